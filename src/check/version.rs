@@ -1,0 +1,33 @@
+//! `--kubelet-version`: the upgrade really happened.
+
+use crate::finding::{Assessment, Finding, State};
+use crate::policy::Policy;
+use crate::snapshot::Snapshot;
+use crate::text;
+
+pub fn check(policy: &Policy, snapshot: &Snapshot, out: &mut Assessment) {
+    let (Some(want), Some(node)) = (&policy.kubelet_version, snapshot.seen_node()) else { return };
+    let found =
+        if node.kubelet_version.is_empty() { "not reported".into() } else { text::quote(&node.kubelet_version) };
+    let state = if matches(&node.kubelet_version, want) { State::Pass } else { State::Fail };
+    let detail = format!("{found}, want v{want}");
+    out.add(Finding::new("version", "kubelet version", state, &detail).brief(format!("kubelet is {detail}")));
+}
+
+fn matches(found: &str, want: &str) -> bool {
+    let rest = found.strip_prefix('v').unwrap_or(found).strip_prefix(want);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '+', '-']))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_version_matches_as_far_as_it_goes_in_whole_parts() {
+        for want in ["1", "1.34", "1.34.3", "1.34.3+k3s10"] {
+            assert!(super::matches("v1.34.3+k3s10", want), "{want}");
+        }
+        for want in ["1.3", "1.34.30", "1.34.3+k3s1", "1.33"] {
+            assert!(!super::matches("v1.34.3+k3s10", want), "{want}");
+        }
+    }
+}

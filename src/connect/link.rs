@@ -1,0 +1,154 @@
+//! A client for one server, with one credential, over one route.
+
+use super::certificate::Certificate;
+use super::settings::{Credential, Settings};
+use super::tls;
+use super::url::Url;
+use crate::snapshot::Fault;
+use crate::text;
+use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT};
+use http::{HeaderValue, Uri};
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use kube::client::{Body, ConfigExt};
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use std::error::Error;
+use std::time::SystemTime;
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, ServiceBuilder, ServiceExt};
+
+/// One type for every route, so that the HTTP client is compiled once.
+type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<tokio::net::TcpStream>>, BoxError>;
+
+pub struct Link {
+    pub settings: Settings,
+    pub client: kube::Client,
+    /// A watch has a connection of its own, so that it never takes the one that the poll reuses.
+    pub watch_client: kube::Client,
+    pub certificate: Option<Certificate>,
+    pub expires: Option<SystemTime>,
+    secrets: Vec<String>,
+}
+
+impl Link {
+    pub fn new(settings: Settings, credential: &Credential, expires: Option<SystemTime>) -> Result<Self, Fault> {
+        let (tls, certificate) = tls::configure(&settings.trust, credential.identity.as_ref())?;
+        let connector = connector(&settings, tls)?;
+        let config = kube_config(&settings, credential)?;
+        let client = || {
+            let headers = config
+                .extra_headers_layer()
+                .map_err(|_| Fault::new("the kubeconfig's as, as-uid or as-groups cannot go in a header"))?;
+            let http =
+                hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build::<_, Body>(connector.clone());
+            Ok(kube::Client::new(ServiceBuilder::new().layer(config.base_uri_layer()).layer(headers).service(http), ""))
+        };
+        let logins = settings.route.proxy.iter().chain([&settings.server]).filter_map(|url| url.login.as_ref());
+        let mut secrets: Vec<String> = logins.flat_map(|login| [login.encoded(), login.password.clone()]).collect();
+        secrets.extend(credential.authorization.iter().map(|(_, secret)| secret.clone()));
+        secrets.retain(|secret| !secret.is_empty());
+        Ok(Self { client: client()?, watch_client: client()?, settings, certificate, expires, secrets })
+    }
+
+    /// The server and the way to it: "https://a.test:6443 (no proxy)".
+    pub fn label(&self) -> String {
+        format!("{} ({})", self.settings.server, self.settings.route.description)
+    }
+
+    /// A server's words, which may echo the credential that it was sent.
+    pub fn quote(&self, words: &str) -> String {
+        text::quote(&self.secrets.iter().fold(words.to_owned(), |words, secret| words.replace(secret, "(secret)")))
+    }
+
+    /// Adds what the server never says: that our certificate is out of date.
+    pub fn with_certificate_dates(&self, fault: Fault) -> Fault {
+        match self.certificate.as_ref().and_then(|certificate| certificate.date_problem(SystemTime::now())) {
+            Some(problem) => Fault::new(format!("{}; the client certificate {problem}", fault.cause)).next_step(
+                "check this host's clock; renew the certificate, and look for a pending CSR (kubectl get csr)",
+            ),
+            None => fault,
+        }
+    }
+
+    /// A failure to get a reply, by its innermost cause.
+    pub fn unreachable(&self, error: &(dyn Error + 'static)) -> Fault {
+        let mut cause = error;
+        // An io::Error hides what it wraps from `source`.
+        while let Some(inner) = cause
+            .downcast_ref::<std::io::Error>()
+            .and_then(|io| io.get_ref().map(|inner| inner as &dyn Error))
+            .or(cause.source())
+        {
+            cause = inner;
+        }
+        let cause = cause.downcast_ref().map_or_else(|| cause.to_string(), tls::explain);
+        let fault = Fault::new(format!("cannot reach {}: {}", self.label(), self.quote(&cause)));
+        self.with_certificate_dates(match self.settings.route.proxy {
+            Some(_) => fault.next_step(format!(
+                "check the proxy; to go round one from the environment, add {} to NO_PROXY",
+                self.settings.server.host
+            )),
+            None => fault,
+        })
+    }
+}
+
+fn kube_config(settings: &Settings, credential: &Credential) -> Result<kube::Config, Fault> {
+    let mut config = kube::Config::new(settings.server.uri.clone());
+    config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("node-gate/", env!("CARGO_PKG_VERSION")))));
+    config.headers.push((ACCEPT, HeaderValue::from_static("application/json, */*")));
+    if let Some((scheme, secret)) = &credential.authorization {
+        config.headers.push((AUTHORIZATION, secret_header(scheme, secret)?));
+    }
+    let (user, impersonation) = (&mut config.auth_info, settings.impersonation.clone());
+    (user.impersonate, user.impersonate_uid) = (impersonation.user, impersonation.uid);
+    (user.impersonate_groups, user.impersonate_user_extra) = (impersonation.groups, impersonation.extra);
+    Ok(config)
+}
+
+fn secret_header(scheme: &str, secret: &str) -> Result<HeaderValue, Fault> {
+    let mut value = HeaderValue::try_from(format!("{scheme} {secret}"))
+        .map_err(|_| Fault::new("the token holds a line break or another control character"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn connector(settings: &Settings, tls: ClientConfig) -> Result<HttpsConnector<Dialer>, Fault> {
+    let dialer = dialer(settings, &tls)?;
+    let name = settings.server_name.clone().unwrap_or_else(|| settings.server.host.clone());
+    let name = ServerName::try_from(name)
+        .map_err(|_| Fault::new("the server's host or tls-server-name is not a valid name"))?;
+    let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
+    Ok(builder.with_server_name_resolver(FixedServerNameResolver::new(name)).enable_http1().wrap_connector(dialer))
+}
+
+fn dialer(settings: &Settings, tls: &ClientConfig) -> Result<Dialer, Fault> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    // hyper shares this among a name's addresses, so that a dead one leaves time for the next.
+    tcp.set_connect_timeout(Some(super::REQUEST_LIMIT));
+    let Some(proxy) = &settings.route.proxy else {
+        return Ok(Dialer::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)));
+    };
+    let to_proxy = HttpsConnector::from((tcp, tls.clone()));
+    let address = proxy.address(if Url::is_https(proxy) { "https" } else { "http" });
+    // hyper's proxy clients take 443 for any URL that has no port.
+    let target = settings.server.address(&settings.server.scheme);
+    let to_server = move |_: Uri| target.clone();
+    if proxy.scheme.starts_with("socks") {
+        let mut socks = SocksV5::new(address, to_proxy);
+        if let Some(login) = proxy.login.clone() {
+            socks = socks.with_auth(login.user, login.password);
+        }
+        return Ok(Dialer::new(socks.map_request(to_server).map_err(|error| BoxError::from(error.to_string()))));
+    }
+    let mut tunnel = Tunnel::new(address, to_proxy);
+    if let Some(login) = &proxy.login {
+        tunnel = tunnel.with_auth(secret_header("Basic", &login.encoded())?);
+    }
+    Ok(Dialer::new(tunnel.map_request(to_server).map_err(BoxError::from)))
+}

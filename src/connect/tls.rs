@@ -1,0 +1,196 @@
+//! TLS set-up that accepts what kubectl accepts, as far as rustls can.
+
+use super::certificate::{self, Certificate};
+use super::settings::Trust;
+use crate::snapshot::Fault;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{
+    AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+const SUPPORTED_KEYS: &str = "RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519";
+
+/// The configuration, and the client certificate in it.
+pub fn configure(
+    trust: &Trust,
+    identity: Option<&(String, String)>,
+) -> Result<(ClientConfig, Option<Certificate>), Fault> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc would add megabytes")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let verifier = Verifier::new(trust, provider.signature_verification_algorithms)?;
+    let builder = ClientConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| Fault::new(error.to_string()))?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let Some((chain, key)) = identity else {
+        return Ok((builder.with_no_client_auth(), None));
+    };
+    let (key, certificate) = certified_key(chain, key, &provider)?;
+    Ok((builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))), certificate))
+}
+
+/// rustls's own pairing refuses X.509 v1 certificates, which API servers accept.
+fn certified_key(
+    chain: &str,
+    key: &str,
+    provider: &CryptoProvider,
+) -> Result<(CertifiedKey, Option<Certificate>), Fault> {
+    let chain = certificate::all_in(chain);
+    let leaf = chain.first().ok_or_else(|| Fault::new("the client-certificate holds no complete PEM certificate"))?;
+    let certificate = Certificate::parse(leaf);
+    if key.contains("ENCRYPTED") {
+        return Err(Fault::new("the client-key is encrypted with a password"));
+    }
+    let labelled = PrivateKeyDer::from_pem_slice(key.as_bytes())
+        .map_err(|_| Fault::new("the client-key holds no complete PEM private key"))?;
+    // Go goes by a key's content, not by its PEM label.
+    let sniffed = PrivateKeyDer::try_from(labelled.secret_der().to_vec());
+    let key = provider.key_provider.load_private_key(sniffed.unwrap_or(labelled)).map_err(|_| {
+        let kind =
+            certificate.as_ref().and_then(Certificate::unsupported_key).unwrap_or("damaged, or of a kind".into());
+        Fault::new(format!("the client-key is {kind}, which the TLS library does not support"))
+            .next_step(format!("use {SUPPORTED_KEYS}"))
+    })?;
+    if let (Some(certificate), Some(public_key)) = (&certificate, key.public_key())
+        && !public_key.ends_with(&certificate.public_key)
+    {
+        return Err(Fault::new("the client-key does not belong to the client-certificate"));
+    }
+    Ok((CertifiedKey::new(chain, key), certificate))
+}
+
+#[derive(Debug)]
+struct Verifier {
+    /// `None` under insecure-skip-tls-verify.
+    trusted: Option<Vec<CertificateDer<'static>>>,
+    roots: RootCertStore,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Verifier {
+    fn new(trust: &Trust, algorithms: WebPkiSupportedAlgorithms) -> Result<Self, Fault> {
+        let trusted = match trust {
+            Trust::Authority(pem) => Some(certificate::all_in(pem)),
+            Trust::System(certificates) => Some(certificates.clone()),
+            Trust::Anyone => None,
+        };
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(trusted.iter().flatten().cloned());
+        match trust {
+            Trust::Authority(_) if roots.is_empty() => {
+                Err(Fault::new("the certificate-authority holds no complete PEM certificate"))
+            }
+            Trust::System(_) if roots.is_empty() => {
+                Err(Fault::new("the kubeconfig has no certificate-authority, and this host has no CA store"))
+            }
+            _ => Ok(Self { trusted, roots, algorithms }),
+        }
+    }
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let Some(trusted) = &self.trusted else { return Ok(ServerCertVerified::assertion()) };
+        let described = Certificate::parse(leaf);
+        if let Some(problem) = described.as_ref().and_then(|leaf| leaf.date_problem(SystemTime::now())) {
+            return Err(Error::General(format!("the server's certificate {problem}")));
+        }
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        // Like Go, take a certificate that is itself in the trusted set: a pinned leaf, or a CA that serves.
+        if described.is_none() || !trusted.contains(leaf) {
+            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, self.algorithms.all).map_err(
+                |error| {
+                    let weak = chain
+                        .iter()
+                        .chain(trusted.iter().take(8))
+                        .find_map(|issuer| Certificate::parse(issuer)?.unsupported_key());
+                    match weak {
+                        Some(kind) if error != CertificateError::UnknownIssuer.into() => {
+                            unsupported("the server's CA", &kind)
+                        }
+                        _ => error,
+                    }
+                },
+            )?;
+        }
+        verify_server_name(&parsed, name)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.signed(leaf, || verify_tls12_signature(message, leaf, signature, &self.algorithms))
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.signed(leaf, || verify_tls13_signature(message, leaf, signature, &self.algorithms))
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+impl Verifier {
+    fn signed(
+        &self,
+        leaf: &CertificateDer<'_>,
+        verify: impl FnOnce() -> Result<HandshakeSignatureValid, Error>,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        if self.trusted.is_none() {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        verify().map_err(|error| {
+            Certificate::parse(leaf)
+                .and_then(|leaf| leaf.unsupported_key())
+                .map_or(error, |kind| unsupported("the server", &kind))
+        })
+    }
+}
+
+fn unsupported(owner: &str, kind: &str) -> Error {
+    Error::General(format!("the key of {owner} is {kind}, which the TLS library does not support"))
+}
+
+/// A TLS failure in an operator's words.
+pub fn explain(error: &Error) -> String {
+    match error {
+        Error::General(cause) => cause.clone(),
+        Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
+            "the server's certificate is not signed by a trusted certificate-authority".into()
+        }
+        Error::InvalidCertificate(CertificateError::Other(other)) if other.to_string().contains("CaUsedAsEndEntity") => {
+            "the server's certificate is a CA certificate, which is accepted only if it is in the certificate-authority itself".into()
+        }
+        Error::AlertReceived(AlertDescription::HandshakeFailure) => {
+            format!("the server refused the TLS handshake, as it does if its key is P-521; supported are {SUPPORTED_KEYS}")
+        }
+        Error::InvalidMessage(_) => "the reply is not TLS; check the scheme and the port".into(),
+        error => format!("TLS: {error}"),
+    }
+}

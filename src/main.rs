@@ -1,0 +1,5 @@
+//! The `node-gate` program.
+
+fn main() -> std::process::ExitCode {
+    node_gate::main()
+}

@@ -1,0 +1,124 @@
+//! Reads this host: its boot ID, and the process that listens on the kubelet's port.
+
+use crate::snapshot::{Fault, Kubelet, Process, Reading};
+use rustix::fs::{Dir, Mode, OFlags};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::net::{IpAddr, UdpSocket};
+use std::time::{Duration, SystemTime};
+
+/// Programs that are or embed a kubelet. They are only looked at first: the socket decides.
+const LIKELY_NAMES: [&str; 5] = ["kubelet", "k3s", "kubelite", "rke2", "hyperkube"];
+
+pub fn boot_id() -> Result<String, Fault> {
+    const PATH: &str = "/proc/sys/kernel/random/boot_id";
+    fs::read_to_string(PATH).map(|id| id.trim().to_owned()).map_err(|error| unreadable(PATH, &error))
+}
+
+/// Whether one of these addresses is in our network namespace. With none to try, it is taken to be so.
+pub fn has_any(addresses: &[IpAddr]) -> bool {
+    addresses.is_empty() || addresses.iter().any(|address| UdpSocket::bind((*address, 0)).is_ok())
+}
+
+/// `known` is the last answer. While its socket lasts, the costly search for the owner is not repeated.
+pub fn kubelet(port: u16, known: Option<Kubelet>) -> Reading<Kubelet> {
+    let Some(socket) = listener(port)? else { return Ok(None) };
+    let process = match known.filter(|known| known.socket == socket) {
+        Some(Kubelet { process: None, .. }) => None,
+        Some(Kubelet { process: Some(known), .. }) => process(known.pid).or_else(|| owner(socket)),
+        None => owner(socket),
+    };
+    Ok(Some(Kubelet { socket, process }))
+}
+
+fn unreadable(path: &str, error: &io::Error) -> Fault {
+    Fault::new(format!("cannot read {path}: {error}"))
+}
+
+/// The inode of the socket that listens on this port.
+fn listener(port: u16) -> Reading<u64> {
+    // A kubelet listens on both families through one IPv6 socket, unless the host has no IPv6.
+    if let Ok(Some(socket)) = listener_in("/proc/net/tcp6", port) {
+        return Ok(Some(socket));
+    }
+    listener_in("/proc/net/tcp", port).map_err(|error| unreadable("/proc/net/tcp", &error))
+}
+
+fn listener_in(table: &str, port: u16) -> io::Result<Option<u64>> {
+    const LISTENING: &str = "0A";
+    let suffix = format!(":{port:04X}");
+    // The kernel lists listeners first, and walks its whole table of connections to fill a large buffer.
+    for line in BufReader::with_capacity(128, File::open(table)?).lines().skip(1) {
+        match line?.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, local, _, LISTENING, _, _, _, _, _, inode, ..] if local.ends_with(&suffix) => {
+                return Ok(inode.parse().ok());
+            }
+            [_, _, _, LISTENING, ..] => {}
+            _ => break,
+        }
+    }
+    Ok(None)
+}
+
+fn owner(socket: u64) -> Option<Process> {
+    let link = format!("socket:[{socket}]");
+    let mut unlikely = Vec::new();
+    for pid in fs::read_dir("/proc").ok()?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()) {
+        let name = fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
+        if !LIKELY_NAMES.iter().any(|likely| name.starts_with(likely)) {
+            unlikely.push(pid);
+        } else if holds(pid, &link) {
+            return process(pid);
+        }
+    }
+    process(unlikely.into_iter().find(|pid| holds(*pid, &link))?)
+}
+
+fn holds(pid: u32, link: &str) -> bool {
+    let search = || {
+        let folder = rustix::fs::open(format!("/proc/{pid}/fd"), OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        let is_link = |name: &std::ffi::CStr| {
+            rustix::fs::readlinkat(&folder, name, Vec::new()).is_ok_and(|target| target.as_bytes() == link.as_bytes())
+        };
+        rustix::io::Result::Ok(Dir::read_from(&folder)?.map_while(Result::ok).any(|entry| is_link(entry.file_name())))
+    };
+    search().unwrap_or(false)
+}
+
+fn process(pid: u32) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let (state, ticks) = state_and_start(&String::from_utf8_lossy(&stat))?;
+    let after_boot = Duration::from_millis(ticks.checked_mul(1000)? / rustix::param::clock_ticks_per_second().max(1));
+    // Not /proc/stat's btime: it is cut to the second, which would let an older kubelet's heartbeat in.
+    let uptime = Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Boottime)).ok()?;
+    let started = SystemTime::now().checked_sub(uptime.saturating_sub(after_boot))?;
+    Some(Process { pid, started, is_stopped: state == 'T' })
+}
+
+/// The process's name comes in parentheses, and may itself hold spaces and parentheses.
+fn state_and_start(stat: &str) -> Option<(char, u64)> {
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    Some((fields.next()?.chars().next()?, fields.nth(18)?.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listener_is_traced_to_its_process_whatever_that_is_called() {
+        let listening = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listening.local_addr().unwrap().port();
+        let found = kubelet(port, None).unwrap().unwrap();
+        let process = found.process.clone().unwrap();
+        assert_eq!(process.pid, std::process::id());
+        assert!(process.started.elapsed().unwrap() < Duration::from_secs(600));
+        drop(listening);
+        assert_eq!(kubelet(port, Some(found)), Ok(None));
+    }
+
+    #[test]
+    fn an_odd_process_name_does_not_shift_the_fields() {
+        assert_eq!(state_and_start("7 (a) T (b) S 1 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0"), Some(('S', 4242)));
+    }
+}

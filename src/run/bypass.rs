@@ -1,0 +1,51 @@
+//! Looks for the bypass file, on a thread of its own, so that neither a stuck request nor a dead mount is in the way.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use tokio::sync::oneshot;
+
+const PERIOD: Duration = Duration::from_millis(250);
+
+/// How long the first reading waits for a look that hangs.
+const FIRST_LOOK_LIMIT: Duration = Duration::from_secs(1);
+
+pub struct Bypass {
+    pub first_look: FirstLook,
+    pub appearance: Appearance,
+}
+
+pub struct FirstLook(oneshot::Receiver<()>);
+
+pub struct Appearance(oneshot::Receiver<()>);
+
+impl Bypass {
+    pub fn watch(file: Option<PathBuf>) -> Self {
+        let ((looked, first_look), (appeared, appearance)) = (oneshot::channel(), oneshot::channel());
+        if let Some(file) = file {
+            let _ = std::thread::Builder::new().spawn(move || {
+                let mut looked = Some(looked);
+                while !file.exists() {
+                    drop(looked.take());
+                    std::thread::sleep(PERIOD);
+                }
+                let _ = appeared.send(());
+            });
+        }
+        Self { first_look: FirstLook(first_look), appearance: Appearance(appearance) }
+    }
+}
+
+impl FirstLook {
+    /// Ends once the file has been looked for, so that one that is already there comes before any request.
+    pub async fn wait(&mut self) {
+        let _ = tokio::time::timeout(FIRST_LOOK_LIMIT, &mut self.0).await;
+    }
+}
+
+impl Appearance {
+    pub async fn wait(&mut self) {
+        if (&mut self.0).await.is_err() {
+            std::future::pending().await
+        }
+    }
+}
