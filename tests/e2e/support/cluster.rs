@@ -1,0 +1,237 @@
+//! A real etcd and kube-apiserver, with the Node authorizer on.
+
+use super::{Gate, condition, eventually, gate, now, read, repository, shell, sleep, write};
+use serde_json::{Value, json};
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
+
+pub const ADMIN_TOKEN: &str = "MARKED-admin-token";
+
+/// The token of the kubelet of the Node `by-token`.
+pub const NODE_TOKEN: &str = "MARKED-node-token";
+
+/// For tests that keep to Nodes of their own.
+pub fn shared() -> &'static Cluster {
+    static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+    &SHARED
+}
+
+pub struct Cluster {
+    pub dir: PathBuf,
+    pub port: u16,
+    pub api: Api,
+    keeper: Mutex<Child>,
+}
+
+impl Cluster {
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(flags: &[&str]) -> Self {
+        let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{NODE_TOKEN},system:node:by-token,2,system:nodes");
+        let mut command = Command::new(repository("tests/rig/cluster"));
+        let mut keeper =
+            command.args(flags).env("TOKENS", tokens).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let dir = PathBuf::from(answer(&mut keeper));
+        let port = read(dir.join("port")).trim().parse().unwrap();
+        let tls = ureq::tls::TlsConfig::builder()
+            .disable_verification(true)
+            .unversioned_rustls_crypto_provider(super::crypto())
+            .build();
+        let config = ureq::Agent::config_builder().tls_config(tls).proxy(None).http_status_as_error(false);
+        let agent = config.timeout_global(Some(Duration::from_secs(30))).build().new_agent();
+        Self { dir, port, api: Api { agent, port }, keeper: Mutex::new(keeper) }
+    }
+
+    /// See tests/rig/cluster for the orders.
+    pub fn order(&self, order: &str) {
+        let mut keeper = self.keeper.lock().unwrap();
+        writeln!(keeper.stdin.as_mut().unwrap(), "{order}").unwrap();
+        assert_eq!(answer(&mut keeper), "ok");
+    }
+
+    pub fn admin_config(&self) -> PathBuf {
+        self.dir.join("admin.kubeconfig")
+    }
+
+    pub fn user_config(&self, file: &str, subject: &str) -> PathBuf {
+        let path = self.dir.join(format!("{file}.kubeconfig"));
+        if !path.exists() {
+            self.order(&format!("kubeconfig {file} {subject}"));
+        }
+        path
+    }
+
+    pub fn kubelet_config(&self, node: &str) -> PathBuf {
+        self.user_config(node, &format!("/O=system:nodes/CN=system:node:{node}"))
+    }
+
+    /// A kubeconfig with these `cluster` fields beside the server's, and these `user` fields.
+    pub fn config_text(&self, mut cluster: Value, user: Value) -> String {
+        cluster.as_object_mut().unwrap().entry("server").or_insert(format!("https://127.0.0.1:{}", self.port).into());
+        let config = json!({"apiVersion": "v1", "kind": "Config", "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
+            "clusters": [{"name": "k", "cluster": cluster}], "users": [{"name": "u", "user": user}]});
+        config.to_string()
+    }
+
+    pub fn config_for(&self, file: &str, user: Value) -> PathBuf {
+        write(self.dir.join(file), self.config_text(json!({"certificate-authority": self.dir.join("ca.crt")}), user))
+    }
+
+    /// A kubeconfig with just the shipped role for this command.
+    pub fn role_config(&self, command: &str) -> PathBuf {
+        let path = self.dir.join(format!("role-{command}"));
+        if !path.exists() {
+            self.kubectl(&format!("apply -f {}", repository(&format!("templates/rbac/{command}.yaml")).display()));
+            let token = self.kubectl(&format!("create token -n kube-system node-gate-{command}"));
+            self.config_for(&format!("role-{command}"), json!({"token": token.trim()}));
+        }
+        path
+    }
+
+    pub fn kubectl(&self, arguments: &str) -> String {
+        shell(&self.dir, &format!("kubectl --kubeconfig admin.kubeconfig --cache-dir kubectl-cache {arguments}"))
+    }
+
+    /// `wait`, with only that node's kubelet's credential.
+    pub fn wait(&self, node: &str, flags: &str) -> Gate {
+        gate("wait").args(flags).config(self.kubelet_config(node))
+    }
+}
+
+fn answer(keeper: &mut Child) -> String {
+    let mut answer = String::new();
+    BufReader::new(keeper.stdout.as_mut().unwrap()).read_line(&mut answer).unwrap();
+    assert!(!answer.is_empty(), "the cluster failed; it needs etcd, kube-apiserver, kubectl and openssl on PATH");
+    answer.trim().to_owned()
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        // Waiting closes its standard input, which ends it.
+        let _ = self.keeper.get_mut().map(Child::wait);
+    }
+}
+
+impl std::ops::Deref for Cluster {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+/// The administrator's access.
+#[derive(Clone)]
+pub struct Api {
+    agent: ureq::Agent,
+    port: u16,
+}
+
+impl Api {
+    pub fn try_call(&self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
+        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let request = http::Request::builder().method(method).uri(format!("https://127.0.0.1:{}{path}", self.port));
+        let request = request.header("authorization", format!("Bearer {ADMIN_TOKEN}")).header("content-type", kind);
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let mut reply = self.agent.run(request.body(body).unwrap()).map_err(|error| error.to_string())?;
+        let text = reply.body_mut().read_to_string().map_err(|error| error.to_string())?;
+        if reply.status().is_success() { Ok(serde_json::from_str(&text).unwrap_or_default()) } else { Err(text) }
+    }
+
+    #[track_caller]
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> Value {
+        self.try_call(method, path, body).unwrap()
+    }
+
+    pub fn node(&self, name: &str) -> Option<Value> {
+        match self.try_call("GET", &format!("/api/v1/nodes/{name}"), &Value::Null) {
+            Err(error) if error.contains("NotFound") => None,
+            found => Some(found.unwrap()),
+        }
+    }
+
+    pub fn create(&self, node: Value) {
+        self.call("POST", "/api/v1/nodes", &node);
+    }
+
+    pub fn delete(&self, name: &str) {
+        self.call("DELETE", &format!("/api/v1/nodes/{name}"), &Value::Null);
+    }
+
+    pub fn patch(&self, name: &str, patch: Value) {
+        let part = if patch.get("status").is_some() { "/status" } else { "" };
+        self.call("PATCH", &format!("/api/v1/nodes/{name}{part}"), &patch);
+    }
+
+    pub fn set_ready(&self, name: &str, status: &str) {
+        self.patch(name, json!({"status": {"conditions": [condition("Ready", status)]}}));
+    }
+
+    pub fn cordon(&self, name: &str, is_cordoned: bool) {
+        self.patch(name, json!({"spec": {"unschedulable": is_cordoned}}));
+    }
+
+    pub fn await_ready(&self, name: &str, status: &str) {
+        eventually(&format!("{name} Ready={status}"), || self.ready(name)["status"] == status);
+    }
+
+    pub fn ready(&self, name: &str) -> Value {
+        let conditions = self.node(name).and_then(|node| node["status"]["conditions"].as_array().cloned());
+        conditions.unwrap_or_default().into_iter().find(|condition| condition["type"] == "Ready").unwrap_or_default()
+    }
+
+    pub fn renew(&self, name: &str, duration_seconds: u32) {
+        const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
+        let lease = json!({"metadata": {"name": name}, "spec": {"holderIdentity": name, "renewTime": now(), "leaseDurationSeconds": duration_seconds}});
+        if self.try_call("PATCH", &format!("{LEASES}/{name}"), &lease).is_err() {
+            self.call("POST", LEASES, &lease);
+        }
+    }
+
+    /// Renews the Lease twice a second, until the result is dropped.
+    pub fn keep_renewing(&self, name: &str, duration_seconds: u32) -> Repeating {
+        self.renew(name, duration_seconds);
+        let (api, name) = (self.clone(), name.to_owned());
+        Repeating::every(0.5, move || api.renew(&name, duration_seconds))
+    }
+
+    /// Has Ready dip for 100 ms every second, until the result is dropped.
+    pub fn keep_dipping(&self, name: &str) -> Repeating {
+        let (api, name) = (self.clone(), name.to_owned());
+        Repeating::every(0.9, move || {
+            api.set_ready(&name, "False");
+            sleep(0.1);
+            api.set_ready(&name, "True");
+        })
+    }
+}
+
+pub struct Repeating(mpsc::Sender<()>, Option<std::thread::JoinHandle<()>>);
+
+impl Repeating {
+    pub fn every(seconds: f64, mut act: impl FnMut() + Send + 'static) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        Self(
+            stop,
+            Some(std::thread::spawn(move || {
+                while stopped.recv_timeout(Duration::from_secs_f64(seconds)) == Err(RecvTimeoutError::Timeout) {
+                    act();
+                }
+            })),
+        )
+    }
+}
+
+impl Drop for Repeating {
+    fn drop(&mut self) {
+        let _ = self.0.send(());
+        let ended_well = self.1.take().unwrap().join().is_ok();
+        assert!(ended_well || std::thread::panicking());
+    }
+}

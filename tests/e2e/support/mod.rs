@@ -1,0 +1,88 @@
+//! The test rig: real clusters and kubelets, faults between them and the gate, and a way to run it.
+
+pub mod cluster;
+pub mod kubelet;
+pub mod mock;
+pub mod node;
+pub mod process;
+pub mod relay;
+
+pub use cluster::{Cluster, shared};
+pub use kubelet::{Machine, in_sandbox};
+pub use node::{condition, healthy, now};
+pub use process::{Gate, Run, binary, gate, shell};
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// Flags for a stand-in Node, where a pass is expected.
+pub const AT_ONCE: &str = "--proof none --stable-for 0s --timeout 30s";
+
+/// Flags for a stand-in Node, where the deadline is expected.
+pub const BRIEFLY: &str = "--proof none --stable-for 0s --timeout 3s";
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+#[allow(deprecated, reason = "the program uses ring too")]
+fn crypto() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
+pub fn sleep(seconds: f64) {
+    std::thread::sleep(Duration::from_secs_f64(seconds));
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !is_so() {
+        assert!(began.elapsed() < Duration::from_secs(90), "never happened: {what}");
+        sleep(0.1);
+    }
+}
+
+pub fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.as_ref().display()))
+}
+
+pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+    let path = path.as_ref();
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, content).unwrap();
+    path.to_owned()
+}
+
+pub fn write_script(path: impl AsRef<Path>, body: &str) -> PathBuf {
+    let path = write(path, format!("#!/bin/sh\n{body}\n"));
+    std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
+    path
+}
+
+pub fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(unit).collect()
+}
+
+/// Runs the cases side by side, as most of them only wait.
+pub fn each_at_once<T: Send>(cases: impl IntoIterator<Item = T>, test: impl Fn(T) + Sync) {
+    std::thread::scope(|scope| cases.into_iter().for_each(|case| _ = scope.spawn(|| test(case))));
+}
+
+/// The sample Nodes, each with whether it should pass.
+pub fn fixtures() -> Vec<(PathBuf, bool)> {
+    let folder = repository("tests/fixtures/nodes");
+    let rows: Vec<_> = read(folder.join("index.tsv"))
+        .lines()
+        .skip(1)
+        .map(|line| {
+            let cells: Vec<&str> = line.split('\t').collect();
+            (folder.join(cells[0]), cells[1] == "pass")
+        })
+        .collect();
+    let files =
+        std::fs::read_dir(&folder).unwrap().filter(|file| file.as_ref().unwrap().path().extension().unwrap() == "json");
+    assert_eq!(rows.len(), files.count());
+    rows
+}
