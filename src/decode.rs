@@ -28,3 +28,8 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, &'static str>
 pub fn place(error: &serde_saphyr::Error) -> String {
     error.location().map_or("an unknown place".into(), |at| format!("line {}, column {}", at.line(), at.column()))
 }
+
+/// A few nested YAML aliases can stand for billions of values.
+pub fn alias_limits() -> serde_saphyr::options::AliasLimits {
+    serde_saphyr::alias_limits! { max_total_replayed_events: 100_000 }
+}

@@ -145,9 +145,10 @@ fn is_too_deep(json: &str) -> bool {
 fn yaml_documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
     use serde_saphyr::Error;
     use serde_saphyr::budget::BudgetBreach;
-    // The file's size bounds what is spelt out. The parser's default limits on aliases bound the rest.
+    // The file's size bounds what is spelt out. The limit on aliases bounds the rest.
     let options = serde_saphyr::options! {
         with_snippet: false,
+        alias_limits: decode::alias_limits(),
         budget: serde_saphyr::budget! {
             max_depth: DEPTH_LIMIT,
             max_documents: usize::MAX,
@@ -158,9 +159,15 @@ fn yaml_documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
     };
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let place = decode::place(&error);
-        match error.without_snippet() {
+        let mut cause = error.without_snippet();
+        while let Error::AliasError { error, .. } = cause {
+            cause = error;
+        }
+        match cause {
             Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
-            Error::Budget { .. } => "its YAML aliases expand past the limit".into(),
+            Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
+                "its YAML aliases expand past the limit".into()
+            }
             Error::DuplicateMappingKey { .. } => {
                 format!("a key is repeated at {place}; put --- between YAML documents")
             }

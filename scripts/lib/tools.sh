@@ -62,3 +62,7 @@ use_conda_tool() {
   pinned=$(conda_prefix "$1-$2" "$1=$2") || exit
   export PATH=$PATH:$pinned
 }
+
+project_version() {
+  sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml
+}

@@ -11,7 +11,7 @@ pub fn check(policy: &Policy, snapshot: &Snapshot, out: &mut Assessment) {
     let finding = |state: State, detail: &str| Finding::new(CHECK, "Node", state, detail);
     out.add(match (&snapshot.node, &snapshot.deletion) {
         (Err(fault), _) => Finding::unseen("api", "Node", fault),
-        (Ok(None), Ok(Some(()))) => finding(State::Pass, "its Node was deleted"),
+        (Ok(None), Ok(Some(()))) => Finding::new(CHECK, "deletion", State::Pass, "its Node was deleted"),
         (Ok(None), _) => finding(State::Pass, "it has no Node"),
         (Ok(Some(node)), _) if node.is_etcd || node.is_control_plane => {
             finding(State::Fail, "it is a control-plane or etcd node, which is never deleted")

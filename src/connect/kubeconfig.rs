@@ -26,11 +26,11 @@ pub fn parse(text: &str, folder: &Path) -> Result<Kubeconfig, String> {
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         with_snippet: false,
+        alias_limits: decode::alias_limits(),
     };
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| format!("is not valid YAML at {}", decode::place(&error)))?;
     // kubectl reads only the first document.
-    let mut config = match documents.into_iter().next() {
+    let first = serde_saphyr::read_with_options(&mut text.as_bytes(), options).next().transpose();
+    let mut config = match first.map_err(|error| format!("is not valid YAML at {}", decode::place(&error)))? {
         Some(Value::Object(config)) => config,
         Some(_) => return Err("is not a YAML mapping".into()),
         None => Map::new(),
