@@ -1,0 +1,16 @@
+# An addon that puts the gate on every k3s VM of a director:
+#   bosh update-runtime-config --name node-gate runtime-config.yml
+releases:
+  - name: node-gate
+    version: 0.1.0
+
+addons:
+  - name: node-gate
+    include:
+      jobs:
+        - {name: k3s-server, release: k3s-wrapper}
+        - {name: k3s-agent, release: k3s-wrapper}
+    jobs:
+      - name: node-gate
+        release: node-gate
+        properties: {}

@@ -1,0 +1,39 @@
+# The least that `node-gate can-stop` needs.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: node-gate-can-stop
+  namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: node-gate-can-stop
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: node-gate-can-stop
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: node-gate-can-stop}
+subjects:
+  - {kind: ServiceAccount, namespace: kube-system, name: node-gate-can-stop}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: node-gate-can-stop
+  namespace: kube-node-lease
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: node-gate-can-stop
+  namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-gate-can-stop}
+subjects:
+  - {kind: ServiceAccount, namespace: kube-system, name: node-gate-can-stop}
