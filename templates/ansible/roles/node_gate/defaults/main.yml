@@ -1,0 +1,12 @@
+---
+# meta/argument_specs.yml describes each of these.
+node_gate_node: ""
+node_gate_kubeconfig: ""
+node_gate_timeout: 5m
+node_gate_args: []
+node_gate_binary: ""
+node_gate_install_path: /usr/local/bin/node-gate
+node_gate_cluster_kubeconfig: "{{ node_gate_kubeconfig }}"
+node_gate_can_stop_args: []
+node_gate_cluster_args: []
+node_gate_deregister_args: []

@@ -1,0 +1,46 @@
+---
+argument_specs:
+  main:
+    short_description: After an update, wait until the node is healthy (node-gate wait)
+    options:
+      <<: &common
+        node_gate_node:
+          description: The Node's name. Unset, the gate finds it.
+          type: str
+        node_gate_kubeconfig:
+          description: A kubeconfig on the host. Unset, the gate finds one.
+          type: str
+        node_gate_timeout:
+          description: How long to wait, such as 90s, 5m or a number of seconds.
+          type: str
+          default: 5m
+        node_gate_binary:
+          description: A file on the controller to install. Unset, node-gate comes from the host's PATH.
+          type: str
+        node_gate_install_path:
+          description: Where node_gate_binary is installed.
+          type: str
+          default: /usr/local/bin/node-gate
+        node_gate_cluster_kubeconfig:
+          description: A kubeconfig on the host for can_stop, cluster and deregister. Unset, node_gate_kubeconfig.
+          type: str
+      node_gate_args: &arguments
+        description: More arguments for the command, one an item.
+        type: list
+        elements: str
+        default: []
+  can_stop:
+    short_description: Before an update, wait until the cluster can spare the node (node-gate can-stop)
+    options:
+      <<: *common
+      node_gate_can_stop_args: *arguments
+  cluster:
+    short_description: After a rollout, wait until the cluster is healthy (node-gate cluster)
+    options:
+      <<: *common
+      node_gate_cluster_args: *arguments
+  deregister:
+    short_description: After the kubelet has stopped for good, delete its Node (node-gate deregister)
+    options:
+      <<: *common
+      node_gate_deregister_args: *arguments

@@ -1,0 +1,6 @@
+---
+- name: Wait until the cluster can spare the node
+  ansible.builtin.include_tasks: run.yml
+  vars:
+    node_gate_command: can-stop
+    node_gate_command_args: "{{ node_gate_can_stop_args }}"

@@ -1,0 +1,6 @@
+---
+- name: Wait until the cluster is healthy
+  ansible.builtin.include_tasks: run.yml
+  vars:
+    node_gate_command: cluster
+    node_gate_command_args: "{{ node_gate_cluster_args }}"

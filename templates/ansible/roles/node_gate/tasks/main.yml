@@ -1,0 +1,6 @@
+---
+- name: Wait until the node is healthy
+  ansible.builtin.include_tasks: run.yml
+  vars:
+    node_gate_command: wait
+    node_gate_command_args: "{{ node_gate_args }}"

@@ -1,0 +1,5 @@
+---
+- name: Restart the kubelet
+  ansible.builtin.systemd_service:
+    name: kubelet
+    state: restarted
