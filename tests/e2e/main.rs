@@ -7,15 +7,37 @@ mod support;
 /// Nothing but the program.
 mod offline {
     mod check;
+    mod hangs;
+    mod replies;
     mod usage;
 }
 
-/// etcd, kube-apiserver, kubectl and openssl.
+/// etcd, kube-apiserver, kubectl and openssl. These share one cluster.
 mod api {
+    mod credentials;
+    mod kubeconfigs;
+    mod pods;
     mod wait;
 }
 
-/// Those, a kubelet, containerd and root.
+/// The same, and the scheduler and controller manager. Each starts a cluster of its own.
+mod fleet {
+    mod can_stop;
+    mod cluster;
+    mod deregister;
+    mod servers;
+}
+
+/// Ruby, ansible-playbook and an API server.
+mod tools {
+    mod ansible;
+    mod bosh_job;
+}
+
+/// Root, and a kubelet, containerd and systemd.
 mod root {
+    mod bosh_hooks;
     mod kubelet;
+    mod network;
+    mod systemd;
 }

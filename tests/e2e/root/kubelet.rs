@@ -180,3 +180,24 @@ fn the_kubeconfig_and_the_name_are_found_in_the_documented_order() {
         gate("can-stop --timeout 2s").run().exits(3).says("no kubeconfig found");
     });
 }
+
+/// In kOps, a replacement machine took the old one's name and came up still cordoned.
+#[test]
+#[ignore = "needs root and a kubelet"]
+fn a_name_that_was_deregistered_comes_back_schedulable() {
+    in_sandbox(|| {
+        let mut machine = Machine::running();
+        let config = machine.cluster.role_config("deregister");
+        let deregister = || gate("deregister --timeout 4s").config(&config).run();
+        let wait = |timeout: &str| gate("wait --require-schedulable --stable-for 0s --timeout").arg(timeout).run();
+        machine.cluster.cordon(NODE, true);
+        machine.restart_kubelet();
+        machine.await_kubelet();
+        wait("4s").exits(1).says("kubectl uncordon agents-0");
+        deregister().exits(1).says("still runs here");
+        machine.kubelet = None;
+        deregister().exits(0).says("agents-0 is deregistered: its Node was deleted");
+        machine.restart_kubelet();
+        wait("60s").exits(0);
+    });
+}

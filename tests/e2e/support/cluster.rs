@@ -85,6 +85,8 @@ impl Cluster {
 
     /// A kubeconfig with just the shipped role for this command.
     pub fn role_config(&self, command: &str) -> PathBuf {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
         let path = self.dir.join(format!("role-{command}"));
         if !path.exists() {
             self.kubectl(&format!("apply -f {}", repository(&format!("templates/rbac/{command}.yaml")).display()));

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 type Log = Mutex<Vec<(Instant, String)>>;
 
-/// It is given the request's head, and where to write the raw reply.
+/// It is given the request, and where to write the raw reply.
 pub trait Handler: Fn(&str, &mut dyn Write) -> std::io::Result<()> + Send + Sync + 'static {}
 
 impl<F: Fn(&str, &mut dyn Write) -> std::io::Result<()> + Send + Sync + 'static> Handler for F {}
@@ -78,7 +78,7 @@ impl Mock {
         gate(arguments).config("/dev/null").arg("--server").arg(&self.url)
     }
 
-    /// When each request came, and its head.
+    /// When each request came, and its text.
     pub fn requests(&self) -> Vec<(Instant, String)> {
         self.log.lock().unwrap().clone()
     }
@@ -87,14 +87,16 @@ impl Mock {
 fn serve(client: impl Read + Write, handler: &impl Handler, log: &Log) -> std::io::Result<()> {
     let mut client = BufReader::new(client);
     loop {
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            if client.read_line(&mut head)? == 0 {
+        let mut request = String::new();
+        while !request.ends_with("\r\n\r\n") {
+            if client.read_line(&mut request)? == 0 {
                 return Ok(());
             }
         }
-        log.lock().unwrap().push((Instant::now(), head.clone()));
-        handler(&head, client.get_mut())?;
+        let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        client.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request)?;
+        log.lock().unwrap().push((Instant::now(), request.clone()));
+        handler(&request, client.get_mut())?;
     }
 }
 

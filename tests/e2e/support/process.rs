@@ -144,10 +144,11 @@ impl Running {
     /// Waits until the progress says this.
     #[track_caller]
     pub fn until(self, text: &str) -> Self {
+        let asked = Instant::now();
         eventually(text, || {
-            let has_ended = self.stderr.1.is_finished();
+            let has_ended = self.stderr.1.is_finished() || asked.elapsed().as_secs() > 60;
             let progress = String::from_utf8_lossy(&self.stderr.0.lock().unwrap()).into_owned();
-            assert!(!has_ended || progress.contains(text), "it ended without saying {text:?}:\n{progress}");
+            assert!(!has_ended || progress.contains(text), "it never said {text:?}:\n{progress}");
             progress.contains(text)
         });
         self

@@ -1,0 +1,70 @@
+//! The k3s BOSH release sleeps 30 s in the hope that pods have started. These flags wait for just those pods.
+
+use crate::support::*;
+use serde_json::{Value, json};
+
+const PODS: &str = "/api/v1/namespaces/kube-system/pods";
+
+fn pod(name: &str, node: &str, priority: &str, status: Value) {
+    let spec =
+        json!({"nodeName": node, "priorityClassName": priority, "containers": [{"name": "main", "image": "none"}]});
+    shared().call("POST", PODS, &json!({"metadata": {"name": name, "labels": {"app": name}}, "spec": spec}));
+    set_status(name, status);
+}
+
+fn set_status(name: &str, status: Value) {
+    shared().call("PATCH", &format!("{PODS}/{name}/status"), &json!({"status": status}));
+}
+
+fn ready(status: &str) -> Value {
+    json!({"phase": "Running", "conditions": [{"type": "Ready", "status": status, "reason": "ContainersNotReady"}]})
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn critical_pods_on_this_node_are_awaited_and_no_others() {
+    shared().create(healthy("critical"));
+    shared().wait("critical", AT_ONCE).arg("--critical-pods").run().exits(0).says("this node has none");
+    let mut crashing = ready("False");
+    crashing["containerStatuses"] = json!([{"name": "main", "image": "none", "imageID": "", "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 5m"}}}]);
+    pod("cni", "critical", "system-node-critical", crashing);
+    pod("dns", "critical", "system-cluster-critical", json!({}));
+    pod("ordinary", "critical", "", ready("False"));
+    pod("elsewhere", "another", "system-node-critical", ready("False"));
+    pod("finished", "critical", "system-node-critical", json!({"phase": "Succeeded"}));
+    pod("terminating", "critical", "system-node-critical", ready("False"));
+    shared().call("DELETE", &format!("{PODS}/terminating"), &Value::Null);
+
+    let run = shared()
+        .wait("critical", BRIEFLY)
+        .arg("--critical-pods")
+        .run()
+        .exits(1)
+        .says("container main (CrashLoopBackOff: back-off 5m)");
+    run.says("pod kube-system/cni is not Ready (CrashLoopBackOff); pod kube-system/dns is not Ready (Pending)\n");
+    let running = shared().wait("critical", AT_ONCE).arg("--critical-pods").start().until("cni");
+    ["cni", "dns"].into_iter().for_each(|name| set_status(name, ready("True")));
+    running.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn each_selector_needs_a_pod_here_and_all_its_pods_ready() {
+    shared().create(healthy("selected"));
+    pod("up", "selected", "", ready("True"));
+    pod("down", "selected", "", ready("False"));
+    pod("away", "another", "", ready("True"));
+    shared().wait("selected", AT_ONCE).args("--pods app=up").run().exits(0);
+    shared()
+        .wait("selected", BRIEFLY)
+        .args("--pods app=up --pods app=away")
+        .run()
+        .exits(1)
+        .says("no pod matches app=away");
+    shared()
+        .wait("selected", BRIEFLY)
+        .arg("--pods=app in (up, down)")
+        .run()
+        .exits(1)
+        .says("kube-system/down is not Ready (ContainersNotReady)");
+}

@@ -1,0 +1,92 @@
+use crate::support::mock::{Mock, reply};
+use crate::support::node::{labelled, listener, on_this_machine};
+use crate::support::*;
+use serde_json::json;
+
+fn deregister(cluster: &Cluster, node: &str, flags: &str) -> Gate {
+    gate("deregister --timeout 6s --node").arg(node).args(flags).config(cluster.role_config("deregister"))
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_node_is_deleted_once_its_lease_has_stood_still_for_its_duration() {
+    let cluster = Cluster::start();
+    cluster.create(healthy("gone"));
+    cluster.renew("gone", 3);
+    deregister(&cluster, "gone", "--dry-run --timeout 30s").run().exits(0).says("would be deregistered");
+    assert!(cluster.node("gone").is_some());
+    deregister(&cluster, "gone", "--proof lease --timeout 30s")
+        .run()
+        .exits(0)
+        .lasts_at_least(3.0)
+        .says("its Node was deleted");
+    assert!(cluster.node("gone").is_none());
+    deregister(&cluster, "gone", "").run().exits(0).says("it has no Node");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_live_a_control_plane_and_a_re_created_node_are_never_deleted() {
+    let cluster = Cluster::start();
+    let kubelet = listener();
+    cluster.create(healthy("renewing"));
+    cluster.create(healthy("leaseless"));
+    cluster.create(on_this_machine(healthy("running-here"), &kubelet));
+    // The gate is in a container on this node: the boot ID is the same, and the kubelet's socket is out of sight.
+    let mut contained = on_this_machine(healthy("contained"), &listener());
+    contained["status"]["addresses"] = json!([{"type": "InternalIP", "address": "192.0.2.99"}]);
+    cluster.create(contained);
+    for role in ["control-plane", "master", "etcd"] {
+        cluster.create(labelled(healthy(role), &format!("node-role.kubernetes.io/{role}"), ""));
+        cluster.renew(role, 1);
+    }
+    cluster.renew("running-here", 1);
+    let _renewals = ["renewing", "contained"].map(|name| cluster.keep_renewing(name, 3));
+    let cases = [
+        ("renewing", "seen to renew"),
+        ("contained", "seen to renew"),
+        ("leaseless", "of the 40s"),
+        ("running-here", "still runs here"),
+        ("control-plane", "never deleted"),
+        ("master", "never deleted"),
+        ("etcd", "never deleted"),
+    ];
+    each_at_once(cases, |(name, why)| {
+        deregister(&cluster, name, "").run().exits(1).says(why);
+        assert!(cluster.node(name).is_some());
+    });
+
+    cluster.create(healthy("reborn"));
+    cluster.renew("reborn", 3);
+    let running = deregister(&cluster, "reborn", "").start().until("not run out");
+    running.child.signal(rustix::process::Signal::STOP);
+    cluster.delete("reborn");
+    cluster.create(healthy("reborn"));
+    running.child.signal(rustix::process::Signal::CONT);
+    running.finish().exits(1).says("re-created");
+    assert!(cluster.node("reborn").is_some());
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_node_that_a_finalizer_keeps_is_not_called_gone() {
+    let cluster = Cluster::start();
+    let mut node = on_this_machine(healthy("kept"), &listener());
+    node["metadata"]["finalizers"] = json!(["a.test/hold"]);
+    cluster.create(node);
+    deregister(&cluster, "kept", "--timeout 3s").run().exits(1).says("finalizers");
+}
+
+/// No real server can be made to change a Node just between the gate's read and its deletion.
+#[test]
+fn the_deletion_carries_preconditions_and_a_conflict_is_no_pass() {
+    let mut node = on_this_machine(healthy("n"), &listener());
+    (node["metadata"]["uid"], node["metadata"]["resourceVersion"]) = ("the-uid".into(), "7".into());
+    let conflict = json!({"kind": "Status", "reason": "Conflict", "message": "Precondition failed"}).to_string();
+    let mock = Mock::start(move |request, out| {
+        if request.starts_with("DELETE") { reply(out, 409, &conflict) } else { reply(out, 200, &node.to_string()) }
+    });
+    mock.gate("deregister --node n --timeout 2s").run().exits(3).says("Precondition failed");
+    let (_, deletion) = mock.requests().into_iter().find(|(_, request)| request.starts_with("DELETE")).unwrap();
+    assert!(deletion.contains(r#""uid":"the-uid""#) && deletion.contains(r#""resourceVersion":"7""#), "{deletion}");
+}

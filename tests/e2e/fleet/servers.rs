@@ -1,0 +1,100 @@
+//! API servers that restart, lose etcd, keep an audit log, or serve with unusual certificates.
+
+use crate::support::cluster::ADMIN_TOKEN;
+use crate::support::node::{listener, on_this_machine};
+use crate::support::relay::{Mode, Relay};
+use crate::support::*;
+use serde_json::{Value, json};
+use std::time::Instant;
+
+#[test]
+#[ignore = "needs an API server"]
+fn across_a_restart_with_proxy_variables_set_the_gate_opens_only_after_readyz_has_held() {
+    let cluster = Cluster::start();
+    cluster.create(healthy("control"));
+    let (balancer, proxy) = (Relay::to(cluster.port, Mode::Silent), Relay::to(cluster.port, Mode::Silent));
+    let config = write(
+        cluster.dir.join("balanced"),
+        read(cluster.kubelet_config("control")).replace(&format!(":{}", cluster.port), &format!(":{}", balancer.port)),
+    );
+    let wait = gate("wait --proof none --api-ready --stable-for 4s --timeout 120s --server")
+        .arg(format!("https://127.0.0.1:{}", cluster.port));
+    let running = wait
+        .config(config)
+        .env("HTTPS_PROXY", format!("127.0.0.1:{}", proxy.port))
+        .env("NO_PROXY", "a.test, ,")
+        .start()
+        .until("holding");
+    cluster.order("stop-api");
+    let mut running = running.until("no proxy, as loopback is exempt");
+    cluster.order("start-api");
+    let mut last_unready = Instant::now();
+    eventually("/readyz is ok", || {
+        let asked = Instant::now();
+        assert!(running.is_running());
+        cluster.try_call("GET", "/readyz", &Value::Null).inspect_err(|_| last_unready = asked).is_ok()
+    });
+    running.finish().exits(0).says("last restarted");
+    assert!(last_unready.elapsed().as_secs() >= 4);
+    assert_eq!(balancer.connections() + proxy.connections(), 0);
+
+    cluster.order("freeze-etcd");
+    cluster
+        .wait("control", "--proof none --api-ready --stable-for 8s --timeout 20s")
+        .run()
+        .exits(1)
+        .says("not ready (etcd");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn the_server_sees_a_named_client_that_only_reads_and_asks_at_most_three_times_a_second() {
+    let folder = tempfile::tempdir().unwrap();
+    let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata", "userGroups": ["system:nodes"]}]});
+    let (policy, log) = (write(folder.path().join("policy"), policy.to_string()), folder.path().join("log"));
+    let cluster = Cluster::start_with(&[
+        "--audit-policy-file",
+        policy.to_str().unwrap(),
+        "--audit-log-path",
+        log.to_str().unwrap(),
+    ]);
+    let kubelet = listener();
+    cluster.create(on_this_machine(healthy("busy"), &kubelet));
+    let api = cluster.api.clone();
+    let _churn =
+        cluster::Repeating::every(0.02, move || api.patch("busy", json!({"metadata": {"annotations": {"at": now()}}})));
+    cluster.wait("busy", "").run().exits(0);
+
+    let events = read(log);
+    let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let requests: Vec<Value> = events.filter(|event| event["stage"] == "RequestReceived").collect();
+    assert!(requests.iter().all(|request| request["userAgent"] == concat!("node-gate/", env!("CARGO_PKG_VERSION"))));
+    assert!(requests.iter().all(|request| request["verb"] == "get" || request["verb"] == "watch"));
+    // The poll alone makes 17 in the 15 s hold, so more than that shows the watch waking the loop.
+    assert!((25..=48).contains(&requests.len()), "{} requests", requests.len());
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_ca_may_serve_and_a_server_key_that_the_tls_library_lacks_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let kinds = [("ca", "rsa:2048"), ("rsa", "rsa:1024"), ("p521", "ec -pkeyopt ec_paramgen_curve:secp521r1")];
+    let mut flags = Vec::new();
+    for (name, key) in kinds {
+        shell(
+            &folder,
+            &format!(
+                "openssl req -x509 -newkey {key} -nodes -keyout {name}.key -out {name}.crt -subj /CN={name} -addext subjectAltName=DNS:{name}.test"
+            ),
+        );
+        flags.push(format!("--tls-sni-cert-key={0}/{name}.crt,{0}/{name}.key", folder.path().display()));
+    }
+    let cluster = Cluster::start_with(&flags.iter().map(String::as_str).collect::<Vec<_>>());
+    cluster.create(healthy("n"));
+    each_at_once([("ca", 0, "is healthy"), ("rsa", 3, "RSA-1024"), ("p521", 3, "P-521")], |(name, code, text)| {
+        let server = json!({"certificate-authority": format!("{name}.crt"), "tls-server-name": format!("{name}.test")});
+        let config = write(folder.path().join(name), cluster.config_text(server, json!({"token": ADMIN_TOKEN})));
+        Gate::new("kubectl").args("get --raw /api/v1/nodes/n").config(&config).run().exits(0);
+        gate("wait --node n").args(BRIEFLY).config(config).run().exits(code).says(text);
+    });
+}

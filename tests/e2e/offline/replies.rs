@@ -1,0 +1,120 @@
+//! Replies that a real API server does not give.
+
+use crate::support::mock::{Mock, hang, reply};
+use crate::support::node::with_conditions;
+use crate::support::*;
+use serde_json::json;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+#[test]
+fn a_reply_that_is_not_what_was_asked_for_is_neither_presence_nor_absence() {
+    let missing = |details| {
+        json!({"kind": "Status", "reason": "NotFound", "message": "not found", "details": details}).to_string()
+    };
+    let replies = [
+        (200, "<html>MARKED</html>".to_owned()),
+        (200, "{}".into()),
+        (200, String::new()),
+        (200, "[".repeat(100_000)),
+        (200, healthy("another").to_string()),
+        (200, json!({"kind": "NodeList", "items": [{}]}).to_string()),
+        (302, healthy("n").to_string()),
+        (404, "404 page not found MARKED".into()),
+        (404, missing(json!({}))),
+        (404, missing(json!({"name": "n", "kind": "clusters"}))),
+        (502, "<html>MARKED</html>".into()),
+    ];
+    for command in [
+        "wait --node n --proof none --stable-for 0s --api-ready",
+        "deregister --node n",
+        "can-stop --node n",
+        "cluster --proof none",
+    ] {
+        each_at_once(replies.clone(), |(status, body)| {
+            let mock = Mock::always(status, body);
+            mock.gate(command)
+                .args("--timeout 1.5s")
+                .run()
+                .exits(3)
+                .says(&format!("answered {status}"))
+                .never_says("not registered")
+                .never_says("MARKED");
+        });
+    }
+}
+
+#[test]
+fn a_page_that_is_not_readyz_does_not_make_the_api_ready() {
+    let mock = Mock::start(|head, out| {
+        reply(out, 200, &if head.contains("/readyz") { "<html>ok</html>".into() } else { healthy("n").to_string() })
+    });
+    mock.gate("wait --node n --api-ready").args(BRIEFLY).run().exits(3).says("not the answer of /readyz");
+}
+
+#[test]
+fn a_reply_past_the_size_limit_is_refused() {
+    let mock = Mock::start(|_, out| {
+        out.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+        loop {
+            out.write_all(&[b' '; 65536])?;
+        }
+    });
+    mock.gate("wait --node n").args(BRIEFLY).run().exits(3).says("limit of 32 MiB");
+}
+
+#[test]
+fn retry_after_is_honoured_but_never_past_the_deadline() {
+    let throttling = |seconds: u64| {
+        let count = AtomicUsize::new(0);
+        Mock::start(move |_, out| match count.fetch_add(1, Ordering::SeqCst) {
+            0 => write!(out, "HTTP/1.1 429 X\r\nretry-after: {seconds}\r\ncontent-length: 0\r\n\r\n"),
+            _ => reply(out, 200, &healthy("n").to_string()),
+        })
+    };
+    let mock = throttling(3);
+    mock.gate("wait --node n").args(AT_ONCE).run().exits(0).logs("429");
+    let requests = mock.requests();
+    assert!(requests.len() == 2 && (requests[1].0 - requests[0].0).as_secs() >= 3);
+    throttling(4_000_000_000).gate("wait --node n").args(BRIEFLY).run().exits(3).ends_at(3.0).says("429");
+}
+
+#[test]
+fn a_watch_that_is_refused_broken_silent_or_lying_changes_no_verdict() {
+    let event = |ready, version: usize| {
+        let mut node = with_conditions("n", &[("Ready", ready)]);
+        node["metadata"]["resourceVersion"] = version.to_string().into();
+        format!("{}\n", json!({"type": "MODIFIED", "object": node}))
+    };
+    let cases = ["refused", "broken", "silent", "lying"]
+        .into_iter()
+        .flat_map(|watch| [(watch, "True", "False", 0), (watch, "False", "True", 1)]);
+    each_at_once(cases, |(watch, truth, lie, code)| {
+        let node = with_conditions("n", &[("Ready", truth)]).to_string();
+        let mock = Mock::start(move |head, out| match watch {
+            _ if !head.contains("watch=true") => reply(out, 200, &node),
+            "refused" => reply(out, 403, ""),
+            "broken" => reply(out, 200, "{\"type\n"),
+            "silent" => hang(),
+            _ => {
+                out.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+                (1..).try_for_each(|version| out.write_all(event(lie, version).as_bytes()).map(|()| sleep(0.02)))
+            }
+        });
+        mock.gate("wait --node n --proof none --stable-for 2s --timeout 5s").run().exits(code).never_says("restarted");
+        let requests = mock.requests();
+        assert!(requests.iter().any(|(_, head)| head.contains("watch=true")));
+        assert!(requests.len() <= 16, "{watch}: {} requests in 5s", requests.len());
+    });
+}
+
+#[test]
+fn a_name_that_a_server_without_self_subject_review_only_denies_is_still_found() {
+    let mock = Mock::start(|head, out| match head {
+        _ if head.contains("selfsubjectreviews") => reply(out, 404, "404 page not found"),
+        _ if head.contains("daemonsets") => {
+            reply(out, 403, &json!({"kind": "Status", "message": "User \"system:node:n\" cannot get"}).to_string())
+        }
+        _ => reply(out, 200, &healthy("n").to_string()),
+    });
+    mock.gate("wait").args(AT_ONCE).run().exits(0).says("n is healthy");
+}
