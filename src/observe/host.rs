@@ -1,9 +1,9 @@
 //! Reads this host: its boot ID, and the process that listens on the kubelet's port.
 
+use super::listener;
 use crate::snapshot::{Fault, Kubelet, Process, Reading};
 use rustix::fs::{Dir, Mode, OFlags};
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::fs;
 use std::net::{IpAddr, UdpSocket};
 use std::time::{Duration, SystemTime};
 
@@ -12,7 +12,9 @@ const LIKELY_NAMES: [&str; 5] = ["kubelet", "k3s", "kubelite", "rke2", "hyperkub
 
 pub fn boot_id() -> Result<String, Fault> {
     const PATH: &str = "/proc/sys/kernel/random/boot_id";
-    fs::read_to_string(PATH).map(|id| id.trim().to_owned()).map_err(|error| unreadable(PATH, &error))
+    fs::read_to_string(PATH)
+        .map(|id| id.trim().to_owned())
+        .map_err(|error| Fault::new(format!("cannot read {PATH}: {error}")))
 }
 
 /// Whether one of these addresses is in our network namespace. With none to try, it is taken to be so.
@@ -22,42 +24,13 @@ pub fn has_any(addresses: &[IpAddr]) -> bool {
 
 /// `known` is the last answer. While its socket lasts, the costly search for the owner is not repeated.
 pub fn kubelet(port: u16, known: Option<Kubelet>) -> Reading<Kubelet> {
-    let Some(socket) = listener(port)? else { return Ok(None) };
+    let Some(socket) = listener::inode(port)? else { return Ok(None) };
     let process = match known.filter(|known| known.socket == socket) {
         Some(Kubelet { process: None, .. }) => None,
         Some(Kubelet { process: Some(known), .. }) => process(known.pid).or_else(|| owner(socket)),
         None => owner(socket),
     };
     Ok(Some(Kubelet { socket, process }))
-}
-
-fn unreadable(path: &str, error: &io::Error) -> Fault {
-    Fault::new(format!("cannot read {path}: {error}"))
-}
-
-/// The inode of the socket that listens on this port.
-fn listener(port: u16) -> Reading<u64> {
-    // A kubelet listens on both families through one IPv6 socket, unless the host has no IPv6.
-    if let Ok(Some(socket)) = listener_in("/proc/net/tcp6", port) {
-        return Ok(Some(socket));
-    }
-    listener_in("/proc/net/tcp", port).map_err(|error| unreadable("/proc/net/tcp", &error))
-}
-
-fn listener_in(table: &str, port: u16) -> io::Result<Option<u64>> {
-    const LISTENING: &str = "0A";
-    let suffix = format!(":{port:04X}");
-    // The kernel lists listeners first, and walks its whole table of connections to fill a large buffer.
-    for line in BufReader::with_capacity(128, File::open(table)?).lines().skip(1) {
-        match line?.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, local, _, LISTENING, _, _, _, _, _, inode, ..] if local.ends_with(&suffix) => {
-                return Ok(inode.parse().ok());
-            }
-            [_, _, _, LISTENING, ..] => {}
-            _ => break,
-        }
-    }
-    Ok(None)
 }
 
 fn owner(socket: u64) -> Option<Process> {

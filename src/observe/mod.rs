@@ -2,6 +2,7 @@
 
 mod api;
 mod host;
+mod listener;
 mod name;
 mod objects;
 mod reply;

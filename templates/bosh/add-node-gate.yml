@@ -1,5 +1,6 @@
 # An ops-file that adds the gate to a k3s deployment's servers and agents:
-#   bosh deploy k3s.yml -o add-node-gate.yml -v server_group=server -v agent_group=agent
+#   bosh deploy k3s.yml -o add-node-gate.yml
+# Change the two instance groups' names below to yours: BOSH takes no variables in a path.
 - type: replace
   path: /releases/name=node-gate?
   value:
@@ -7,13 +8,13 @@
     version: latest
 
 - type: replace
-  path: /instance_groups/name=((server_group))/jobs/name=node-gate?
+  path: /instance_groups/name=server/jobs/name=node-gate?
   value:
     name: node-gate
     release: node-gate
 
 - type: replace
-  path: /instance_groups/name=((agent_group))/jobs/name=node-gate?
+  path: /instance_groups/name=agent/jobs/name=node-gate?
   value:
     name: node-gate
     release: node-gate
