@@ -49,15 +49,7 @@ fn across_a_restart_with_proxy_variables_set_the_gate_opens_only_after_readyz_ha
 #[test]
 #[ignore = "needs an API server"]
 fn the_server_sees_a_named_client_that_only_reads_and_asks_at_most_three_times_a_second() {
-    let folder = tempfile::tempdir().unwrap();
-    let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata", "userGroups": ["system:nodes"]}]});
-    let (policy, log) = (write(folder.path().join("policy"), policy.to_string()), folder.path().join("log"));
-    let cluster = Cluster::start_with(&[
-        "--audit-policy-file",
-        policy.to_str().unwrap(),
-        "--audit-log-path",
-        log.to_str().unwrap(),
-    ]);
+    let (cluster, audit) = Cluster::start_audited();
     let kubelet = listener();
     cluster.create(on_this_machine(healthy("busy"), &kubelet));
     let api = cluster.api.clone();
@@ -65,9 +57,7 @@ fn the_server_sees_a_named_client_that_only_reads_and_asks_at_most_three_times_a
         cluster::Repeating::every(0.02, move || api.patch("busy", json!({"metadata": {"annotations": {"at": now()}}})));
     cluster.wait("busy", "").run().exits(0);
 
-    let events = read(log);
-    let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let requests: Vec<Value> = events.filter(|event| event["stage"] == "RequestReceived").collect();
+    let requests = audit.requests();
     assert!(requests.iter().all(|request| request["userAgent"] == concat!("node-gate/", env!("CARGO_PKG_VERSION"))));
     assert!(requests.iter().all(|request| request["verb"] == "get" || request["verb"] == "watch"));
     // The poll alone makes 17 in the 15 s hold, so more than that shows the watch waking the loop.

@@ -32,6 +32,22 @@ impl Cluster {
         Self::start_with(&[])
     }
 
+    /// With a log of what kubelets' credentials ask for.
+    pub fn start_audited() -> (Self, Audit) {
+        let folder = tempfile::tempdir().unwrap();
+        let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata", "userGroups": ["system:nodes"]}]});
+        let (policy, log) = (write(folder.path().join("policy"), policy.to_string()), folder.path().join("log"));
+        (
+            Self::start_with(&[
+                "--audit-policy-file",
+                policy.to_str().unwrap(),
+                "--audit-log-path",
+                log.to_str().unwrap(),
+            ]),
+            Audit(folder),
+        )
+    }
+
     pub fn start_with(flags: &[&str]) -> Self {
         let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{NODE_TOKEN},system:node:by-token,2,system:nodes");
         let mut command = Command::new(repository("tests/rig/cluster"));
@@ -103,6 +119,16 @@ impl Cluster {
     /// `wait`, with only that node's kubelet's credential.
     pub fn wait(&self, node: &str, flags: &str) -> Gate {
         gate("wait").args(flags).config(self.kubelet_config(node))
+    }
+}
+
+pub struct Audit(tempfile::TempDir);
+
+impl Audit {
+    pub fn requests(&self) -> Vec<Value> {
+        let log = read(self.0.path().join("log"));
+        let events = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        events.filter(|event| event["stage"] == "RequestReceived").collect()
     }
 }
 

@@ -1,0 +1,162 @@
+//! node-gate beside kubectl, against the same real API server. scripts/bench runs this inside the test sandbox.
+
+mod measure;
+#[allow(dead_code, unused_imports, reason = "the rig is the tests', and only part of it is used here")]
+#[path = "../../tests/e2e/support/mod.rs"]
+mod support;
+
+use measure::{command, compare, in_turn, median, met, show};
+use serde_json::{Value, json};
+use std::time::Instant;
+use support::process::Owned;
+use support::*;
+
+fn main() {
+    if std::env::var_os("NODE_GATE_SANDBOX").is_none() {
+        return println!("the benchmark runs through scripts/bench");
+    }
+    let program = binary().display().to_string();
+    for part in std::env::args().skip(1).filter(|argument| argument != "--bench") {
+        match &*part {
+            "node" => one_node(&program),
+            "fleet" => fleet(&program),
+            "host" => busy_host(&program),
+            "soak" => soak(),
+            _ => panic!("no part is called {part}"),
+        }
+    }
+}
+
+fn one_node(program: &str) {
+    let machine = Machine::running();
+    sleep(5.0);
+    let kubectl = "kubectl wait --for=condition=Ready node/agents-0 --kubeconfig /etc/kubernetes/kubelet.conf";
+    let [ours, theirs] = in_turn(51, [&format!("{program} wait --stable-for 0s"), kubectl]);
+    compare("healthy node: wall time", "ms", ours.wall_ms, theirs.wall_ms, 15.0);
+    compare("healthy node: CPU time", "ms", ours.cpu_ms, theirs.cpu_ms, 12.0);
+    compare("healthy node: peak memory", "MB", ours.peak_mb, theirs.peak_mb, 10.0);
+    let size = |path: &str| std::fs::metadata(path).unwrap().len() as f64 / 1e6;
+    compare("binary", "MB", size(program), size(shell("/", "command -v kubectl").trim()), 12.0);
+
+    let cluster = &machine.cluster;
+    cluster.create(healthy("turning"));
+    let config = cluster.kubelet_config("turning").display().to_string();
+    let reaction = |line: String, round: u32| {
+        cluster.set_ready("turning", "False");
+        let mut child = command(&format!("{line} --kubeconfig {config}")).spawn().unwrap();
+        // The change falls at a different point of the poll each time.
+        sleep(0.5 + f64::from(round) * 0.1);
+        let began = Instant::now();
+        cluster.set_ready("turning", "True");
+        assert!(child.wait().unwrap().success());
+        began.elapsed().as_secs_f64() * 1000.0
+    };
+    let (ours, theirs) = (0..21)
+        .map(|round| {
+            let ours = reaction(format!("{program} wait -q --proof none --stable-for 0s"), round);
+            (ours, reaction("kubectl wait --for=condition=Ready node/turning".into(), round))
+        })
+        .unzip();
+    compare("from turning healthy to exit", "ms", median(ours), median(theirs), 1.0);
+}
+
+fn fleet_node(index: usize) -> Value {
+    let name = format!("node-{index:04}");
+    let alarms = ["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"].map(|kind| (kind, "False"));
+    let mut node = node::with_conditions(&name, &[&alarms[..], &[("Ready", "True")]].concat());
+    node["metadata"]["labels"] = json!({"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "topology.kubernetes.io/zone": "a"});
+    let image = |number: usize| {
+        let repository = format!("registry.example.com/team/service-{number}");
+        json!({"names": [format!("{repository}@sha256:{:064x}", number * 7919), format!("{repository}:v1.2.3")], "sizeBytes": 123_456_789})
+    };
+    node["status"]["images"] = (0..30).map(image).collect();
+    node
+}
+
+fn fleet(program: &str) {
+    let cluster = Cluster::start();
+    let config = format!("--kubeconfig {}", cluster.admin_config().display());
+    let ours = |arguments: &str| format!("{program} {arguments} {config}");
+    let dump = cluster.dir.join("nodes.json");
+    for (from, count) in [(0, 500), (500, 5000)] {
+        (from..count).for_each(|index| cluster.create(fleet_node(index)));
+        write(&dump, cluster.kubectl("get nodes -o json"));
+        let [whole, theirs, can_stop, check] = in_turn(
+            5,
+            [
+                &ours("cluster --proof none --stable-for 0s"),
+                &format!("kubectl get nodes -o json {config}"),
+                &ours("can-stop --node node-0000"),
+                &format!("{program} check {}", dump.display()),
+            ],
+        );
+        show(&format!("cluster, {count} Nodes"), whole);
+        show(&format!("can-stop, {count} Nodes"), can_stop);
+        show(&format!("check, {count} Nodes ({} MB)", dump.metadata().unwrap().len() / 1_000_000), check);
+        show(&format!("kubectl get nodes, {count} Nodes"), theirs);
+        if count == 5000 {
+            compare("cluster, 5000 Nodes: wall time", "ms", whole.wall_ms, theirs.wall_ms, 4.0);
+            println!(
+                "cluster, 5000 Nodes: peak memory {:.1} MB, target 25: {}",
+                whole.peak_mb,
+                met(whole.peak_mb <= 25.0)
+            );
+        }
+    }
+}
+
+fn busy_host(program: &str) {
+    let mut machine = Machine::running();
+    // A kubelet under a name that the gate does not know makes it search every process's files.
+    shell("/", r#"ln -sf "$(command -v kubelet)" /run/unheard-of"#);
+    let mut idlers = Vec::new();
+    for count in [200, 2000] {
+        let idle = || {
+            Owned(
+                command("bash -c")
+                    .arg("for _ in {1..47}; do exec {fd}</dev/null; done; exec sleep 600")
+                    .spawn()
+                    .unwrap(),
+            )
+        };
+        idlers.resize_with(count, idle);
+        for (name, kubelet) in [("named kubelet", "kubelet"), ("any other name", "/run/unheard-of")] {
+            machine.kubelet = None;
+            sleep(1.0);
+            machine.kubelet = Some(Owned::daemon(
+                &mut command(&format!("{kubelet} {}", kubelet::KUBELET_ARGUMENTS)),
+                "/var/log/kubelet".as_ref(),
+            ));
+            machine.await_kubelet();
+            sleep(3.0);
+            let [cost] = in_turn(9, [&format!("{program} wait --stable-for 0s")]);
+            show(&format!("{count} processes, {} files, {name}", count * 50), cost);
+        }
+    }
+}
+
+fn soak() {
+    let (cluster, audit) = Cluster::start_audited();
+    cluster.create(node::with_conditions("n", &[("Ready", "False")]));
+    let running = cluster.wait("n", "--timeout 10m").start().until("Ready=False");
+    let (began, process) = (Instant::now(), format!("/proc/{}", running.child.0.id()));
+    for minute in 1..=9 {
+        cluster.order("stop-api");
+        sleep(5.0);
+        cluster.order("start-api");
+        sleep((f64::from(minute) * 65.0 - began.elapsed().as_secs_f64()).max(0.0));
+        let status = read(format!("{process}/status"));
+        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap().trim();
+        println!(
+            "after restart {minute}: resident {resident}, {} file descriptors",
+            std::fs::read_dir(format!("{process}/fd")).unwrap().count()
+        );
+    }
+    let run = running.finish().exits(1);
+    let mut by_second = std::collections::HashMap::<String, usize>::new();
+    for request in audit.requests() {
+        *by_second.entry(request["requestReceivedTimestamp"].as_str().unwrap()[..19].to_owned()).or_default() += 1;
+    }
+    let (total, most) = (by_second.values().sum::<usize>(), *by_second.values().max().unwrap());
+    println!("{total} requests in {:.2} s, at most {most} in one second, target 3: {}", run.seconds, met(most <= 3));
+}
