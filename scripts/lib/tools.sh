@@ -59,8 +59,13 @@ use_kubernetes() {
 use_conda_tool() {
   local pinned
   command -v "$1" >/dev/null && return
-  pinned=$(conda_prefix "$1-$2" "$1=$2") || exit
+  pinned=$(conda_prefix "$1-$2" "$1=$2") || return
   export PATH=$PATH:$pinned
+}
+
+# Adds the target if need be.
+has_rust_target() {
+  [[ -d $(rustc --print target-libdir --target "$1") ]] || rustup target add "$1"
 }
 
 project_version() {

@@ -34,10 +34,17 @@ mod tools {
     mod bosh_job;
 }
 
+/// What scripts/dist and `scripts/bosh-release --stage-only` leave in dist, and an API server.
+mod shipped {
+    mod install;
+    mod scripts;
+}
+
 /// Root, and a kubelet, containerd and systemd.
 mod root {
     mod bosh_hooks;
     mod kubelet;
     mod network;
+    mod packages;
     mod systemd;
 }

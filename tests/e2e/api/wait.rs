@@ -32,7 +32,7 @@ fn every_sample_gets_the_verdict_in_its_index() {
 #[test]
 #[ignore = "needs an API server"]
 fn each_bad_condition_is_named_with_its_reason_at_the_deadline() {
-    let cases: [(&str, &[(&str, &str)], &[&str]); 4] = [
+    let cases: [(_, &[_], &[_]); 4] = [
         ("ready-false", &[("Ready", "False")], &["Ready=False", "WhyReady: Ready reads False"]),
         ("ready-unknown", &[("Ready", "Unknown")], &["Ready=Unknown", "WhyReady"]),
         ("ready-absent", &[("DiskPressure", "False")], &["Ready is absent"]),

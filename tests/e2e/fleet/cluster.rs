@@ -104,9 +104,7 @@ fn selectors_mean_what_they_mean_to_the_api_server() {
         cluster.create(node);
     }
     cluster.create(labelled(healthy("this"), "a", "1"));
-    let selectors = "a|!a| ! a |a=1|a == 1|a!=1|a in (1,7)|a in(in)|a notin (1, in)|x.test/b=|x.test/b in ()|a>3|a<3|a,!x.test/b|a=in,in=B_c|a in (1,),a\
-        |a=1,|,a|a b|a=1=2|a in 1|a in (1|a>x|!a=1|A.test/b|a/b/c|-a|a=-|a=é|(a)";
-    for selector in selectors.split('|') {
+    for selector in SELECTORS.split('|') {
         let encoded: String = selector.bytes().map(|byte| format!("%{byte:02X}")).collect();
         let run = gate("can-stop --node this --timeout 9")
             .arg(format!("--selector={selector}"))
@@ -120,11 +118,5 @@ fn selectors_mean_what_they_mean_to_the_api_server() {
             }
             Err(_) => run.exits(2),
         };
-        let properties = json!({"pre_stop": {"selector": selector}}).to_string();
-        let renders = bosh::render(&properties, tempfile::tempdir().unwrap(), false).code == Some(0);
-        let parses =
-            gate("can-stop --bypass-file /").arg(format!("--selector={selector}")).config("/dev/null").run().code
-                == Some(0);
-        assert_eq!(renders, parses, "the BOSH job disagrees on {selector:?}");
     }
 }

@@ -115,3 +115,15 @@ fn a_hangup_ends_the_wait_unless_it_runs_under_nohup() {
         running.finish().exits(code);
     }
 }
+
+#[test]
+fn the_manual_covers_every_flag() {
+    let manual = read(repository("docs/commands.md"));
+    for command in ["wait", "check", "can-stop", "cluster", "deregister"] {
+        let help = gate(command).arg("--help").run().exits(0).stdout;
+        let flags = help.split(|c: char| !c.is_ascii_lowercase() && c != '-').filter(|word| word.starts_with("--"));
+        for flag in flags.filter(|flag| *flag != "--help") {
+            assert!(manual.contains(&format!("`{flag}")), "docs/commands.md lacks {flag}");
+        }
+    }
+}

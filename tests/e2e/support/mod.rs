@@ -23,8 +23,21 @@ pub const AT_ONCE: &str = "--proof none --stable-for 0s --timeout 30s";
 /// Flags for a stand-in Node, where the deadline is expected.
 pub const BRIEFLY: &str = "--proof none --stable-for 0s --timeout 3s";
 
+/// Label selectors, well and badly formed, between bars.
+pub const SELECTORS: &str = "a|!a| ! a |a=1|a == 1|a!=1|a in (1,7)|a in(in)|a notin (1, in)|x.test/b=|x.test/b in ()|a>3|a<3|a,!x.test/b|a=in,in=B_c|a in (1,),a\
+        |a=1,|,a|a b|a=1=2|a in 1|a in (1|a>x|!a=1|A.test/b|a/b/c|-a|a=-|a=é|(a)";
+
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A file that scripts/dist made for this machine.
+pub fn package(extension: &str) -> PathBuf {
+    let (version, architecture) = (env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
+    repository("dist/packages").join(match extension {
+        "deb" => format!("node-gate_{version}_{}.deb", if architecture == "aarch64" { "arm64" } else { "amd64" }),
+        _ => format!("node-gate-{version}-linux-{architecture}.{extension}"),
+    })
 }
 
 #[allow(deprecated, reason = "the program uses ring too")]

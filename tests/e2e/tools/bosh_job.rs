@@ -92,3 +92,13 @@ fn the_examples_name_this_release_and_version() {
         "puts YAML.safe_load_file('add-node-gate.yml').map { |operation| operation['value']['name'] }.uniq";
     assert_eq!(shell(repository("templates/bosh"), &format!("ruby -ryaml -e \"{operations}\"")), "node-gate\n");
 }
+
+#[test]
+#[ignore = "needs Ruby"]
+fn a_selector_renders_exactly_if_the_gate_accepts_it() {
+    for selector in SELECTORS.split('|') {
+        let parsed = gate("can-stop --bypass-file /").arg(format!("--selector={selector}")).config("/dev/null").run();
+        let properties = serde_json::json!({"pre_stop": {"selector": selector}}).to_string();
+        render(&properties, tempfile::tempdir().unwrap(), false).exits(i32::from(parsed.code != Some(0)));
+    }
+}

@@ -1,0 +1,36 @@
+use crate::support::*;
+use serde_json::json;
+
+#[test]
+#[ignore = "needs root and scripts/build"]
+fn the_binary_runs_in_an_empty_chroot() {
+    in_sandbox(|| {
+        let (cluster, root) = (Cluster::start(), tempfile::tempdir().unwrap());
+        cluster.create(healthy("n"));
+        std::fs::copy(repository("dist/node-gate"), root.path().join("node-gate")).unwrap();
+        let authority = json!({"certificate-authority-data": shell(&cluster.dir, "base64 ca.crt")});
+        write(root.path().join("config"), cluster.config_text(authority, json!({"token": cluster::ADMIN_TOKEN})));
+        let wait = || Gate::new("chroot").arg(root.path()).args("/node-gate wait --node n").config("/config");
+        wait().args(AT_ONCE).run().exits(0);
+        wait().args("--timeout 2s").run().exits(3).says("/proc");
+    });
+}
+
+#[test]
+#[ignore = "needs root, scripts/dist and a kubelet"]
+fn the_deb_installs_gates_a_real_kubelet_and_is_removed() {
+    in_sandbox(|| {
+        let _machine = Machine::running();
+        shell("/run", "mkdir upper work; mount -t overlay overlay -o lowerdir=/usr,upperdir=upper,workdir=work /usr");
+        // Where /lib is not a link into /usr, the unit would land on the real machine.
+        assert!(std::fs::canonicalize("/lib").unwrap().starts_with("/usr"));
+        Gate::new("dpkg").args("--no-triggers --path-include=* --install").arg(package("deb")).run().exits(0);
+        Gate::bare("/usr/bin/node-gate").args("wait --stable-for 0s").run().exits(0).says("agents-0 is healthy");
+        shell(
+            "/usr/share",
+            "test -s man/man1/node-gate.1.gz; test -s bash-completion/completions/node-gate; test -s node-gate/systemd/node-gate.service.d/k3s.conf",
+        );
+        shell("/", "systemd-analyze verify --recursive-errors=no /lib/systemd/system/node-gate.service");
+        shell("/", "dpkg --no-triggers --remove node-gate; test ! -e /usr/bin/node-gate");
+    });
+}

@@ -1,0 +1,59 @@
+use crate::support::*;
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use std::os::unix::process::CommandExt;
+
+#[test]
+#[ignore = "needs scripts/build"]
+fn the_binary_is_twelve_times_smaller_than_kubectl() {
+    const KUBECTL_1_34_BYTES: u64 = 65_847_521;
+    let size = repository("dist/node-gate").metadata().unwrap().len();
+    assert!(size * 12 <= KUBECTL_1_34_BYTES, "{size} bytes");
+}
+
+#[test]
+#[ignore = "needs scripts/bosh-release --stage-only"]
+fn the_staged_bosh_release_is_whole_and_its_package_installs() {
+    let stage = repository("dist/bosh-release");
+    assert_eq!(shell(&stage, "find . -type l; ls jobs packages"), "jobs:\nnode-gate\n\npackages:\nnode-gate\n");
+    assert_eq!(
+        (read(stage.join("config/blobs.yml")), read(stage.join("jobs/node-gate/monit"))),
+        ("{}\n".into(), String::new())
+    );
+    assert!(read(stage.join("config/final.yml")).contains("name: node-gate"));
+    let spec = |path: &str| serde_saphyr::from_str::<serde_json::Value>(&read(stage.join(path))).unwrap();
+    for template in spec("jobs/node-gate/spec")["templates"].as_object().unwrap().keys() {
+        assert!(stage.join("jobs/node-gate/templates").join(template).is_file(), "{template}");
+    }
+    for file in spec("packages/node-gate/spec")["files"].as_array().unwrap() {
+        assert!(stage.join("src").join(file.as_str().unwrap()).is_file(), "{file}");
+    }
+    let target = tempfile::tempdir().unwrap();
+    Gate::new("bash")
+        .arg("../packages/node-gate/packaging")
+        .dir(stage.join("src"))
+        .env("BOSH_INSTALL_TARGET", target.path())
+        .run()
+        .exits(0);
+    Gate::bare(target.path().join("bin/node-gate")).arg("--version").run().exits(0).says("node-gate");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn the_demo_halts_at_the_second_node_and_cleans_up_also_on_ctrl_c() {
+    for interrupts in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut demo =
+            Gate::new("env").arg("--default-signal=INT").arg(repository("scripts/demo")).env("TMPDIR", folder.path());
+        demo.command.process_group(0);
+        let running = demo.start().until("agents-0");
+        let group = Pid::from_child(&running.child.0);
+        if interrupts {
+            kill_process_group(group, Signal::INT).unwrap();
+            running.finish().exits(130);
+        } else {
+            running.finish().exits(0).says("agents-0 is healthy").says("halts at agents-1; untouched: agents-2");
+        }
+        eventually("its processes end", || test_kill_process_group(group).is_err());
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+}
