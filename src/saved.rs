@@ -19,7 +19,7 @@ pub fn read(files: &[PathBuf]) -> Result<Vec<Node>, String> {
     let standard_input = [PathBuf::from("-")];
     let mut nodes = Vec::new();
     for file in if files.is_empty() { &standard_input } else { files } {
-        let label = if file == "-" { "standard input".into() } else { file.display().to_string() };
+        let label = if file == "-" { "standard input".into() } else { text::path(file) };
         nodes.append(&mut bytes(file).and_then(parse).map_err(|cause| format!("{label}: {cause}"))?);
     }
     Ok(nodes)

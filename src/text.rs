@@ -1,5 +1,6 @@
 //! Makes text from users and the cluster safe to print.
 
+use std::path::Path;
 use std::time::Duration;
 
 /// Room for our longest sentence and a quoted message.
@@ -41,6 +42,17 @@ fn printable(text: &str, limit: usize) -> String {
 fn moves_the_cursor(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+}
+
+/// People paste a file's content where its path belongs: YAML, JSON, PEM, or PEM in base64.
+pub fn looks_like_content(text: &str) -> bool {
+    text.len() > 255 || ["\n", "{", "-----", "LS0tLS1"].iter().any(|sign| text.contains(sign))
+}
+
+/// A path for messages, unless it could be a secret.
+pub fn path(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    if looks_like_content(&path) { "(not shown: it looks like content, not a path)".into() } else { path.into_owned() }
 }
 
 /// A word for a command that the operator may paste into a shell.

@@ -90,7 +90,8 @@ fn node_passes(rules: &Rules, node: Node) -> bool {
 
 fn record(pulses: &mut Pulses, second: u64, leases: impl Iterator<Item = (String, u64)>) -> Pulses {
     let leases = leases.map(|(name, time)| Lease { renew_time: Some(time.to_string()), ..Lease::absent(&name) });
-    pulses.record(Duration::from_secs(second), Duration::from_secs(second), leases.collect())
+    *pulses = pulses.after(Duration::from_secs(second), Duration::from_secs(second), leases.collect());
+    pulses.clone()
 }
 
 #[test]

@@ -16,13 +16,18 @@ pub fn check(_policy: &Policy, snapshot: &Snapshot, out: &mut Assessment) {
             format!("with {voters} voter(s), no stop keeps a majority: the API may be down until this node is back");
         return out.add(Finding::new(CHECK, "quorum", State::Note, detail));
     }
+    let majority = voters / 2 + 1;
+    let unread = Pulses::default();
     let pulses = match &snapshot.node_leases {
         Ok(pulses) => pulses,
+        // Where the conditions alone lose the majority, that is seen, and no Lease could change it.
+        Err(_) if others.iter().filter(|node| objection(node).is_none()).count() < majority => &unread,
         Err(fault) => return out.add(Finding::unseen(CHECK, "Leases", fault)),
     };
+    let silence = |node: &Node| Some(lease::judge(CHECK, "Lease", pulses.get(&node.name), 1)).filter(Finding::blocks);
     let mut missing: Vec<Finding> =
-        others.iter().filter_map(|node| Some(why_not_counted(node, pulses)?.on(&node.name))).collect();
-    let (alive, majority) = (others.len() - missing.len(), voters / 2 + 1);
+        others.iter().filter_map(|node| Some(objection(node).or_else(|| silence(node))?.on(&node.name))).collect();
+    let alive = others.len() - missing.len();
     let detail = format!("{alive} of the other {} voters proved alive, and quorum needs {majority}", others.len());
     if alive >= majority {
         out.add(Finding::new(CHECK, "quorum", State::Pass, detail));
@@ -36,16 +41,12 @@ pub fn check(_policy: &Policy, snapshot: &Snapshot, out: &mut Assessment) {
     out.findings.append(&mut missing);
 }
 
-fn why_not_counted(node: &Node, pulses: &Pulses) -> Option<Finding> {
-    let objection = node.conditions.iter().find(|condition| {
+/// The condition that keeps a voter from counting.
+fn objection(node: &Node) -> Option<Finding> {
+    let condition = node.conditions.iter().find(|condition| {
         (condition.is(READY) && condition.status != "True")
             || (condition.is("EtcdIsVoter") && condition.status == "False")
-    });
-    match objection {
-        Some(condition) => {
-            let brief = format!("{}={}", condition.kind, text::quote(&condition.status));
-            Some(Finding::new(CHECK, "voter", State::Fail, format!("does not count while {brief}")).brief(brief))
-        }
-        None => Some(lease::judge(CHECK, "Lease", pulses.get(&node.name), 1)).filter(Finding::blocks),
-    }
+    })?;
+    let brief = format!("{}={}", condition.kind, text::quote(&condition.status));
+    Some(Finding::new(CHECK, "voter", State::Fail, format!("does not count while {brief}")).brief(brief))
 }

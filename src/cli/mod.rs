@@ -8,6 +8,7 @@ use crate::selector::Selector;
 use crate::snapshot::{NodeName, READY};
 use crate::text;
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
 use std::time::Duration;
 
 /// Longer than the kubelet's 10 s status cycle, so a dead runtime shows before the gate opens.
@@ -15,7 +16,7 @@ const DEFAULT_HOLD: Duration = Duration::from_secs(15);
 
 /// The policy, or why the usage is wrong. clap ends the process itself on `--help` and on bad grammar.
 pub fn parse() -> Result<Policy, String> {
-    match args::Cli::parse().command {
+    match arguments()?.command {
         args::Command::Wait(args) => Ok(Policy {
             node: node(args.node)?,
             rules: rules(args.rules)?,
@@ -50,6 +51,18 @@ pub fn parse() -> Result<Policy, String> {
             ..live(Command::Deregister, args.live)?
         }),
     }
+}
+
+fn arguments() -> Result<args::Cli, String> {
+    args::Cli::try_parse().map_err(|error| {
+        // clap would repeat the argument, and a kubeconfig that begins with `---` reads as a flag.
+        match error.get(ContextKind::InvalidArg) {
+            Some(ContextValue::String(argument)) if text::looks_like_content(argument) => {
+                "an argument looks like a file's content; give its path".into()
+            }
+            _ => error.exit(),
+        }
+    })
 }
 
 type Parse<T> = fn(&str) -> Result<T, String>;
@@ -118,14 +131,16 @@ fn node(args: args::Node) -> Result<Option<NodeName>, String> {
 }
 
 fn rules(args: args::Rules) -> Result<Rules, String> {
-    let globs = |flag: &str, patterns: &[String]| each(flag, patterns, values::word).map(|words| Globs::new(&words));
+    let globs = |flag: &str, patterns: &[String], parse: Parse<String>| {
+        each(flag, patterns, parse).map(|words| Globs::new(&words))
+    };
     let rules = Rules {
-        positive: globs("--positive", &args.positive)?,
-        ignore: globs("--ignore", &args.ignore)?,
+        positive: globs("--positive", &args.positive, values::word)?,
+        ignore: globs("--ignore", &args.ignore, values::word)?,
         require: each("--require", &args.require, values::requirement)?,
         strict: args.strict,
-        ignore_taint: globs("--ignore-taint", &args.ignore_taint)?,
-        block_taint: globs("--block-taint", &args.block_taint)?,
+        ignore_taint: globs("--ignore-taint", &args.ignore_taint, values::taint_key)?,
+        block_taint: globs("--block-taint", &args.block_taint, values::taint_key)?,
         require_schedulable: args.require_schedulable,
     };
     if rules.ignore.name(READY) {

@@ -11,6 +11,8 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
     let parsed = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        // humantime panics on sums near its limit, which take many digits.
+        Err(_) if text.chars().filter(char::is_ascii_digit).count() > 11 => None,
         Err(_) => humantime::parse_duration(text).ok(),
     };
     match parsed {
@@ -33,6 +35,14 @@ pub fn amount(text: &str) -> Result<Amount, String> {
         (Ok(count @ 1..), _) => Ok(Amount::Count(count)),
         (_, Some(Ok(percent @ 0..=100))) => Ok(Amount::Percent(percent)),
         _ => Err("expected a whole number from 1, or a percentage up to 100%".into()),
+    }
+}
+
+pub fn taint_key(text: &str) -> Result<String, String> {
+    if text.contains(['=', ':']) {
+        Err("give only the taint's key, with no value or effect".into())
+    } else {
+        word(text)
     }
 }
 
@@ -65,7 +75,7 @@ pub fn requirement(text: &str) -> Result<Requirement, String> {
 
 /// A version without its leading `v`.
 pub fn version(text: &str) -> Result<String, String> {
-    let version = text.trim().strip_prefix('v').unwrap_or(text.trim());
+    let version = text.trim().strip_prefix(['v', 'V']).unwrap_or(text.trim());
     let numbers = version.split(['-', '+']).next().unwrap_or_default();
     let is_valid = numbers.split('.').all(|number| number.parse::<u32>().is_ok())
         && version.ends_with(|c: char| c.is_ascii_alphanumeric())

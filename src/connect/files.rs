@@ -50,12 +50,3 @@ fn limited(path: &Path) -> io::Result<Vec<u8>> {
     }
     Ok(bytes)
 }
-
-/// A path for messages. People paste a file's content where its path belongs, and that must not be shown.
-pub fn shown(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    if path.len() > 255 || path.contains(['\n', '{']) || path.contains("LS0tLS1") {
-        return "(not shown: it looks like content, not a path)".into();
-    }
-    path.into_owned()
-}

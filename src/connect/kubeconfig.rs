@@ -1,8 +1,8 @@
 //! Reads a kubeconfig as kubectl does. This is the one place where its many spellings become one.
 
 use super::files;
-use crate::decode;
 use crate::snapshot::Fault;
+use crate::{decode, text};
 use kube::config::Kubeconfig;
 use serde_json::{Map, Value};
 use std::path::Path;
@@ -14,7 +14,7 @@ const PATH_KEYS: [&str; 4] = ["certificate-authority", "client-certificate", "cl
 const UNUSED_KEYS: [&str; 4] = ["apiVersion", "kind", "preferences", "extensions"];
 
 pub fn read(path: &Path) -> Result<Kubeconfig, Fault> {
-    let what = format!("kubeconfig {}", files::shown(path));
+    let what = format!("kubeconfig {}", text::path(path));
     let text = files::read(path, &what)?;
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     parse(&text, absolute.parent().unwrap_or(&absolute)).map_err(|cause| Fault::new(format!("{what} {cause}")))

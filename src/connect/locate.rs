@@ -1,8 +1,9 @@
 //! Finds the kubeconfig. The search is run again after every failure, since the file can appear late.
 
-use super::{files, kubeconfig};
+use super::kubeconfig;
 use crate::policy::Source;
 use crate::snapshot::Fault;
+use crate::text;
 use kube::config::Kubeconfig;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -70,12 +71,12 @@ pub fn kubelets() -> impl Iterator<Item = Located> {
 }
 
 fn at(path: &Path) -> Result<Located, Fault> {
-    Ok(Located { config: kubeconfig::read(path)?, label: format!("kubeconfig {}", files::shown(path)) })
+    Ok(Located { config: kubeconfig::read(path)?, label: format!("kubeconfig {}", text::path(path)) })
 }
 
 /// As in kubectl, a missing file is skipped and the first to set a value wins.
 fn merged(list: &Path) -> Result<Located, Fault> {
-    let label = format!("KUBECONFIG {}", files::shown(list));
+    let label = format!("KUBECONFIG {}", text::path(list));
     let is_missing = |path: &Path| path.metadata().is_err_and(|error| error.kind() != ErrorKind::PermissionDenied);
     let present: Vec<PathBuf> = std::env::split_paths(list).filter(|path| !is_missing(path)).collect();
     if present.is_empty() {

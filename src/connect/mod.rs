@@ -56,7 +56,7 @@ impl Connector {
             return Ok(link.clone());
         }
         *waiting_for = match &self.source.kubeconfig {
-            Some(path) => format!("kubeconfig {} and the files that it names", files::shown(path)),
+            Some(path) => format!("kubeconfig {} and the files that it names", text::path(path)),
             None => "the kubeconfig and the files that it names".into(),
         };
         let source = self.source.clone();

@@ -83,7 +83,7 @@ impl Plugin {
 
     /// Only the first word: the rest would be arguments in the wrong place, and those can be secret.
     pub fn label(&self) -> String {
-        format!("exec plugin {}", files::shown(Path::new(self.command.split_whitespace().next().unwrap_or_default())))
+        format!("exec plugin {}", text::path(Path::new(self.command.split_whitespace().next().unwrap_or_default())))
     }
 
     /// The credential, and when it expires.

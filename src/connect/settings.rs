@@ -7,6 +7,7 @@ use super::proxy::{self, Route};
 use super::url::{Login, Url};
 use crate::policy::Source;
 use crate::snapshot::Fault;
+use crate::text;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kube::config::{AuthInfo, Cluster};
@@ -156,7 +157,11 @@ fn pem(key: &str, data: Option<&str>, path: Option<&str>) -> Result<Option<Strin
             .map_err(|_| Fault::new(format!("the kubeconfig's {key}-data is not valid base64")))?;
         return Ok(Some(String::from_utf8_lossy(&bytes).into_owned()));
     }
-    path.map(Path::new).map(|path| files::read(path, &format!("{key} {}", files::shown(path)))).transpose()
+    let Some(path) = path.map(Path::new) else { return Ok(None) };
+    // A key's path that leads nowhere may be the key itself, in any encoding.
+    let is_suspect = key == "client-key" && !path.exists();
+    let what = if is_suspect { "the kubeconfig's client-key".into() } else { format!("{key} {}", text::path(path)) };
+    files::read(path, &what).map(Some)
 }
 
 fn authorization(user: &AuthInfo, server: &Url) -> Result<Option<(&'static str, String)>, Fault> {

@@ -34,22 +34,23 @@ pub struct Url {
 impl Url {
     /// With no scheme, HTTPS: the other guess would send credentials in the clear.
     pub fn server(text: &str) -> Result<Self, &'static str> {
-        let url = Self::parse(text, "https")?;
+        let url = Self::parse(text, "https", &['/', '?', '#'])?;
         if matches!(&*url.scheme, "https" | "http") { Ok(url) } else { Err("must begin with https:// or http://") }
     }
 
+    /// A proxy has no path, so its login may hold the '/' and '#' that people leave unescaped in passwords.
     pub fn proxy(text: &str) -> Result<Self, &'static str> {
-        Self::parse(text, "http")
+        Self::parse(text, "http", &[])
     }
 
-    fn parse(text: &str, default_scheme: &str) -> Result<Self, &'static str> {
+    fn parse(text: &str, default_scheme: &str, after_host: &[char]) -> Result<Self, &'static str> {
         const MALFORMED: &str = "is not a URL of the form scheme://host:port";
         let text = text.trim();
         let is_scheme = |(scheme, _): &(&str, &str)| scheme.chars().all(|c| c.is_ascii_alphanumeric());
         let (scheme, rest) = text.split_once("://").filter(is_scheme).unwrap_or((default_scheme, text));
         let scheme = scheme.to_ascii_lowercase();
-        // The last '@' of all, since people leave '@', '/' and '#' unescaped in passwords.
-        let (login, rest) = rest.rsplit_once('@').map_or((None, rest), |(login, rest)| (Some(login), rest));
+        let login_end = rest.split(after_host).next().and_then(|authority| authority.rfind('@'));
+        let (login, rest) = login_end.map_or((None, rest), |end| (Some(&rest[..end]), &rest[end + 1..]));
         let rest = rest.split(['?', '#']).next().unwrap_or_default();
         let uri: Uri = format!("{scheme}://{rest}").parse().map_err(|_| MALFORMED)?;
         let (authority, host) = uri.authority().zip(uri.host()).ok_or(MALFORMED)?;

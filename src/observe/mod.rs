@@ -77,7 +77,14 @@ impl<'a> Observer<'a> {
         self.version = None;
         let mut snapshot = self.try_read().await.unwrap_or_else(|fault| Snapshot::blind(SystemTime::now(), &fault));
         snapshot.now = SystemTime::now();
+        self.node_pulses = snapshot.node_leases.clone().unwrap_or_default();
+        self.leader_pulses = snapshot.leader_leases.clone().unwrap_or_default();
         snapshot
+    }
+
+    /// Nobody watched the Leases for a while, as after a reading that failed.
+    pub fn forget_leases(&mut self) {
+        (self.node_pulses, self.leader_pulses) = Default::default();
     }
 
     async fn try_read(&mut self) -> Result<Snapshot, Fault> {
@@ -101,18 +108,17 @@ impl<'a> Observer<'a> {
     }
 
     async fn read_for_wait(&mut self, name: &str, snapshot: &mut Snapshot) {
-        // The Lease comes first, so that the Node is read after the renewal that vouches for it.
         snapshot.node_leases = if self.needs_lease { self.node_leases(&[name]).await } else { Ok(Pulses::default()) };
-        snapshot.node = self.api.object(None, name).await;
-        self.version = snapshot
-            .node
-            .as_ref()
-            .ok()
-            .map(|node| node.as_ref().map(|node| node.resource_version.clone()).unwrap_or_default());
-        if self.policy.wants_pods() && snapshot.seen_node().is_some() {
+        if self.policy.wants_pods() {
             snapshot.pods =
                 self.api.list(None, ListParams::default().fields(&format!("spec.nodeName={name}")), |pod| pod).await;
         }
+        // The Node comes last, so that it is newer than the renewal that vouches for it, and than a slow list.
+        snapshot.node = self.api.object(None, name).await;
+        self.version = snapshot
+            .node
+            .is_ok()
+            .then(|| snapshot.seen_node().map(|node| node.resource_version.clone()).unwrap_or_default());
         if self.policy.proof == Proof::Local && snapshot.seen_node().is_some() {
             self.read_host(snapshot).await;
             self.needs_lease = snapshot.seen_kubelet().is_some() && !snapshot.kubelet_has_reported();
@@ -124,11 +130,9 @@ impl<'a> Observer<'a> {
     fn forget_others_renewals(&mut self, snapshot: &mut Snapshot) {
         let Some(node) = snapshot.seen_node() else { return };
         let owner = (node.uid.clone(), snapshot.seen_kubelet().map(|kubelet| kubelet.socket));
-        if std::mem::replace(&mut self.pulse_owner, owner) != self.pulse_owner {
-            self.node_pulses.forget_renewals();
-            if let Ok(pulses) = &mut snapshot.node_leases {
-                pulses.forget_renewals();
-            }
+        let has_changed = std::mem::replace(&mut self.pulse_owner, owner) != self.pulse_owner;
+        if let (true, Ok(pulses)) = (has_changed, &mut snapshot.node_leases) {
+            pulses.forget_renewals();
         }
     }
 
@@ -148,12 +152,12 @@ impl<'a> Observer<'a> {
             let started = self.began.elapsed();
             let leases = leases(&mut self.api, Some("kube-system"), &LEADERS).await;
             snapshot.leader_leases =
-                leases.map(|leases| self.leader_pulses.record(started, self.began.elapsed(), leases));
+                leases.map(|leases| self.leader_pulses.after(started, self.began.elapsed(), leases));
         }
         if self.policy.proof == Proof::Lease {
             let started = self.began.elapsed();
             let leases = self.api.list(NODE_LEASES, ListParams::default(), |lease| lease).await;
-            snapshot.node_leases = leases.map(|leases| self.node_pulses.record(started, self.began.elapsed(), leases));
+            snapshot.node_leases = leases.map(|leases| self.node_pulses.after(started, self.began.elapsed(), leases));
         }
         let label_selector = Some(self.policy.selector.text.clone()).filter(|text| !text.is_empty());
         snapshot.nodes = self.nodes(ListParams { label_selector, ..ListParams::default() }).await;
@@ -163,7 +167,7 @@ impl<'a> Observer<'a> {
         snapshot.node = self.api.object(None, name).await;
         let Some(node) = snapshot.seen_node() else { return };
         let first_uid = self.first_uid.get_or_insert_with(|| node.uid.clone()).clone();
-        (snapshot.has_nodes_address, snapshot.first_uid) = (host::has_any(&node.internal_addresses), Some(first_uid));
+        (snapshot.has_nodes_address, snapshot.first_uid) = (host::has_any(&node.addresses), Some(first_uid));
         if self.policy.proof == Proof::Local {
             self.read_host(snapshot).await;
         }
@@ -204,7 +208,7 @@ impl<'a> Observer<'a> {
     async fn node_leases(&mut self, names: &[&str]) -> Result<Pulses, Fault> {
         let started = self.began.elapsed();
         let leases = leases(&mut self.api, NODE_LEASES, names).await?;
-        Ok(self.node_pulses.record(started, self.began.elapsed(), leases))
+        Ok(self.node_pulses.after(started, self.began.elapsed(), leases))
     }
 
     /// Ends when the Node seems to have changed and the rate of requests allows a look. It may never end.

@@ -1,6 +1,6 @@
 //! Finds this node's name when it is not given.
 
-use super::api::{Api, Reply};
+use super::api::Api;
 use crate::blocking;
 use crate::connect::{self, Link, REQUEST_LIMIT};
 use crate::snapshot::{Fault, NodeName};
@@ -54,18 +54,15 @@ async fn user(api: &mut Api, link: &Link) -> Result<Option<String>, Fault> {
     }
     let review = br#"{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}"#;
     let request = Request::post(SelfSubjectReview::url_path(&(), None)).header("content-type", "application/json");
-    let reply = settled(api.send(request.body(review.to_vec()), REQUEST_LIMIT).await?)?;
+    let reply = api.send(request.body(review.to_vec()), REQUEST_LIMIT).await?;
     let answer: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-    match answer["status"]["userInfo"]["username"].as_str().map(str::to_owned).or_else(|| reply.denied_user()) {
-        Some(user) => Ok(Some(user)),
-        None => Ok(settled(api.get(DENIED_TO_KUBELETS).await?)?.denied_user()),
+    if let Some(user) =
+        answer["status"]["userInfo"]["username"].as_str().map(str::to_owned).or_else(|| reply.denied_user())
+    {
+        return Ok(Some(user));
     }
-}
-
-/// A fault that may pass must not make us settle for the host name.
-fn settled(reply: Reply) -> Result<Reply, Fault> {
-    if reply.status.is_server_error() || reply.status == StatusCode::UNAUTHORIZED {
-        return Err(reply.refusal("credential's user", None));
-    }
-    Ok(reply)
+    let reply = api.get(DENIED_TO_KUBELETS).await?;
+    // Only the API server's own last word may make us settle for another source of the name.
+    let is_final = matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) && reply.is_api_status();
+    if is_final { Ok(reply.denied_user()) } else { Err(reply.refusal("name of the credential's user", None)) }
 }

@@ -28,6 +28,10 @@ impl Reply {
         serde_json::from_slice::<Status>(&self.body).ok().filter(|status| status.kind == "Status")
     }
 
+    pub fn is_api_status(&self) -> bool {
+        self.api_status().is_some()
+    }
+
     /// The user that a denial names.
     pub fn denied_user(&self) -> Option<String> {
         let message = self.api_status().filter(|_| self.status == StatusCode::FORBIDDEN)?.message;
@@ -97,19 +101,7 @@ impl Reply {
                 Fault::new(answered).next_step("check that the credential is current, and is for this cluster"),
             ),
             (StatusCode::FORBIDDEN, Some(message), Some(permission)) => {
-                let step = match self
-                    .denied_user()
-                    .as_deref()
-                    .and_then(|user| user.strip_prefix(super::name::NODE_USER))
-                {
-                    Some(own) => format!(
-                        "this is the credential of node {}, which may read only its own Node, Lease and pods; check --node",
-                        self.link.quote(own)
-                    ),
-                    None => format!(
-                        "grant this credential the permission to {permission}; node-gate's templates/rbac has a role for each command"
-                    ),
-                };
+                let step = self.way_past_denial(permission);
                 Fault::new(format!("{answered} to {permission}: {message}")).next_step(step)
             }
             (_, Some(message), _) => Fault::new(format!("{answered}: {message}")),
@@ -117,6 +109,18 @@ impl Reply {
                 Fault::new(answered)
             }
             _ => self.foreign(expected),
+        }
+    }
+
+    fn way_past_denial(&self, permission: &str) -> String {
+        let user = self.denied_user().unwrap_or_default();
+        let roles = "node-gate's templates/rbac has a role for each command";
+        match user.strip_prefix(super::name::NODE_USER).map(|node| self.link.quote(node)) {
+            Some(node) if permission == "get nodes" => {
+                format!("this is the credential of node {node}, which may read only its own Node; check --node")
+            }
+            Some(_) => format!("a kubelet's credential reaches only its own node; for more, {roles}"),
+            None => format!("grant this credential the permission to {permission}; {roles}"),
         }
     }
 }

@@ -5,6 +5,7 @@ mod progress;
 mod signals;
 mod watchdog;
 
+use crate::connect::REQUEST_LIMIT;
 use crate::finding::{Assessment, Finding, State};
 use crate::gate::{Gate, Step, Timing};
 use crate::observe::Observer;
@@ -116,6 +117,9 @@ impl Loop<'_> {
         let mut planned = self.began.elapsed();
         loop {
             let started = *self.reading_since.insert(Instant::now()) - self.began;
+            if started > planned + REQUEST_LIMIT {
+                self.observer.forget_leases();
+            }
             let assessment = self.round().await;
             let timing =
                 Timing { started, ended: self.began.elapsed(), due: planned + self.observer.allowance() + GRACE };
@@ -128,7 +132,7 @@ impl Loop<'_> {
             progress.update(self.observer.node_name(), &self.gate);
             let hold_ends = self.gate.hold_ends().filter(|end| *end > started).unwrap_or(Duration::MAX);
             let next = (self.began + hold_ends.min(timing.ended + pause)).max(self.observer.not_before());
-            planned = next - self.began;
+            planned = timing.ended.max(next - self.began);
             tokio::select! {
                 () = sleep_until(next) => {}
                 () = self.observer.early_change() => {}

@@ -52,7 +52,7 @@ pub struct Node {
     pub runtime_version: String,
     pub kubelet_version: String,
     pub kubelet_port: u16,
-    pub internal_addresses: Vec<IpAddr>,
+    pub addresses: Vec<IpAddr>,
 }
 
 impl Node {
@@ -104,8 +104,6 @@ pub struct Status {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Address {
-    #[serde(rename = "type")]
-    kind: String,
     address: String,
 }
 
@@ -139,7 +137,6 @@ impl FromObject for Node {
         let (metadata, spec, mut status) = (object.metadata, object.spec, object.status);
         let has_role =
             |role: &str| metadata.labels.keys().any(|key| key.strip_prefix("node-role.kubernetes.io/") == Some(role));
-        let internal = status.addresses.iter().filter(|address| address.kind == "InternalIP");
         status.conditions.shrink_to_fit();
         Self {
             is_selected: true,
@@ -152,7 +149,7 @@ impl FromObject for Node {
             resource_version: metadata.resource_version,
             labels: metadata.labels,
             taints: spec.taints,
-            internal_addresses: internal.filter_map(|address| address.address.parse().ok()).collect(),
+            addresses: status.addresses.iter().filter_map(|address| address.address.parse().ok()).collect(),
             conditions: status.conditions,
             boot_id: status.node_info.boot_id,
             runtime_version: status.node_info.container_runtime_version,

@@ -12,11 +12,8 @@ use std::time::Duration;
 /// The kubelet's default, for a Lease that is absent or does not say.
 const DEFAULT_DURATION: Duration = Duration::from_secs(40);
 
-/// One and a half of the kubelet's 10 s renewal periods: a renewal was missed.
-const SILENCE: Duration = Duration::from_secs(15);
-
-/// A change seen across a longer gap in our readings may be long past.
-const LONGEST_GAP: Duration = Duration::from_secs(25);
+/// However short a Lease is, a silence below this may be only our own poll's delay.
+const SHORTEST_SILENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub struct Lease {
@@ -82,8 +79,8 @@ impl Pulse {
     }
 
     pub fn liveness(&self, renewals_wanted: u32) -> Liveness {
-        // A kubelet renews four times in its Lease's duration, however long that is set.
-        if self.unchanged_for > SILENCE.max(self.duration * 3 / 8) {
+        // A kubelet renews four times in its Lease's duration, so by one and a half periods it has missed one.
+        if self.unchanged_for > SHORTEST_SILENCE.max(self.duration * 3 / 8) {
             Liveness::Silent
         } else if self.renewals >= renewals_wanted {
             Liveness::Proven
@@ -93,25 +90,23 @@ impl Pulse {
     }
 }
 
-/// The pulses of a set of Leases, by name.
+/// The pulses of a set of Leases, by name, over an unbroken run of readings.
+///
+/// After a gap, start from the default. A change across it may be long past, and a silence may be the API server's.
 #[derive(Clone, Debug, Default)]
-pub struct Pulses {
-    by_name: Rc<HashMap<String, Pulse>>,
-    read_at: Duration,
-}
+pub struct Pulses(Rc<HashMap<String, Pulse>>);
 
 impl Pulses {
     pub fn get(&self, name: &str) -> Option<&Pulse> {
-        self.by_name.get(name)
+        self.0.get(name)
     }
 
-    /// Takes in the Leases read between `started` and `ended`, on the gate's own clock, and returns the result.
-    pub fn record(&mut self, started: Duration, ended: Duration, leases: Vec<Lease>) -> Self {
-        let is_continuous = ended.saturating_sub(self.read_at) <= LONGEST_GAP;
+    /// The pulses after these Leases were read between `started` and `ended`, on the gate's own clock.
+    pub fn after(&self, started: Duration, ended: Duration, leases: Vec<Lease>) -> Self {
         let next = |Lease { name, renew_time, duration }: Lease| {
             let (changed_at, renewals) = match self.get(&name) {
                 Some(last) if last.renew_time == renew_time => (last.changed_at, last.renewals),
-                Some(last) if is_continuous && renew_time.is_some() => match last.liveness(0) {
+                Some(last) if renew_time.is_some() => match last.liveness(0) {
                     Liveness::Silent => (ended, 1),
                     _ => (ended, last.renewals.saturating_add(1)),
                 },
@@ -120,13 +115,11 @@ impl Pulses {
             let unchanged_for = started.saturating_sub(changed_at);
             (name, Pulse { renew_time, changed_at, renewals, unchanged_for, duration })
         };
-        self.by_name = Rc::new(leases.into_iter().map(next).collect());
-        self.read_at = started;
-        self.clone()
+        Self(Rc::new(leases.into_iter().map(next).collect()))
     }
 
     pub fn forget_renewals(&mut self) {
-        Rc::make_mut(&mut self.by_name).values_mut().for_each(|pulse| pulse.renewals = 0);
+        Rc::make_mut(&mut self.0).values_mut().for_each(|pulse| pulse.renewals = 0);
     }
 }
 
@@ -140,7 +133,7 @@ mod tests {
         for &(second, renew_time) in readings {
             let at = Duration::from_secs(second);
             let renew_time = (!renew_time.is_empty()).then(|| renew_time.to_owned());
-            pulses.record(at, at, vec![Lease { renew_time, ..Lease::absent("n") }]);
+            pulses = pulses.after(at, at, vec![Lease { renew_time, ..Lease::absent("n") }]);
         }
         pulses.get("n").unwrap().liveness(2)
     }
@@ -155,11 +148,6 @@ mod tests {
     fn proof_lapses_when_a_renewal_is_missed_and_must_be_earned_again() {
         assert_eq!(after(&[(0, "a"), (1, "b"), (11, "c"), (27, "c")]), Liveness::Silent);
         assert_eq!(after(&[(0, "a"), (1, "b"), (11, "c"), (27, "c"), (28, "d")]), Liveness::Awaited);
-    }
-
-    #[test]
-    fn a_change_across_an_outage_is_no_renewal() {
-        assert_eq!(after(&[(0, "a"), (1, "b"), (100, "c")]), Liveness::Awaited);
     }
 
     #[test]

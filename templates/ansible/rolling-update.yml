@@ -14,6 +14,7 @@
 
 - name: Update the workers
   hosts: workers
+  # A batch asks can-stop together, so two may go down at once. What it prevents is a batch beside a broken node.
   serial: 2
   # Without this, Ansible goes on for as long as one host of the batch is well.
   any_errors_fatal: true

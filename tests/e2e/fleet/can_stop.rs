@@ -1,4 +1,5 @@
 use crate::support::node::{labelled, listener, on_this_machine, with_conditions};
+use crate::support::relay::{Mode, Relay};
 use crate::support::*;
 use serde_json::json;
 
@@ -22,6 +23,15 @@ fn a_voter_is_refused_until_its_peers_prove_a_majority() {
         .exits(1)
         .says("1 of the other 2 voters")
         .says("c: Lease not seen to renew");
+    // Nor does a renewal count that fell somewhere in an outage.
+    let relay = Relay::to(cluster.port, Mode::Open);
+    let running = can_stop(&cluster, "a", "--timeout 8s").args(&relay.flag()).start().until("c: Lease");
+    relay.set(Mode::Cut);
+    let running = running.until("cannot reach");
+    cluster.renew("c", 40);
+    relay.set(Mode::Open);
+    running.finish().exits(1).says("c: Lease not seen to renew");
+
     let running = can_stop(&cluster, "a", "--timeout 60s").start().until("c: Lease");
     let _c = cluster.keep_renewing("c", 40);
     running.finish().exits(0).says("a can stop");
@@ -32,6 +42,8 @@ fn a_voter_is_refused_until_its_peers_prove_a_majority() {
     cluster.set_ready("c", "False");
     cluster.cordon("a", true);
     can_stop(&cluster, "a", "").run().exits(1).says("c: Ready=False");
+    // This role cannot get Leases, which must not hide a lost majority behind exit 3.
+    can_stop(&cluster, "a", "").config(cluster.role_config("cluster")).run().exits(1).says("c: Ready=False");
 
     ["a", "b"].into_iter().for_each(|name| {
         cluster.patch(name, json!({"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}}))

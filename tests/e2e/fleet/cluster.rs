@@ -48,7 +48,7 @@ fn the_control_plane_is_gated_first_and_the_workers_after() {
     running.finish().exits(0).says("note    w3: Ready: False");
 
     drop(scheduler);
-    first("7s").run().exits(1).says("kube-scheduler Lease not seen to renew\n");
+    first("9s").run().exits(1).says("kube-scheduler Lease not renewed\n");
 }
 
 #[test]

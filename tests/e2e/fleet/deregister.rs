@@ -1,5 +1,6 @@
 use crate::support::mock::{Mock, reply};
 use crate::support::node::{labelled, listener, on_this_machine};
+use crate::support::relay::{Mode, Relay};
 use crate::support::*;
 use serde_json::json;
 
@@ -34,7 +35,7 @@ fn a_live_a_control_plane_and_a_re_created_node_are_never_deleted() {
     cluster.create(on_this_machine(healthy("running-here"), &kubelet));
     // The gate is in a container on this node: the boot ID is the same, and the kubelet's socket is out of sight.
     let mut contained = on_this_machine(healthy("contained"), &listener());
-    contained["status"]["addresses"] = json!([{"type": "InternalIP", "address": "192.0.2.99"}]);
+    contained["status"]["addresses"] = json!([{"type": "ExternalIP", "address": "192.0.2.99"}]);
     cluster.create(contained);
     for role in ["control-plane", "master", "etcd"] {
         cluster.create(labelled(healthy(role), &format!("node-role.kubernetes.io/{role}"), ""));
@@ -75,6 +76,23 @@ fn a_node_that_a_finalizer_keeps_is_not_called_gone() {
     node["metadata"]["finalizers"] = json!(["a.test/hold"]);
     cluster.create(node);
     deregister(&cluster, "kept", "--timeout 3s").run().exits(1).says("finalizers");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn an_outage_in_which_no_kubelet_could_renew_is_not_silence() {
+    let cluster = Cluster::start();
+    cluster.create(healthy("n"));
+    cluster.renew("n", 4);
+    let relay = Relay::to(cluster.port, Mode::Open);
+    let running = deregister(&cluster, "n", "--timeout 12s").args(&relay.flag()).start().until("not run out");
+    relay.set(Mode::Cut);
+    sleep(5.0);
+    relay.set(Mode::Open);
+    sleep(1.5);
+    let _renewals = cluster.keep_renewing("n", 4);
+    running.finish().exits(1);
+    assert!(cluster.node("n").is_some());
 }
 
 /// No real server can be made to change a Node just between the gate's read and its deletion.

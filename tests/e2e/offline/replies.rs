@@ -118,3 +118,36 @@ fn a_name_that_a_server_without_self_subject_review_only_denies_is_still_found()
     });
     mock.gate("wait").args(AT_ONCE).run().exits(0).says("n is healthy");
 }
+
+#[test]
+fn a_stray_reply_does_not_settle_the_name() {
+    let count = AtomicUsize::new(0);
+    let review = json!({"status": {"userInfo": {"username": "system:node:n"}}}).to_string();
+    let mock = Mock::start(move |request, out| match count.fetch_add(1, Ordering::SeqCst) {
+        0..3 => reply(out, 404, "404 page not found"),
+        _ if request.contains("selfsubjectreviews") => reply(out, 201, &review),
+        _ => reply(out, 200, &healthy("n").to_string()),
+    });
+    mock.gate("wait").args(AT_ONCE).run().exits(0).says("n is healthy");
+}
+
+#[test]
+fn a_servers_path_is_kept_even_with_an_at_sign() {
+    let mock = Mock::always(200, healthy("n").to_string());
+    mock.gate("wait --node n").args(AT_ONCE).arg("--server").arg(format!("{}/a@127.0.0.1:1/", mock.url)).run().exits(0);
+    assert!(mock.requests()[0].1.starts_with("GET /a@127.0.0.1:1/api/v1/nodes/n"));
+}
+
+#[test]
+fn a_node_that_fails_during_a_slow_list_of_pods_does_not_pass() {
+    let lists = AtomicUsize::new(0);
+    let mock = Mock::start(move |request, out| {
+        if request.contains("/pods") {
+            lists.fetch_add(1, Ordering::SeqCst);
+            return reply(out, 200, r#"{"kind": "PodList"}"#);
+        }
+        let ready = if lists.load(Ordering::SeqCst) == 0 { "True" } else { "False" };
+        reply(out, 200, &with_conditions("n", &[("Ready", ready)]).to_string())
+    });
+    mock.gate("wait --node n --critical-pods").args(BRIEFLY).run().exits(1);
+}

@@ -16,6 +16,9 @@ fn wrong_usage_is_exit_2_and_names_the_cause() {
         ("wait --timeout 1e30", "--timeout"),
         ("wait --timeout 500years", "longer than a year"),
         ("wait --timeout 10 --stable-for 10s", "not below"),
+        ("wait --timeout 18446744073709551615s1000000000ns", "expected a duration"),
+        ("wait --block-taint a=b:NoSchedule", "only the taint's key"),
+        ("wait --server https://user:MARKED/MARKED@host", "not a URL"),
         ("wait --node a/../b", "not a Node name"),
         ("wait --ignore ready", "cannot name Ready"),
         ("wait --ignore A,B", "repeat the flag"),
@@ -38,6 +41,8 @@ fn wrong_usage_is_exit_2_and_names_the_cause() {
     ] {
         gate(arguments).config("/dev/null").run().exits(2).logs(cause).never_says("MARKED");
     }
+    gate("wait").config("---\ntoken: MARKED").run().exits(2).logs("give its path").never_says("MARKED");
+    gate("check").arg("token: MARKED\n").run().exits(2).never_says("MARKED");
     gate("wait").config("/dev/null").env("NODE_NAME", "a b").run().exits(2).logs("NODE_NAME");
 }
 

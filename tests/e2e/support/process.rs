@@ -34,7 +34,14 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        Self { command: Command::new(program), input: Vec::new() }
+        let mut command = Command::new(program);
+        // What cargo tells a test about its package would make a nested cargo build everything again.
+        for (name, _) in std::env::vars_os() {
+            if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        Self { command, input: Vec::new() }
     }
 
     pub fn bare(program: impl AsRef<OsStr>) -> Self {
