@@ -195,7 +195,9 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn damaged_input_gives_named_nodes_or_a_cause(bytes in prop_oneof![damaged(JSON), damaged(YAML), any::<Vec<u8>>()]) {
+        fn damaged_input_gives_named_nodes_or_a_cause(
+            bytes in prop_oneof![damaged(JSON), damaged(YAML), any::<Vec<u8>>()],
+        ) {
             match parse(bytes) {
                 Ok(nodes) => {
                     prop_assert!(!nodes.is_empty() && nodes.iter().all(|node| !node.name.is_empty()));

@@ -44,7 +44,8 @@ fn locally(snapshot: &Snapshot, node: &Node) -> Finding {
         }
         (Ok(here), _) if !snapshot.is_this_machine(node) => {
             let there = if node.boot_id.is_empty() { "none".into() } else { text::quote(&node.boot_id) };
-            failure("bootID", format!("the Node has {there}, this machine has {here}: the status is from another machine or an earlier boot"))
+            let meaning = "the status is from another machine or an earlier boot";
+            failure("bootID", format!("the Node has {there}, this machine has {here}: {meaning}"))
                 .brief("the Node's bootID is not this machine's")
                 .next_step(format!("check the node's name and that the kubelet has started; {FROM_ELSEWHERE}"))
         }

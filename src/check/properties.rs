@@ -125,7 +125,11 @@ proptest! {
     }
 
     #[test]
-    fn an_unknown_status_never_passes(mut node in node(), rules in rules(), kind in select(&["Ready", "MemoryPressure", "EtcdIsVoter", "Swap", "Custom"][..])) {
+    fn an_unknown_status_never_passes(
+        mut node in node(),
+        rules in rules(),
+        kind in select(&["Ready", "MemoryPressure", "EtcdIsVoter", "Swap", "Custom"][..]),
+    ) {
         let rules = if kind == "Ready" { rules } else { Rules { ignore: Globs::default(), ..rules } };
         node.conditions.push(condition(kind, "Unknown"));
         prop_assert!(!node_passes(&rules, node));
@@ -147,7 +151,10 @@ proptest! {
     }
 
     #[test]
-    fn the_order_of_conditions_is_irrelevant((node, shuffled) in node().prop_flat_map(|node| (Just(node.clone()), Just(node.conditions).prop_shuffle())), rules in rules()) {
+    fn the_order_of_conditions_is_irrelevant(
+        (node, shuffled) in node().prop_flat_map(|node| (Just(node.clone()), Just(node.conditions).prop_shuffle())),
+        rules in rules(),
+    ) {
         let policy = Policy { rules, ..Policy::default() };
         let findings = |node: Node| {
             let mut findings = assess(&policy, &snapshot(vec![node], Pulses::default())).findings;
@@ -158,7 +165,12 @@ proptest! {
     }
 
     #[test]
-    fn a_fault_never_turns_a_failure_into_a_pass(node in node(), rules in rules(), fault in 0..4, kind in select(&TYPES[..7])) {
+    fn a_fault_never_turns_a_failure_into_a_pass(
+        node in node(),
+        rules in rules(),
+        fault in 0..4,
+        kind in select(&TYPES[..7]),
+    ) {
         let mut worse = node.clone();
         match fault {
             0 => worse.conditions.push(condition(kind, "Unknown")),
@@ -170,7 +182,10 @@ proptest! {
     }
 
     #[test]
-    fn a_voter_may_stop_exactly_when_the_others_keep_a_majority(alive in prop::collection::vec(any::<bool>(), 0..7), is_broken in any::<bool>()) {
+    fn a_voter_may_stop_exactly_when_the_others_keep_a_majority(
+        alive in prop::collection::vec(any::<bool>(), 0..7),
+        is_broken in any::<bool>(),
+    ) {
         let mut nodes: Vec<Node> = (0..=alive.len()).map(|index| Node { is_control_plane: true, ..healthy(&format!("n{index}")) }).collect();
         nodes[0].is_cordoned = is_broken;
         let mut pulses = Pulses::default();
@@ -184,7 +199,10 @@ proptest! {
     }
 
     #[test]
-    fn the_counts_of_cluster_and_can_stop_agree_with_wait(peers in prop::collection::vec(node(), 0..6), amount in 1..6_usize) {
+    fn the_counts_of_cluster_and_can_stop_agree_with_wait(
+        peers in prop::collection::vec(node(), 0..6),
+        amount in 1..6_usize,
+    ) {
         let broken = peers.iter().filter(|node| !node_passes(&Rules::default(), (*node).clone())).count();
         let peers = peers.into_iter().enumerate().map(|(index, node)| Node { name: format!("p{index}"), ..node });
         let nodes: Vec<Node> = [healthy("n")].into_iter().chain(peers).collect();

@@ -118,7 +118,11 @@ mod tests {
         }
 
         #[test]
-        fn no_proxy_url_panics_or_shows_its_password(scheme in "(http://|socks5://|x://|)", odd in "[ -~é]{0,6}", host in r"[a-c.:/\[\]0-9é ]{0,12}") {
+        fn no_proxy_url_panics_or_shows_its_password(
+            scheme in "(http://|socks5://|x://|)",
+            odd in "[ -~é]{0,6}",
+            host in r"[a-c.:/\[\]0-9é ]{0,12}",
+        ) {
             let proxy = format!("{scheme}user:{odd}MARKED{odd}@{host}");
             let description = described("https://a.test", &[("HTTPS_PROXY", &proxy)]);
             prop_assert!(!description.to_uppercase().contains("MARKED"));

@@ -100,7 +100,10 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn the_gate_opens_exactly_at_the_first_full_hold(hold in 0..5_usize, trace in r"[.]{0,3}([.x?p1]{1,2}[.]{0,5}){0,5}") {
+    fn the_gate_opens_exactly_at_the_first_full_hold(
+        hold in 0..5_usize,
+        trace in r"[.]{0,3}([.x?p1]{1,2}[.]{0,5}){0,5}",
+    ) {
         let symbols = trace.as_bytes();
         let has_held = |end: usize| {
             let window = &symbols[end - hold..=end];
@@ -110,7 +113,12 @@ proptest! {
     }
 
     #[test]
-    fn a_fault_never_opens_the_gate_sooner(hold in 0..5_u64, trace in r"[.....x?p1]{1,30}", place in 0..30_usize, fault in "[x?]") {
+    fn a_fault_never_opens_the_gate_sooner(
+        hold in 0..5_u64,
+        trace in r"[.....x?p1]{1,30}",
+        place in 0..30_usize,
+        fault in "[x?]",
+    ) {
         let mut worse = trace.clone();
         let place = place % trace.len();
         worse.replace_range(place..=place, &fault);
@@ -118,7 +126,12 @@ proptest! {
     }
 
     #[test]
-    fn every_trace_ends_by_the_deadline_and_only_an_open_gate_reports_a_pass(hold in 0..9_u64, timeout in 1..20_u64, trace in r"[....x?p1]{1,12}", open in 0..4_u64) {
+    fn every_trace_ends_by_the_deadline_and_only_an_open_gate_reports_a_pass(
+        hold in 0..9_u64,
+        timeout in 1..20_u64,
+        trace in r"[....x?p1]{1,12}",
+        open in 0..4_u64,
+    ) {
         let mut taken = 0;
         let (opened, gate) = play(hold, timeout, trace.chars().cycle().map(reading).inspect(|_| taken += 1));
         prop_assert!(taken <= timeout + 2 && opened.is_none_or(|second| second <= timeout));
