@@ -2,8 +2,8 @@
 
 use super::certificate::Certificate;
 use super::settings::{Credential, Settings};
-use super::tls;
 use super::url::Url;
+use super::{resolver, tls};
 use crate::snapshot::Fault;
 use crate::text;
 use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT};
@@ -126,7 +126,7 @@ fn connector(settings: &Settings, tls: ClientConfig) -> Result<HttpsConnector<Di
 }
 
 fn dialer(settings: &Settings, tls: &ClientConfig) -> Result<Dialer, Fault> {
-    let mut tcp = HttpConnector::new();
+    let mut tcp = HttpConnector::new_with_resolver(tower::service_fn(resolver::resolve));
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     // hyper shares this among a name's addresses, so that a dead one leaves time for the next.

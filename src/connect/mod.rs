@@ -7,6 +7,7 @@ mod link;
 mod locate;
 mod plugin;
 mod proxy;
+mod resolver;
 mod settings;
 mod tls;
 mod url;
