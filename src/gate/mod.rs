@@ -17,6 +17,12 @@ pub struct Timing {
     pub due: Duration,
 }
 
+impl Timing {
+    pub fn is_overdue(self) -> bool {
+        self.ended > self.due
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     Pass,
@@ -48,7 +54,7 @@ impl Gate {
         if timing.ended > self.timeout {
             return Step::Expired;
         }
-        let is_overdue = timing.ended > timing.due;
+        let is_overdue = timing.is_overdue();
         let is_clear = assessment.is_clear();
         if let Some(relapse) = assessment.findings.iter().find(|finding| finding.restarts_hold()) {
             self.restart(timing.ended, &relapse.brief);

@@ -123,6 +123,9 @@ impl Loop<'_> {
             let assessment = self.round().await;
             let timing =
                 Timing { started, ended: self.began.elapsed(), due: planned + self.observer.allowance() + GRACE };
+            if timing.is_overdue() {
+                self.observer.forget_leases();
+            }
             let pause = self.pause_after(timing, &assessment);
             match self.gate.step(timing, assessment) {
                 Step::Pass => return Ending::Passed,

@@ -5,7 +5,7 @@ use crate::support::node::{listener, with_conditions};
 use crate::support::*;
 use serde_json::json;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 const WAIT: &str = "wait --node n --proof none --stable-for 0s --timeout 2s";
 
@@ -149,4 +149,28 @@ fn time_that_the_gate_spent_suspended_is_not_a_hold() {
     sleep(8.0);
     running.child.signal(rustix::process::Signal::CONT);
     running.finish().exits(1).says("overdue");
+}
+
+#[test]
+fn a_renewal_from_while_the_gate_was_suspended_in_a_reading_is_no_proof() {
+    let leases = AtomicUsize::new(0);
+    let mock = Mock::start(move |head, out| {
+        if head.contains("/leases/") {
+            // One renewal is seen. The other, the kubelet's last, falls in the suspension.
+            let renewal = leases.fetch_add(1, Ordering::SeqCst).min(2).to_string();
+            let lease = json!({"kind": "Lease", "metadata": {"name": "n"}, "spec": {"renewTime": renewal}});
+            return reply(out, 200, &lease.to_string());
+        }
+        if leases.load(Ordering::SeqCst) == 2 {
+            sleep(2.0);
+        }
+        reply(out, 200, &healthy("n").to_string())
+    });
+    let running = mock.gate(WAIT).args("--proof lease --timeout 18s").start();
+    let node_readings = || mock.requests().iter().filter(|(_, head)| head.contains("/nodes/n")).count();
+    eventually("the second reading of the Node", || node_readings() == 2);
+    running.child.signal(rustix::process::Signal::STOP);
+    sleep(12.0);
+    running.child.signal(rustix::process::Signal::CONT);
+    running.finish().exits(1).says("Lease not seen to renew");
 }
