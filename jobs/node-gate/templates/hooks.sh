@@ -30,6 +30,9 @@ run_gate() {
   code=$?
   if [[ -z $verdict && -e $bypass_file ]]; then
     verdict="bypassed: $bypass_file exists" code=0
+  elif [[ -z $verdict ]]; then
+    verdict="node-gate $command ended with exit $code and no verdict; see the stderr log"
+    # Bash runs an empty file as a script that succeeds. Nothing was seen.
+    ((code != 0)) || code=3
   fi
-  verdict=${verdict:-"node-gate $command ended with exit $code and no verdict; see the stderr log"}
 }

@@ -93,6 +93,9 @@ fn post_start_keeps_an_inline_kubeconfig_secret_and_can_be_softened_or_bypassed(
         hook("post-start").run().exits(0);
         install(json!({"kubeconfig_path": "/no such/file", "post_start": {"timeout": 1}}));
         both_logs_end_with(hook("post-start").run().exits(3), "/no such/file");
+        // Bash runs an empty file, as a crash can leave one, as a script that succeeds.
+        write("/var/vcap/packages/node-gate/bin/node-gate", "");
+        both_logs_end_with(hook("post-start").run().exits(3), "no verdict");
 
         with(json!({}));
         let running = hook("post-start").start().until("not registered");

@@ -98,6 +98,7 @@ fn a_failure_says_why_and_cluster_text_is_never_a_template() {
     with(json!([])).exits(2).says("ansible-bad is not healthy after 2s: {{ 6 * 7 }}=True");
     with(json!(["--warn-only"])).exits(0).says("is not healthy").says("registered fail");
     with(json!(["--stable-for", "$HOME"])).exits(2).says("--stable-for '$HOME': expected a duration");
+    with(json!(["--help"])).exits(2).says("printed no report");
     with(json!("--proof none")).exits(2).says("must be a list");
     role(folder.path(), "main", &json!({"node_gate_kubeconfig": "/dev/null", "node_gate_args": ["--help"]}))
         .run()

@@ -45,6 +45,11 @@
          | default('cannot run node-gate; set node_gate_binary, or put it on the PATH of the host: ' ~ node_gate_result.msg | default(''), true) }}
   when: node_gate_result is not skipped and node_gate_result.rc | default(1) != 0
 
+- name: Stop if nothing was judged
+  ansible.builtin.fail:
+    msg: node-gate {{ node_gate_command }} exited 0 but printed no report; check the binary and the arguments
+  when: node_gate_result is not skipped and node_gate_report is falsy
+
 - name: Show a verdict that did not stop the play
   ansible.builtin.debug:
     msg: "{{ node_gate_report.summary | default('node-gate ' ~ node_gate_command ~ ' was not run in check mode') }}"
