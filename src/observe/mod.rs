@@ -149,15 +149,12 @@ impl<'a> Observer<'a> {
 
     async fn read_for_cluster(&mut self, snapshot: &mut Snapshot) {
         if self.policy.leaders {
-            let started = self.began.elapsed();
-            let leases = leases(&mut self.api, Some("kube-system"), &LEADERS).await;
-            snapshot.leader_leases =
-                leases.map(|leases| self.leader_pulses.after(started, self.began.elapsed(), leases));
+            let reading = leases(&mut self.api, Some("kube-system"), &LEADERS);
+            snapshot.leader_leases = next_pulses(&self.leader_pulses, self.began, reading).await;
         }
         if self.policy.proof == Proof::Lease {
-            let started = self.began.elapsed();
-            let leases = self.api.list(NODE_LEASES, ListParams::default(), |lease| lease).await;
-            snapshot.node_leases = leases.map(|leases| self.node_pulses.after(started, self.began.elapsed(), leases));
+            let reading = self.api.list(NODE_LEASES, ListParams::default(), |lease| lease);
+            snapshot.node_leases = next_pulses(&self.node_pulses, self.began, reading).await;
         }
         let label_selector = Some(self.policy.selector.text.clone()).filter(|text| !text.is_empty());
         snapshot.nodes = self.nodes(ListParams { label_selector, ..ListParams::default() }).await;
@@ -206,9 +203,7 @@ impl<'a> Observer<'a> {
     }
 
     async fn node_leases(&mut self, names: &[&str]) -> Result<Pulses, Fault> {
-        let started = self.began.elapsed();
-        let leases = leases(&mut self.api, NODE_LEASES, names).await?;
-        Ok(self.node_pulses.after(started, self.began.elapsed(), leases))
+        next_pulses(&self.node_pulses, self.began, leases(&mut self.api, NODE_LEASES, names)).await
     }
 
     /// Ends when the Node seems to have changed and the rate of requests allows a look. It may never end.
@@ -223,6 +218,17 @@ impl<'a> Observer<'a> {
             tokio::time::sleep_until(room).await;
         }
     }
+}
+
+/// Takes a reading of Leases, and dates it on the gate's own clock.
+async fn next_pulses(
+    last: &Pulses,
+    began: Instant,
+    reading: impl Future<Output = Result<Vec<Lease>, Fault>>,
+) -> Result<Pulses, Fault> {
+    let started = began.elapsed();
+    let leases = reading.await?;
+    Ok(last.after(started, began.elapsed(), leases))
 }
 
 async fn leases(api: &mut Api, namespace: Option<&str>, names: &[&str]) -> Result<Vec<Lease>, Fault> {

@@ -48,12 +48,7 @@ pub fn until_verdict(policy: &Policy, began: std::time::Instant) -> u8 {
     let watchdog = Watchdog::start(began + policy.timeout, Verdict::Unknown.exit_code(policy.warn_only));
     let mut progress = Progress::new(policy, began);
     let (report, signal) = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => {
-            let ending = runtime.block_on(supervise(policy, began.into(), &mut progress));
-            // An orderly shutdown would wait for a DNS look-up that hangs.
-            std::mem::forget(runtime);
-            ending
-        }
+        Ok(runtime) => runtime.block_on(supervise(policy, began.into(), &mut progress)),
         Err(error) => {
             let finding = Finding::unseen("api", "runtime", &Fault::new(format!("cannot start: {error}")));
             (Report::new(policy, None, began.elapsed(), vec![finding]), None)
