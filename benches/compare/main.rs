@@ -123,10 +123,7 @@ fn busy_host(program: &str) {
         for (name, kubelet) in [("named kubelet", "kubelet"), ("any other name", "/run/unheard-of")] {
             machine.kubelet = None;
             sleep(1.0);
-            machine.kubelet = Some(Owned::daemon(
-                &mut command(&format!("{kubelet} {}", kubelet::KUBELET_ARGUMENTS)),
-                "/var/log/kubelet".as_ref(),
-            ));
+            machine.restart_kubelet_as(kubelet);
             machine.await_kubelet();
             sleep(3.0);
             let [cost] = in_turn(9, [&format!("{program} wait --stable-for 0s")]);

@@ -87,9 +87,13 @@ impl Machine {
     }
 
     pub fn restart_kubelet(&mut self) {
+        self.restart_kubelet_as("kubelet");
+    }
+
+    pub fn restart_kubelet_as(&mut self, program: &str) {
         self.kubelet = None;
         self.kubelet = Some(Owned::daemon(
-            Command::new("kubelet").args(KUBELET_ARGUMENTS.split_whitespace()),
+            Command::new(program).args(KUBELET_ARGUMENTS.split_whitespace()),
             Path::new("/var/log/kubelet"),
         ));
     }

@@ -22,7 +22,7 @@ pub struct Mock {
 }
 
 impl Mock {
-    pub fn start(handler: impl Fn(&str, &mut dyn Write) -> std::io::Result<()> + Send + Sync + 'static) -> Self {
+    pub fn start(handler: impl Handler) -> Self {
         Self::serving(None, handler)
     }
 
@@ -32,10 +32,7 @@ impl Mock {
     }
 
     /// With the serving certificate of the cluster in this folder.
-    pub fn tls(
-        folder: &Path,
-        handler: impl Fn(&str, &mut dyn Write) -> std::io::Result<()> + Send + Sync + 'static,
-    ) -> Self {
+    pub fn tls(folder: &Path, handler: impl Handler) -> Self {
         let chain = vec![CertificateDer::from_pem_file(folder.join("server.crt")).unwrap()];
         let key = PrivateKeyDer::from_pem_file(folder.join("server.key")).unwrap();
         let builder = rustls::ServerConfig::builder_with_provider(super::crypto());
