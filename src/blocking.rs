@@ -1,6 +1,6 @@
 //! Keeps calls that can hang off the thread that watches the deadline.
 
-use crate::snapshot::Fault;
+use crate::fault::Fault;
 use std::time::Duration;
 
 /// A local file that takes longer is on a dead mount or a stuck pipe.

@@ -3,20 +3,26 @@
 //! The interface is the command line: its flags, exit codes and JSON fields.
 //! This library exports only the program's entry point.
 
+mod action;
 mod blocking;
 mod check;
 mod cli;
+mod cluster;
+mod command;
 mod connect;
 mod decode;
+mod evidence;
+mod fault;
 mod finding;
 mod gate;
-mod observe;
-mod policy;
+mod host;
+mod journal;
+mod object;
+mod options;
 mod report;
 mod run;
 mod saved;
-mod selector;
-mod snapshot;
+mod stage;
 #[cfg(test)]
 mod testing;
 mod text;
@@ -33,10 +39,7 @@ const EXIT_USAGE: u8 = 2;
 /// It takes over the process: it handles signals, and exits by itself if it would outlive `--timeout`.
 pub fn main() -> ExitCode {
     let began = Instant::now();
-    let outcome = cli::parse().and_then(|policy| match policy.command {
-        policy::Command::Check => run::check_saved(&policy, began),
-        _ => Ok(run::until_verdict(&policy, began)),
-    });
+    let outcome = cli::parse().and_then(|command| command::run(&command, began));
     ExitCode::from(outcome.unwrap_or_else(|cause| {
         let _ = writeln!(std::io::stderr(), "error: {}", text::clean(&cause));
         EXIT_USAGE

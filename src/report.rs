@@ -1,11 +1,12 @@
 //! Text, JSON and the exit code, all from one value.
 
-use crate::finding::{Finding, State};
-use crate::policy::{Command, Policy};
+use crate::finding::{Finding, Outcome, State};
+use crate::options::Format;
 use crate::text;
 use serde::Serialize;
 use std::collections::HashSet;
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::Write as _;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -39,58 +40,46 @@ impl Verdict {
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub verdict: Verdict,
-    command: &'static str,
-    node: Option<String>,
-    elapsed_seconds: f64,
+    pub command: &'static str,
+    pub node: Option<String>,
+    #[serde(rename = "elapsed_seconds", serialize_with = "seconds")]
+    pub elapsed: Duration,
     pub summary: String,
-    findings: Vec<Finding>,
+    pub findings: Vec<Finding>,
+}
+
+fn seconds<S: serde::Serializer>(elapsed: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(elapsed.as_millis() as f64 / 1000.0)
 }
 
 impl Report {
-    pub fn new(policy: &Policy, node: Option<&str>, elapsed: Duration, mut findings: Vec<Finding>) -> Self {
-        let node = node.map(text::quote);
-        for finding in findings.iter_mut().filter(|finding| finding.node.is_none()) {
-            finding.node.clone_from(&node);
+    /// A closed pipe or a full disk must not change the verdict.
+    pub fn print(mut self, format: Format) {
+        for finding in self.findings.iter_mut().filter(|finding| finding.node.is_none()) {
+            finding.node.clone_from(&self.node);
         }
-        let verdict = Verdict::of(&findings);
-        let summary = match policy.command {
-            Command::Check => saved_summary(node.as_deref(), &findings),
-            _ => live_summary(policy, node.as_deref(), elapsed, &findings),
+        let output = match format {
+            Format::Json => serde_json::to_string(&self).unwrap_or_default() + "\n",
+            Format::Text => self.text(),
         };
-        let elapsed_seconds = elapsed.as_millis() as f64 / 1000.0;
-        Self { verdict, command: policy.command.name(), node, elapsed_seconds, summary, findings }
+        let _ = std::io::stdout().write_all(output.as_bytes());
     }
 
-    pub fn bypassed(policy: &Policy, node: Option<&str>, elapsed: Duration) -> Self {
-        let file = policy.bypass_file.clone().unwrap_or_default();
-        let summary = format!("bypassed: {} exists, so {} was not judged", file.display(), subject(policy, node));
-        Self {
-            verdict: Verdict::Bypassed,
-            summary: text::clean(&summary),
-            ..Self::new(policy, node, elapsed, Vec::new())
-        }
-    }
-
-    pub fn render(&self, json: bool) -> String {
-        if json {
-            return serde_json::to_string(self).unwrap_or_default() + "\n";
-        }
+    fn text(&self) -> String {
         let mut out = String::new();
-        let blocking = self.findings.iter().filter(|finding| finding.blocks());
-        let notes = self.findings.iter().filter(|finding| finding.state == State::Note);
-        for finding in blocking.chain(notes) {
+        let those = |wanted: fn(&&Finding) -> bool| self.findings.iter().filter(wanted);
+        let shown = those(|finding| finding.blocks())
+            .chain(those(|finding| finding.state == State::Note))
+            .chain(those(|finding| finding.write == Some(Outcome::Done)));
+        for finding in shown {
             let label = match finding.state {
+                State::Pass => "done",
                 State::Note => "note",
                 State::Unknown => "UNKNOWN",
-                _ => "FAIL",
+                State::Pending | State::Fail => "FAIL",
             };
-            let _ = writeln!(
-                out,
-                "{label:<7} {}{}: {}",
-                other_node(finding, self.node.as_deref()),
-                finding.subject,
-                finding.detail
-            );
+            let node = other_node(finding, self.node.as_deref());
+            let _ = writeln!(out, "{label:<7} {node}{}: {}", finding.subject, finding.detail);
             if let Some(step) = &finding.next_step {
                 let _ = writeln!(out, "        next: {step}");
             }
@@ -113,44 +102,4 @@ pub fn causes(own: Option<&str>, findings: &[Finding]) -> String {
         .filter(|brief| seen.insert(brief.clone()))
         .collect();
     text::some_of(&briefs, "; ")
-}
-
-pub fn subject<'a>(policy: &Policy, node: Option<&'a str>) -> &'a str {
-    node.unwrap_or(if policy.command == Command::Cluster { "the cluster" } else { "this node" })
-}
-
-fn live_summary(policy: &Policy, node: Option<&str>, elapsed: Duration, findings: &[Finding]) -> String {
-    let (subject, elapsed, causes) = (subject(policy, node), text::span(elapsed), causes(node, findings));
-    let passed = |check: &str| {
-        let finding = findings.iter().find(|finding| finding.check == check && finding.state == State::Pass);
-        finding.map(|finding| format!(": {}", finding.detail)).unwrap_or_default()
-    };
-    match (Verdict::of(findings), policy.command) {
-        (Verdict::Pass, Command::CanStop) => format!("{subject} can stop{}", passed("budget")),
-        (Verdict::Pass, Command::Deregister) if policy.dry_run && !passed("proof").is_empty() => {
-            format!("{subject} would be deregistered (dry run){}", passed("proof"))
-        }
-        (Verdict::Pass, Command::Deregister) => format!("{subject} is deregistered{}", passed("deregister")),
-        (Verdict::Pass, _) if policy.hold.is_zero() => format!("{subject} is healthy{}", passed("ready-nodes")),
-        (Verdict::Pass, _) => {
-            format!("{subject} is healthy and stayed so for {}{}", text::span(policy.hold), passed("ready-nodes"))
-        }
-        (Verdict::Fail, Command::CanStop) => format!("{subject} cannot be spared after {elapsed}: {causes}"),
-        (Verdict::Fail, Command::Deregister) => format!("{subject} is not deregistered after {elapsed}: {causes}"),
-        (Verdict::Fail, _) => format!("{subject} is not healthy after {elapsed}: {causes}"),
-        _ => format!("{subject} could not be judged after {elapsed}: {causes}"),
-    }
-}
-
-fn saved_summary(node: Option<&str>, findings: &[Finding]) -> String {
-    let count = |wanted: fn(&&Finding) -> bool| {
-        findings.iter().filter(wanted).map(|finding| &finding.node).collect::<HashSet<_>>().len()
-    };
-    let (all, failing, causes) = (count(|_| true), count(|finding| finding.blocks()), causes(node, findings));
-    match (node, failing) {
-        (Some(node), 0) => format!("{node} would pass"),
-        (Some(node), _) => format!("{node} would stop a rollout: {causes}"),
-        (None, 0) => format!("all {all} Nodes would pass"),
-        (None, _) => format!("{failing} of {all} Nodes would stop a rollout: {causes}"),
-    }
 }

@@ -1,7 +1,30 @@
 //! Shared by the unit and property tests.
 
+use crate::object::{Condition, Node};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// A command's options, from its flags.
+pub fn options<T: clap::Args>(flags: &str) -> T {
+    let command = T::augment_args(clap::Command::new("test").no_binary_name(true).args_override_self(true));
+    T::from_arg_matches(&command.try_get_matches_from(flags.split_whitespace()).unwrap()).unwrap()
+}
+
+pub fn now() -> SystemTime {
+    UNIX_EPOCH + Duration::from_secs(1000)
+}
+
+/// With a heartbeat from second 600.
+pub fn condition(kind: &str, status: &str) -> Condition {
+    let last_heartbeat_time = "1970-01-01T00:10:00Z".into();
+    Condition { kind: kind.into(), status: status.into(), last_heartbeat_time, ..Condition::default() }
+}
+
+pub fn healthy(name: &str) -> Node {
+    let conditions = vec![condition("Ready", "True")];
+    Node { name: name.into(), boot_id: "boot".into(), kubelet_port: 1, conditions, ..Node::default() }
+}
 
 /// The same cases on every run.
 pub fn seeded() -> Config {

@@ -20,6 +20,9 @@ pub fn quote(text: &str) -> String {
 }
 
 fn printable(text: &str, limit: usize) -> String {
+    if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut line = String::new();
     let mut length = 0;
     for character in text.chars() {
@@ -62,6 +65,15 @@ pub fn shell_word(word: &str) -> String {
         word.to_owned()
     } else {
         format!("'{}'", quote(word).replace('\'', r"'\''"))
+    }
+}
+
+/// ` (reason: message)`, or as much of it as there is.
+pub fn explanation(reason: &str, message: &str) -> String {
+    match (quote(reason), quote(message)) {
+        (reason, message) if reason.is_empty() && message.is_empty() => String::new(),
+        (reason, message) if reason.is_empty() || message.is_empty() => format!(" ({reason}{message})"),
+        (reason, message) => format!(" ({reason}: {message})"),
     }
 }
 

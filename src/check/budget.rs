@@ -1,76 +1,93 @@
 //! `can-stop`: this stop keeps the number of unavailable nodes within the budget.
 
-use super::health;
-use crate::finding::{Assessment, Finding, State};
-use crate::policy::{Policy, Rules};
-use crate::snapshot::{Node, Snapshot};
+use super::peer::{self, Peer};
+use super::{cordon, lease};
+use crate::evidence::Pulses;
+use crate::fault::Fault;
+use crate::finding::{Assessment, Check, Finding, State};
+use crate::options::{CanStop, PeerProof};
 use crate::text;
 
-const CHECK: &str = "budget";
-
-pub fn check(policy: &Policy, snapshot: &Snapshot, out: &mut Assessment) {
-    let nodes = match &snapshot.nodes {
-        Ok(nodes) => nodes,
-        Err(fault) => return out.add(Finding::unseen("api", "Nodes", fault)),
-    };
-    let Some(this) = snapshot.listed_node() else {
-        return out.add(unregistered(snapshot, nodes));
-    };
-    let rules = Rules { require_schedulable: true, ..policy.rules.clone() };
-    let peers = || nodes.iter().filter(|node| node.is_selected && node.name != this.name);
-    let own_faults: Vec<String> =
-        health::faults(&rules, this, snapshot.now).into_iter().map(|fault| fault.brief).collect();
-    if own_faults.is_empty() {
-        if !this.is_selected {
-            let detail = format!("this node does not match {}; it is counted all the same", policy.selector.text);
-            out.add(Finding::new(CHECK, "selector", State::Note, detail));
-        }
-        let members = peers().filter(|node| node.why_no_member().is_none());
-        spend(policy, members.map(|node| health::faults(&rules, node, snapshot.now)), out);
-    } else {
-        let detail = format!("already unavailable ({}), so it is outside the budget", text::some_of(&own_faults, ", "));
-        out.add(Finding::new(CHECK, "this node", State::Note, detail));
-    }
-    out.findings.extend(peers().filter_map(|node| health::no_member(CHECK, node)));
+pub struct Budget<'a> {
+    options: &'a CanStop,
+    this: &'a Peer,
+    nodes: &'a [Peer],
+    /// The other nodes in the budget.
+    members: usize,
+    /// For each of those that counts against it, why.
+    spent: Vec<Vec<Finding>>,
+    /// Why the Leases that were asked for could not be seen.
+    blind: Option<&'a Fault>,
 }
 
-/// Counts this node and each peer that has a fault against the budget.
-fn spend(policy: &Policy, faults_by_peer: impl Iterator<Item = Vec<Finding>>, out: &mut Assessment) {
-    let (mut total, mut unavailable, mut faults) = (1, 1, Vec::new());
-    for mut peers_faults in faults_by_peer {
-        total += 1;
-        unavailable += usize::from(!peers_faults.is_empty());
-        faults.append(&mut peers_faults);
+impl<'a> Budget<'a> {
+    pub fn new(options: &'a CanStop, this: &'a Peer, nodes: &'a [Peer], pulses: &'a Result<Pulses, Fault>) -> Self {
+        let pulses = (options.proof == PeerProof::Lease).then_some(pulses.as_ref());
+        let blind = pulses.and_then(Result::err);
+        let mut budget = Self { options, this, nodes, members: 0, spent: Vec::new(), blind };
+        // A degraded node counts only the peers that are down, or two degraded ones could never be repaired.
+        let counts_degraded = unavailability(this).is_empty();
+        for peer in nodes.iter().filter(|peer| peer.is_selected && peer.name != this.name && peer.is_member()) {
+            let mut causes = if counts_degraded || !peer.is_ready { unavailability(peer) } else { Vec::new() };
+            if let (Some(Ok(pulses)), true) = (pulses, causes.is_empty()) {
+                let proof = lease::judge(Check::Budget, "Lease", pulses.get(&peer.name));
+                causes.extend(proof.blocks().then(|| proof.on(&peer.name)));
+            }
+            budget.members += 1;
+            budget.spent.extend((!causes.is_empty()).then_some(causes));
+        }
+        budget
     }
-    let budget = policy.max_unavailable.map_or(1, |amount| amount.rounded_down(total));
-    let detail = format!("{unavailable} of {total} nodes would be unavailable, {budget} allowed");
-    if unavailable <= budget {
-        out.add(Finding::new(CHECK, "budget", State::Pass, detail));
-        faults.iter_mut().for_each(|fault| fault.state = State::Note);
-    } else {
-        out.add(
-            Finding::new(CHECK, "budget", State::Fail, detail)
+
+    fn allowed(&self) -> usize {
+        self.options.max_unavailable.rounded_down(self.members + 1)
+    }
+
+    /// "1 of 4 nodes would be unavailable, 1 allowed", unless this node is outside the budget.
+    pub fn tally(&self) -> Option<String> {
+        let (unavailable, total, allowed) = (self.spent.len() + 1, self.members + 1, self.allowed());
+        self.this.is_ready.then(|| format!("{unavailable} of {total} nodes would be unavailable, {allowed} allowed"))
+    }
+
+    pub fn judge(self, out: &mut Assessment) {
+        let note = |subject: &str, detail: String| Finding::new(Check::Budget, subject, State::Note, detail);
+        match &self.options.selector {
+            Some(selector) if !self.nodes.iter().any(|node| node.is_selected) => {
+                return out.add(peer::nothing_selected(Check::Budget, selector));
+            }
+            Some(selector) if !self.this.is_selected => {
+                out.add(note(
+                    "selector",
+                    format!("this node does not match {}; it is counted all the same", selector.text),
+                ));
+            }
+            _ => {}
+        }
+        let own_faults: Vec<String> = unavailability(self.this).into_iter().map(|fault| fault.brief).collect();
+        let own_faults = text::some_of(&own_faults, ", ");
+        let Some(tally) = self.tally() else {
+            return out.add(note("this node", format!("already down ({own_faults}), so it is outside the budget")));
+        };
+        if !own_faults.is_empty() {
+            out.add(note("this node", format!("already degraded ({own_faults}), so only nodes that are down count")));
+        }
+        let fits = self.spent.len() < self.allowed();
+        out.add(match self.blind {
+            _ if !fits => Finding::new(Check::Budget, "budget", State::Fail, tally)
                 .next_step("repair the nodes named below first, or raise --max-unavailable"),
-        );
+            Some(fault) => Finding::unseen(Check::Budget, "Leases", fault),
+            None => Finding::new(Check::Budget, "budget", State::Pass, tally),
+        });
+        out.findings.extend(self.spent.into_iter().flatten().map(|cause| if fits { cause.into_note() } else { cause }));
+        let others = self.nodes.iter().filter(|node| node.is_selected && node.name != self.this.name);
+        out.findings.extend(others.filter_map(|node| node.left_out(Check::Budget)));
     }
-    out.findings.append(&mut faults);
 }
 
-fn unregistered(snapshot: &Snapshot, nodes: &[Node]) -> Finding {
-    if let Err(fault) = &snapshot.boot_id {
-        return Finding::unseen("registration", "bootID", fault);
+fn unavailability(node: &Peer) -> Vec<Finding> {
+    let mut causes = node.faults.clone();
+    if node.is_cordoned && !causes.iter().any(|fault| fault.check == Check::Cordon) {
+        causes.push(cordon::failure(&node.name).on(&node.name));
     }
-    match nodes.iter().find(|node| snapshot.is_this_machine(node)) {
-        None => Finding::new("registration", "Node", State::Note, "not registered, so stopping it changes nothing"),
-        Some(node) => {
-            let name = text::shell_word(&node.name);
-            Finding::new(
-                "registration",
-                "Node",
-                State::Fail,
-                format!("the name is wrong: no Node has it, and {name} has this machine's bootID"),
-            )
-            .next_step(format!("use --node {name}"))
-        }
-    }
+    causes
 }

@@ -1,18 +1,18 @@
-//! Ready must be `True` and every other condition `False`, unless a flag or the table says otherwise.
+//! Ready must be `True` and every other condition `False`, unless a flag, the table or its name says otherwise.
 
 use super::table::{self, Meaning};
-use crate::finding::{Finding, Mark, State};
-use crate::policy::Rules;
-use crate::snapshot::{Condition, Node, READY};
+use super::words;
+use crate::finding::{Check, Finding, Key, Mark, State};
+use crate::object::{Condition, Node};
+use crate::options::{READY, Rules, covers, prevails};
 use crate::text;
 use std::time::SystemTime;
-
-/// The kubelet's and the CNI's own alarms. No flag is suggested for these.
-const CORE_ALARMS: [&str; 4] = ["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Expectation {
     Status(&'static str),
+    /// Nothing but its name says that `True` is healthy.
+    TrueByName,
     /// `False` is healthy and `True` is a note.
     Notice,
     Ignored,
@@ -27,13 +27,14 @@ fn expectation(rules: &Rules, kind: &str) -> Expectation {
         return Expectation::Status(status);
     }
     let is_required = required().next().is_some();
-    let known = if rules.strict { None } else { table::condition(kind) };
-    match known {
-        _ if !is_required && rules.ignore.cover(kind) => Expectation::Ignored,
-        _ if rules.positive.cover(kind) => Expectation::Status("True"),
+    match table::condition(kind) {
+        _ if !is_required && covers(&rules.ignore, kind) => Expectation::Ignored,
+        _ if prevails(&rules.positive, &rules.negative, kind) => Expectation::Status("True"),
+        _ if rules.strict || covers(&rules.negative, kind) => Expectation::Status("False"),
         Some(Meaning::Positive) => Expectation::Status("True"),
         Some(Meaning::Notice) if !is_required => Expectation::Notice,
         Some(Meaning::Retired) if !is_required => Expectation::Ignored,
+        None if words::is_good_when_true(kind) => Expectation::TrueByName,
         _ => Expectation::Status("False"),
     }
 }
@@ -49,74 +50,68 @@ pub fn judge(rules: &Rules, node: &Node, now: SystemTime, out: &mut Vec<Finding>
     for kind in wanted {
         if !node.conditions.iter().any(|condition| condition.is(kind)) {
             let why = if kind == READY { "no kubelet has reported" } else { "--require asks for it" };
-            out.push(
-                Finding::new("condition", kind, State::Fail, format!("absent ({why})"))
-                    .brief(format!("{kind} is absent")),
-            );
+            let absent = Finding::new(Check::Condition, kind, State::Fail, format!("absent ({why})"));
+            out.push(absent.brief(format!("{kind} is absent")));
         }
     }
 }
 
 fn judge_one(rules: &Rules, condition: &Condition, now: SystemTime) -> Finding {
-    let kind = if condition.kind.is_empty() { "(no type)" } else { &condition.kind };
-    let status = if condition.status.is_empty() { "(no status)".into() } else { text::quote(&condition.status) };
+    let kind = condition.name();
     let described = |state: State, remark: &str| {
+        let status = text::quote(condition.status_name());
         let age = condition.age(now).map(|age| format!(" for {}", text::span(age))).unwrap_or_default();
-        let detail = format!("{status}{age}, {remark}{}", explanation(&condition.reason, &condition.message));
-        Finding::new("condition", kind, state, detail).brief(format!("{}={status}", text::quote(kind)))
+        let detail = format!("{status}{age}, {remark}{}", text::explanation(&condition.reason, &condition.message));
+        Finding::new(Check::Condition, kind, state, detail).brief(condition.in_brief())
     };
-    let want = match expectation(rules, &condition.kind) {
+    let expectation = expectation(rules, &condition.kind);
+    let (want, why) = match expectation {
         Expectation::Ignored if condition.status != "False" => return described(State::Note, "ignored"),
-        Expectation::Notice if condition.status == "True" => return described(State::Note, "only a notice"),
-        Expectation::Ignored | Expectation::Notice => "False",
-        Expectation::Status(want) => want,
+        Expectation::Notice if condition.is_true() => return described(State::Note, "only a notice"),
+        Expectation::TrueByName if condition.is_true() => return described(State::Note, "healthy, going by its name"),
+        Expectation::TrueByName => ("True", ", going by its name"),
+        Expectation::Ignored | Expectation::Notice => ("False", ""),
+        Expectation::Status(want) => (want, ""),
     };
     if condition.status == want {
-        return Finding::new("condition", kind, State::Pass, want);
+        return Finding::new(Check::Condition, kind, State::Pass, want);
     }
-    let finding = described(State::Fail, &format!("want {want}"));
-    match next_step(rules, condition) {
-        Some(step) => finding.next_step(step),
-        None => finding,
-    }
+    described(State::Fail, &format!("want {want}{why}")).next_step(next_step(rules, condition, expectation))
 }
 
-/// ` (reason: message)`, or as much of it as there is.
-pub fn explanation(reason: &str, message: &str) -> String {
-    match (text::quote(reason), text::quote(message)) {
-        (reason, message) if reason.is_empty() && message.is_empty() => String::new(),
-        (reason, message) if reason.is_empty() || message.is_empty() => format!(" ({reason}{message})"),
-        (reason, message) => format!(" ({reason}: {message})"),
+/// The repair comes first. `--positive` is never offered for an alarm, which it would turn upside down.
+fn next_step(rules: &Rules, condition: &Condition, expectation: Expectation) -> String {
+    const REPAIR: &str = "repair what it reports";
+    if condition.is(READY) && condition.message.contains("NetworkReady=false") {
+        return "start the CNI; on a first install where it comes after the nodes, use --warn-only until it is there"
+            .into();
     }
-}
-
-fn next_step(rules: &Rules, condition: &Condition) -> Option<String> {
     if condition.is(READY) {
-        let step = if condition.message.contains("NetworkReady=false") {
-            "start the CNI; on a first install where it comes after the nodes, use --warn-only until it is there"
-        } else {
-            "read the kubelet's log on the node"
-        };
-        return Some(step.into());
+        return "read the kubelet's log on the node".into();
     }
-    let is_required = rules.require.iter().any(|required| condition.is(&required.kind));
-    if is_required || CORE_ALARMS.iter().any(|alarm| condition.is(alarm)) {
-        return None;
+    if rules.require.iter().any(|required| condition.is(&required.kind)) {
+        return REPAIR.into();
     }
-    let kind = text::shell_word(&condition.kind);
+    let (name, kind) = (&condition.kind, text::shell_word(&condition.kind));
+    let is_alarm =
+        || table::condition(name) == Some(Meaning::Alarm) || covers(&rules.negative, name) || words::is_an_alarm(name);
+    let ignore = format!("{REPAIR}; if it does not matter, add --ignore {kind}");
     match &*condition.status {
-        "True" => {
-            Some(format!("if True is healthy here, add --positive {kind}; if it does not matter, --ignore {kind}"))
+        "True" if !is_alarm() => format!("{ignore}; if True is healthy here, --positive {kind}"),
+        "False" if expectation == Expectation::TrueByName => {
+            format!("{ignore}; if False is healthy here, --negative {kind}")
         }
-        "False" => None,
-        _ => Some(format!("if nothing maintains this condition any more, add --ignore {kind}")),
+        "True" | "False" => ignore,
+        _ => format!("check what maintains this condition; if nothing does any more, add --ignore {kind}"),
     }
 }
 
 /// A dip between two readings leaves a new `lastTransitionTime` behind.
 pub fn marks(rules: &Rules, node: &Node) -> impl Iterator<Item = Mark> {
-    let is_judged = |condition: &&Condition| matches!(expectation(rules, &condition.kind), Expectation::Status(_));
-    node.conditions.iter().filter(is_judged).map(|condition| {
-        Mark::new(format!("{} changed between readings", text::quote(&condition.kind)), &condition.last_transition_time)
-    })
+    let is_judged = |condition: &&Condition| {
+        matches!(expectation(rules, &condition.kind), Expectation::Status(_) | Expectation::TrueByName)
+    };
+    let mark =
+        |condition: &Condition| Mark::new(Key::Condition(condition.kind.clone()), &condition.last_transition_time);
+    node.conditions.iter().filter(is_judged).map(mark)
 }

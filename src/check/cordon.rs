@@ -1,18 +1,13 @@
-//! A cordon is only a note by default, since most rollouts uncordon after the gate.
+//! A cordon is only a note by default: somebody meant it, and most rollouts uncordon after the gate.
 
-use crate::finding::{Finding, State};
-use crate::policy::Rules;
-use crate::snapshot::Node;
+use crate::finding::{Check, Finding, State};
 use crate::text;
-use std::time::SystemTime;
 
-pub fn judge(rules: &Rules, node: &Node, _now: SystemTime, out: &mut Vec<Finding>) {
-    if node.is_cordoned {
-        let state = if rules.require_schedulable { State::Fail } else { State::Note };
-        out.push(
-            Finding::new("cordon", "cordon", state, "cordoned, so it takes no new pods")
-                .brief("cordoned")
-                .next_step(format!("kubectl uncordon {}", text::shell_word(&node.name))),
-        );
-    }
+pub fn note() -> Finding {
+    Finding::new(Check::Cordon, "cordon", State::Note, "cordoned, so it takes no new pods").brief("cordoned")
+}
+
+pub fn failure(node: &str) -> Finding {
+    let step = format!("find out who cordoned it; if that is over: kubectl uncordon {}", text::shell_word(node));
+    Finding { state: State::Fail, ..note() }.next_step(step)
 }

@@ -1,18 +1,18 @@
 //! `--leaders`: a scheduler and a controller manager are at work.
 
 use super::lease;
-use crate::finding::{Assessment, Finding};
-use crate::policy::Policy;
-use crate::snapshot::{LEADERS, Snapshot};
+use crate::evidence::Pulses;
+use crate::fault::Fault;
+use crate::finding::{Assessment, Check, Finding};
 
-pub fn check(policy: &Policy, snapshot: &Snapshot, out: &mut Assessment) {
-    if !policy.leaders {
-        return;
-    }
+/// Their Leases, in kube-system.
+pub const LEADERS: [&str; 2] = ["kube-scheduler", "kube-controller-manager"];
+
+pub fn judge(pulses: &Result<Pulses, Fault>, out: &mut Assessment) {
     for name in LEADERS {
-        out.add(match &snapshot.leader_leases {
-            Err(fault) => Finding::unseen("leader", "leader Leases", fault),
-            Ok(pulses) => match lease::judge("leader", &format!("{name} Lease"), pulses.get(name), 1) {
+        out.add(match pulses {
+            Err(fault) => Finding::unseen(Check::Leader, "leader Leases", fault),
+            Ok(pulses) => match lease::judge(Check::Leader, &format!("{name} Lease"), pulses.get(name)) {
                 finding if finding.blocks() => {
                     finding.next_step(format!("check that {name} runs, with leader election on"))
                 }

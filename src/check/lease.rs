@@ -1,10 +1,10 @@
 //! Proof of life from a Lease that is seen to renew.
 
-use crate::finding::{Finding, State};
-use crate::snapshot::{Liveness, Pulse};
+use crate::evidence::{Liveness, Pulse, RENEWALS};
+use crate::finding::{Check, Finding, State};
 use crate::text;
 
-pub fn judge(check: &'static str, subject: &str, pulse: Option<&Pulse>, wanted: u32) -> Finding {
+pub fn judge(check: Check, subject: &str, pulse: Option<&Pulse>) -> Finding {
     let finding = |state: State, detail: String, brief: &str| {
         Finding::new(check, subject, state, detail).brief(format!("{subject} {brief}"))
     };
@@ -12,14 +12,14 @@ pub fn judge(check: &'static str, subject: &str, pulse: Option<&Pulse>, wanted: 
         return finding(State::Pending, "none seen so far".into(), "not seen to renew");
     };
     let (seen, unchanged) = (pulse.renewals, text::span(pulse.unchanged_for));
-    match pulse.liveness(wanted) {
+    match pulse.liveness() {
         Liveness::Proven => finding(State::Pass, "seen to renew".into(), "renews"),
         liveness if !pulse.is_held() => {
             let state = if liveness == Liveness::Silent { State::Fail } else { State::Pending };
             finding(state, format!("absent or not held for {unchanged}"), "absent")
         }
         Liveness::Awaited => {
-            let detail = format!("saw {seen} of {wanted} renewals needed; unchanged for {unchanged}");
+            let detail = format!("saw {seen} of {RENEWALS} renewals needed; unchanged for {unchanged}");
             finding(State::Pending, detail, if seen == 0 { "not seen to renew" } else { "seen to renew only once" })
         }
         Liveness::Silent => finding(State::Fail, format!("not renewed for {unchanged}"), "not renewed"),

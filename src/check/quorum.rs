@@ -1,52 +1,83 @@
 //! `can-stop`: without this voter, the others keep a majority.
 
 use super::lease;
-use crate::finding::{Assessment, Finding, State};
-use crate::policy::Policy;
-use crate::snapshot::{Node, Pulses, READY, Snapshot};
-use crate::text;
+use super::peer::{Peer, Vote};
+use crate::evidence::Pulses;
+use crate::fault::Fault;
+use crate::finding::{Assessment, Check, Finding, State};
 
-const CHECK: &str = "quorum";
-
-pub fn check(_policy: &Policy, snapshot: &Snapshot, out: &mut Assessment) {
-    let Some(others) = snapshot.fellow_voters() else { return };
-    let voters = others.len() + 1;
-    if voters <= 2 {
-        let detail =
-            format!("with {voters} voter(s), no stop keeps a majority: the API may be down until this node is back");
-        return out.add(Finding::new(CHECK, "quorum", State::Note, detail));
-    }
-    let majority = voters / 2 + 1;
-    let unread = Pulses::default();
-    let pulses = match &snapshot.node_leases {
-        Ok(pulses) => pulses,
-        // Where the conditions alone lose the majority, that is seen, and no Lease could change it.
-        Err(_) if others.iter().filter(|node| objection(node).is_none()).count() < majority => &unread,
-        Err(fault) => return out.add(Finding::unseen(CHECK, "Leases", fault)),
-    };
-    let silence = |node: &Node| Some(lease::judge(CHECK, "Lease", pulses.get(&node.name), 1)).filter(Finding::blocks);
-    let mut missing: Vec<Finding> =
-        others.iter().filter_map(|node| Some(objection(node).or_else(|| silence(node))?.on(&node.name))).collect();
-    let alive = others.len() - missing.len();
-    let detail = format!("{alive} of the other {} voters proved alive, and quorum needs {majority}", others.len());
-    if alive >= majority {
-        out.add(Finding::new(CHECK, "quorum", State::Pass, detail));
-        missing.iter_mut().for_each(|finding| finding.state = State::Note);
-    } else {
-        out.add(
-            Finding::new(CHECK, "quorum", State::Fail, detail)
-                .next_step("bring the voters named below back first; a live one takes up to 11s to show it"),
-        );
-    }
-    out.findings.append(&mut missing);
+pub struct Quorum<'a> {
+    /// The other voters that have a Node.
+    others: Vec<&'a Peer>,
+    /// All voters: this one, the others, and any that `--voters` says are missing.
+    voters: usize,
 }
 
-/// The condition that keeps a voter from counting.
-fn objection(node: &Node) -> Option<Finding> {
-    let condition = node.conditions.iter().find(|condition| {
-        (condition.is(READY) && condition.status != "True")
-            || (condition.is("EtcdIsVoter") && condition.status == "False")
-    })?;
-    let brief = format!("{}={}", condition.kind, text::quote(&condition.status));
-    Some(Finding::new(CHECK, "voter", State::Fail, format!("does not count while {brief}")).brief(brief))
+impl<'a> Quorum<'a> {
+    /// `None` if this node is no voter, or the check is off.
+    ///
+    /// Nodes stand for etcd's members: those with the etcd role or, where none has it, the control plane. One that is
+    /// being deleted stays a member until its finalizer has run.
+    pub fn new(expected: Option<u16>, this: &Peer, nodes: &'a [Peer]) -> Option<Self> {
+        let others = || nodes.iter().filter(|node| node.name != this.name && node.has_reported);
+        let by_etcd_role = this.is_etcd || others().any(|node| node.is_etcd);
+        let is_voter =
+            |node: &Peer| node.vote != Vote::Outside && if by_etcd_role { node.is_etcd } else { node.is_control_plane };
+        if expected == Some(0) || !is_voter(this) {
+            return None;
+        }
+        let others: Vec<&Peer> = others().filter(|node| is_voter(node)).collect();
+        Some(Self { voters: (others.len() + 1).max(expected.unwrap_or(0).into()), others })
+    }
+
+    /// The voters whose Leases matter.
+    pub fn to_prove(&self) -> Vec<String> {
+        self.others.iter().filter(|_| self.voters > 2).map(|node| node.name.clone()).collect()
+    }
+
+    pub fn judge(&self, pulses: &Result<Pulses, Fault>, out: &mut Assessment) {
+        let (voters, majority) = (self.voters, self.voters / 2 + 1);
+        let headline = |state: State, detail: String| Finding::new(Check::Quorum, "quorum", state, detail);
+        if voters <= 2 {
+            let detail = format!(
+                "with {voters} voter(s), no stop keeps a majority: the API may be down until this node is back"
+            );
+            return out.add(headline(State::Note, detail));
+        }
+        let unread = Pulses::default();
+        let pulses = match pulses {
+            Ok(pulses) => pulses,
+            // Where the conditions alone lose the majority, that is seen, and no Lease could change it.
+            Err(_) if self.others.iter().filter(|node| objection(node).is_none()).count() < majority => &unread,
+            Err(fault) => return out.add(Finding::unseen(Check::Quorum, "Leases", fault)),
+        };
+        let silence =
+            |node: &Peer| Some(lease::judge(Check::Quorum, "Lease", pulses.get(&node.name))).filter(Finding::blocks);
+        let mut missing: Vec<Finding> = self
+            .others
+            .iter()
+            .filter_map(|node| Some(objection(node).or_else(|| silence(node))?.on(&node.name)))
+            .collect();
+        let alive = self.others.len() - missing.len();
+        if let absent @ 1.. = voters - 1 - self.others.len() {
+            let detail =
+                format!("{absent} of the {voters} voters that --voters states have no Node, and count as dead");
+            missing.push(Finding::new(Check::Quorum, "voters", State::Fail, detail));
+        }
+        let detail = format!("{alive} of the other {} voters proved alive, and quorum needs {majority}", voters - 1);
+        if alive >= majority {
+            out.add(headline(State::Pass, detail));
+            out.findings.extend(missing.into_iter().map(Finding::into_note));
+        } else {
+            let step = "bring the voters named below back first; a live one takes up to 21s to show it";
+            out.add(headline(State::Fail, detail).next_step(step));
+            out.findings.extend(missing);
+        }
+    }
+}
+
+/// What keeps a voter from counting, whatever its Lease does.
+fn objection(node: &Peer) -> Option<Finding> {
+    let Vote::Dead(why) = &node.vote else { return None };
+    Some(Finding::new(Check::Quorum, "voter", State::Fail, format!("does not count while {why}")).brief(why))
 }

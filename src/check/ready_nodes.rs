@@ -1,65 +1,86 @@
 //! `cluster`: enough of the selected nodes are healthy.
 
-use super::{conditions, health, lease};
-use crate::finding::{Assessment, Finding, Mark, State};
-use crate::policy::{Amount, Policy, Proof};
-use crate::snapshot::{Node, Snapshot};
+use super::peer::{self, Peer};
+use super::{cordon, lease};
+use crate::evidence::Pulses;
+use crate::fault::Fault;
+use crate::finding::{Assessment, Check, Finding, Key, Mark, State};
+use crate::options::{Amount, Cluster};
+use crate::text;
 
-const CHECK: &str = "ready-nodes";
-
-pub fn check(policy: &Policy, snapshot: &Snapshot, out: &mut Assessment) {
-    let (nodes, pulses) = match (&snapshot.nodes, &snapshot.node_leases) {
-        (Err(fault), _) => return out.add(Finding::unseen("api", "Nodes", fault)),
-        (Ok(nodes), _) if policy.proof == Proof::None => (nodes, None),
-        (Ok(nodes), Ok(pulses)) => (nodes, Some(pulses)),
-        (_, Err(fault)) => return out.add(Finding::unseen("proof", "Leases", fault)),
-    };
-    let selected = || nodes.iter().filter(|node| node.is_selected);
-    if selected().next().is_none() {
-        return out.add(nothing_selected(policy));
-    }
-    let mut obstacles = Vec::new();
-    let (mut members, mut ready, mut awaited) = (0, 0, 0);
-    for node in selected().filter(|node| node.why_no_member().is_none()) {
-        let mut faults = health::faults(&policy.rules, node, snapshot.now);
-        if let (Some(pulses), true) = (pulses, faults.is_empty()) {
-            faults.extend(
-                Some(lease::judge("proof", "Lease", pulses.get(&node.name), 1).on(&node.name)).filter(Finding::blocks),
-            );
-        }
-        members += 1;
-        if !faults.iter().any(Finding::restarts_hold) {
-            *(if faults.is_empty() { &mut ready } else { &mut awaited }) += 1;
-            out.marks.push(Mark { counts: faults.is_empty(), ..mark(policy, node) });
-        }
-        obstacles.append(&mut faults);
-    }
-    let needed = policy.min_ready.unwrap_or(Amount::Percent(100)).rounded_up(members);
-    let state = match needed {
-        _ if ready >= needed => State::Pass,
-        _ if ready + awaited >= needed => State::Pending,
-        _ => State::Fail,
-    };
-    out.marks_needed = Some(needed);
-    out.add(Finding::new(CHECK, "nodes", state, format!("{ready} of {members} nodes are healthy, {needed} needed")));
-    // A node that the count can do without is named, but must neither block nor restart the hold.
-    obstacles.iter_mut().filter(|finding| finding.state > state).for_each(|finding| finding.state = State::Note);
-    obstacles.sort_by_key(|finding| std::cmp::Reverse(finding.state));
-    out.findings.append(&mut obstacles);
-    out.findings.extend(selected().filter_map(|node| health::no_member(CHECK, node)));
+pub struct Count<'a> {
+    options: &'a Cluster,
+    nodes: &'a [Peer],
+    /// For each member, what keeps it from counting.
+    members: Vec<(&'a Peer, Vec<Finding>)>,
+    /// Why the Leases that were asked for could not be seen.
+    blind: Option<&'a Fault>,
 }
 
-fn nothing_selected(policy: &Policy) -> Finding {
-    match &*policy.selector.text {
-        "" => Finding::new(CHECK, "nodes", State::Fail, "the cluster has no Nodes"),
-        selector => Finding::new(CHECK, "selector", State::Fail, format!("no Node matches the selector {selector}"))
-            .next_step("kubectl get nodes --show-labels"),
+impl<'a> Count<'a> {
+    pub fn new(options: &'a Cluster, nodes: &'a [Peer], pulses: Option<&'a Result<Pulses, Fault>>) -> Self {
+        let obstacles = |node: &'a Peer| match pulses {
+            Some(Ok(pulses)) if node.faults.is_empty() => {
+                let proof = lease::judge(Check::Proof, "Lease", pulses.get(&node.name));
+                (node, proof.blocks().then(|| proof.on(&node.name)).into_iter().collect())
+            }
+            _ => (node, node.faults.clone()),
+        };
+        let members = nodes.iter().filter(|node| node.is_selected && node.is_member()).map(obstacles).collect();
+        Self { options, nodes, members, blind: pulses.and_then(|pulses| pulses.as_ref().err()) }
     }
-}
 
-/// One mark a node, so that a spare node that flaps does not restart the others' hold.
-fn mark(policy: &Policy, node: &Node) -> Mark {
-    let mut transitions: Vec<u64> = conditions::marks(&policy.rules, node).map(|mark| mark.value).collect();
-    transitions.sort_unstable();
-    Mark::new(format!("{} changed between readings", node.name), (&node.uid, transitions))
+    fn healthy(&self) -> usize {
+        self.members.iter().filter(|(_, obstacles)| obstacles.is_empty()).count()
+    }
+
+    fn needed(&self) -> usize {
+        self.options.min_ready.unwrap_or(Amount::Percent(100)).rounded_up(self.members.len())
+    }
+
+    /// The cordoned nodes that nothing else names.
+    fn cordoned(&self) -> impl Iterator<Item = &str> {
+        let is_unnamed = |node: &Peer| node.is_cordoned && !self.options.rules.require_schedulable;
+        self.members.iter().filter(move |(node, _)| is_unnamed(node)).map(|(node, _)| &*node.name)
+    }
+
+    /// "3 of 3 nodes are healthy, 3 needed; cordoned: a".
+    pub fn tally(&self) -> String {
+        let cordoned: Vec<String> = self.cordoned().map(text::quote).collect();
+        let cordoned =
+            if cordoned.is_empty() { String::new() } else { format!("; cordoned: {}", text::some_of(&cordoned, ", ")) };
+        format!("{} of {} nodes are healthy, {} needed{cordoned}", self.healthy(), self.members.len(), self.needed())
+    }
+
+    pub fn judge(self, out: &mut Assessment) {
+        if !self.nodes.iter().any(|node| node.is_selected) {
+            return out.add(match &self.options.selector {
+                Some(selector) => peer::nothing_selected(Check::ReadyNodes, selector),
+                None => Finding::new(Check::ReadyNodes, "nodes", State::Fail, "the cluster has no Nodes"),
+            });
+        }
+        let hopeful = || self.members.iter().filter(|(_, obstacles)| !obstacles.iter().any(Finding::restarts_hold));
+        let state = match (self.needed(), self.blind) {
+            (needed, _) if hopeful().count() < needed => State::Fail,
+            (_, Some(fault)) => return out.add(Finding::unseen(Check::Proof, "Leases", fault)),
+            (needed, None) if self.healthy() < needed => State::Pending,
+            _ => State::Pass,
+        };
+        out.marks_needed = Some(self.needed());
+        out.marks.extend(hopeful().map(|(node, obstacles)| Mark {
+            key: Key::Peer(node.name.clone()),
+            value: node.mark,
+            counts: obstacles.is_empty(),
+        }));
+        out.add(Finding::new(Check::ReadyNodes, "nodes", state, self.tally()));
+        let cordons: Vec<Finding> = self.cordoned().map(|name| cordon::note().on(name)).collect();
+        // A node that the count can do without is named, but must neither block nor restart the hold.
+        let obstacles = self.members.into_iter().flat_map(|(_, obstacles)| obstacles);
+        let (graver, lighter): (Vec<Finding>, _) = obstacles.partition(|finding| finding.state >= state);
+        let softened =
+            graver.into_iter().map(|finding| if finding.state > state { finding.into_note() } else { finding });
+        out.findings.extend(softened.chain(lighter).chain(cordons));
+        let selected = self.nodes.iter().filter(|node| node.is_selected);
+        out.findings.extend(selected.filter_map(|node| node.left_out(Check::ReadyNodes)));
+    }
 }

@@ -1,16 +1,14 @@
 //! A dead container runtime shows in its version about 20 s before Ready turns `False`.
 
-use crate::finding::{Finding, State};
-use crate::policy::Rules;
-use crate::snapshot::Node;
+use crate::finding::{Check, Finding, State};
+use crate::object::Node;
 use crate::text;
-use std::time::SystemTime;
 
-pub fn judge(_rules: &Rules, node: &Node, _now: SystemTime, out: &mut Vec<Finding>) {
+pub fn judge(node: &Node, out: &mut Vec<Finding>) {
     if node.runtime_version.ends_with("://Unknown") {
         let detail = format!("its version reads {}: the kubelet cannot reach it", text::quote(&node.runtime_version));
         out.push(
-            Finding::new("runtime", "container runtime", State::Fail, detail)
+            Finding::new(Check::Runtime, "container runtime", State::Fail, detail)
                 .brief("the container runtime does not answer")
                 .next_step("check that the runtime is running, and read its log"),
         );

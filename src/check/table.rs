@@ -1,6 +1,4 @@
-//! The built-in knowledge of conditions and taints.
-//!
-//! It names each one, since no rule on suffixes is safe: `falco.org/FalcoNotReady` is bad when `True`.
+//! The conditions and taints that are known by name. The table comes before what `words` reads into a name.
 
 use std::sync::LazyLock;
 use wildmatch::WildMatch;
@@ -9,15 +7,19 @@ use wildmatch::WildMatch;
 pub enum Meaning {
     /// A condition that is healthy when `True`.
     Positive,
+    /// A condition that is a fault when `True`.
+    Alarm,
     /// A condition whose `True` only informs.
     Notice,
     /// A condition that nothing maintains any more.
     Retired,
     /// A taint that keeps pods off until the node has finished starting.
     StartupTaint,
+    /// A taint that keeps pods off a node with a fault.
+    FaultTaint,
 }
 
-use Meaning::{Notice, Positive, Retired, StartupTaint};
+use Meaning::{Alarm, FaultTaint, Notice, Positive, Retired, StartupTaint};
 
 /// Glob, meaning, and who sets it.
 const TABLE: &[(&str, Meaning, &str)] = &[
@@ -29,6 +31,16 @@ const TABLE: &[(&str, Meaning, &str)] = &[
     ("AcceleratedHardwareReady", Positive, "EKS"),
     ("SufficientIP", Positive, "Terway"),
     ("KubeletConfigOk", Positive, "old kubelets"),
+    ("SystemdUnitsReady", Positive, "Gardener"),
+    ("NetworkOperatorReady", Positive, "readiness reporters"),
+    ("GracefulNodeShutdownInProgress", Alarm, "Kubernetes"),
+    ("KubeletUnhealthy", Alarm, "node-problem-detector"),
+    ("ContainerRuntimeUnhealthy", Alarm, "node-problem-detector"),
+    ("falco.org/FalcoNotReady", Alarm, "Falco"),
+    ("Drained", Notice, "Kubernetes"),
+    ("DrainInProgress", Notice, "Kubernetes"),
+    ("Maintenance*", Notice, "Kubernetes"),
+    ("Autonomy", Notice, "OpenYurt"),
     ("SysctlChanged", Notice, "GKE"),
     ("Deprecated*", Notice, "GKE"),
     ("Swap", Notice, "GKE"),
@@ -46,6 +58,11 @@ const TABLE: &[(&str, Meaning, &str)] = &[
     ("karpenter.sh/unregistered", StartupTaint, "Karpenter"),
     ("readiness.k8s.io/*", StartupTaint, "the node readiness controller"),
     ("node.gardener.cloud/critical-components-not-ready", StartupTaint, "Gardener"),
+    ("aci-containers-host/unavailable", StartupTaint, "the ACI CNI"),
+    ("ignore-taint.cluster-autoscaler.kubernetes.io/*", StartupTaint, "the agent that it stands for"),
+    ("startup-taint.cluster-autoscaler.kubernetes.io/*", StartupTaint, "the agent that it stands for"),
+    ("node.kubernetes.io/out-of-service", FaultTaint, "whoever fenced the node"),
+    ("drbd.linbit.com/*", FaultTaint, "the Piraeus HA controller"),
 ];
 
 static GLOBS: LazyLock<Vec<WildMatch>> =
@@ -53,8 +70,9 @@ static GLOBS: LazyLock<Vec<WildMatch>> =
 
 fn find(name: &str, is_taint: bool) -> Option<(Meaning, &'static str)> {
     let mut rows = TABLE.iter().zip(GLOBS.iter());
-    let ((_, meaning, owner), _) =
-        rows.find(|((_, meaning, _), glob)| (*meaning == StartupTaint) == is_taint && glob.matches(name))?;
+    let ((_, meaning, owner), _) = rows.find(|((_, meaning, _), glob)| {
+        matches!(meaning, StartupTaint | FaultTaint) == is_taint && glob.matches(name)
+    })?;
     Some((*meaning, owner))
 }
 
@@ -62,9 +80,9 @@ pub fn condition(kind: &str) -> Option<Meaning> {
     find(kind, false).map(|(meaning, _)| meaning)
 }
 
-/// Who removes this taint, if it is a start-up taint.
-pub fn startup_taint_owner(key: &str) -> Option<&'static str> {
-    find(key, true).map(|(_, owner)| owner)
+/// What the taint means, and who removes it.
+pub fn taint(key: &str) -> Option<(Meaning, &'static str)> {
+    find(key, true)
 }
 
 #[cfg(test)]

@@ -1,32 +1,37 @@
-//! A start-up taint keeps pods off a node that already reads Ready.
+//! A start-up or fault taint keeps pods off a node that already reads Ready.
 
-use super::table;
-use crate::finding::{Finding, State};
-use crate::policy::Rules;
-use crate::snapshot::{Node, Taint};
+use super::table::{self, Meaning};
+use super::words;
+use crate::finding::{Check, Finding, State};
+use crate::object::Taint;
+use crate::options::{Rules, covers, prevails};
 use crate::text;
-use std::time::SystemTime;
 
-pub fn judge(rules: &Rules, node: &Node, _now: SystemTime, out: &mut Vec<Finding>) {
-    out.extend(node.taints.iter().filter_map(|taint| judge_one(rules, taint)));
+pub fn is_ignored(rules: &Rules, key: &str) -> bool {
+    prevails(&rules.ignore_taint, &rules.block_taint, key)
 }
 
-fn judge_one(rules: &Rules, taint: &Taint) -> Option<Finding> {
+pub fn judge(rules: &Rules, taint: &Taint) -> Option<Finding> {
     let key = &taint.key;
-    // A key that is spelt out beats a glob; between equals, ignoring wins.
-    let is_ignored = rules.ignore_taint.name(key) || (rules.ignore_taint.cover(key) && !rules.block_taint.name(key));
-    if is_ignored {
+    if is_ignored(rules, key) {
         return None;
     }
-    let effect = text::quote(&taint.effect);
-    let finding = |why: &str| {
-        Finding::new("taint", key, State::Fail, format!("{why} ({effect})"))
+    let finding = |state: State, what: &str| {
+        Finding::new(Check::Taint, key, state, format!("{what} ({})", text::quote(&taint.effect)))
             .brief(format!("tainted {}", text::quote(key)))
     };
-    if rules.block_taint.cover(key) {
-        return Some(finding("a taint that --block-taint covers"));
-    }
-    let owner = table::startup_taint_owner(key)?;
-    let step = format!("{owner} removes it; to pass with it, add --ignore-taint {}", text::shell_word(key));
-    Some(finding("a start-up taint").next_step(step))
+    let (what, step) = match table::taint(key) {
+        _ if covers(&rules.block_taint, key) => return Some(finding(State::Fail, "a taint that --block-taint covers")),
+        Some((Meaning::FaultTaint, owner)) => {
+            ("a taint that means a fault", format!("{owner} removes it after the repair"))
+        }
+        Some((_, owner)) => ("a start-up taint", format!("{owner} removes it")),
+        None if !taint.is_telling() => return None,
+        None if words::says_not_started(key) => {
+            ("a start-up taint, going by its name", "check the agent that should remove it".into())
+        }
+        None => return Some(finding(State::Note, "a taint that keeps some pods off")),
+    };
+    let step = format!("{step}; to pass with it, add --ignore-taint {}", text::shell_word(key));
+    Some(finding(State::Fail, what).next_step(step))
 }

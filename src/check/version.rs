@@ -1,17 +1,15 @@
 //! `--kubelet-version`: the upgrade really happened.
 
-use crate::finding::{Assessment, Finding, State};
-use crate::policy::Policy;
-use crate::snapshot::Snapshot;
+use crate::finding::{Check, Finding, State};
+use crate::object::Node;
 use crate::text;
 
-pub fn check(policy: &Policy, snapshot: &Snapshot, out: &mut Assessment) {
-    let (Some(want), Some(node)) = (&policy.kubelet_version, snapshot.seen_node()) else { return };
+pub fn judge(want: &str, node: &Node) -> Finding {
     let found =
         if node.kubelet_version.is_empty() { "not reported".into() } else { text::quote(&node.kubelet_version) };
     let state = if matches(&node.kubelet_version, want) { State::Pass } else { State::Fail };
     let detail = format!("{found}, want v{want}");
-    out.add(Finding::new("version", "kubelet version", state, &detail).brief(format!("kubelet is {detail}")));
+    Finding::new(Check::Version, "kubelet version", state, &detail).brief(format!("kubelet is {detail}"))
 }
 
 fn matches(found: &str, want: &str) -> bool {

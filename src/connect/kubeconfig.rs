@@ -1,7 +1,7 @@
 //! Reads a kubeconfig as kubectl does. This is the one place where its many spellings become one.
 
 use super::files;
-use crate::snapshot::Fault;
+use crate::fault::Fault;
 use crate::{decode, text};
 use kube::config::Kubeconfig;
 use serde_json::{Map, Value};
@@ -11,7 +11,10 @@ use std::path::Path;
 const PATH_KEYS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 
 /// Keys that we never use. kube could refuse their values, or refuse to merge on them.
-const UNUSED_KEYS: [&str; 4] = ["apiVersion", "kind", "preferences", "extensions"];
+const UNUSED_KEYS: [&str; 3] = ["apiVersion", "preferences", "extensions"];
+
+/// More than a real kubeconfig holds within the limit on its size.
+const VALUE_LIMIT: usize = 2_000_000;
 
 pub fn read(path: &Path) -> Result<Kubeconfig, Fault> {
     let what = format!("kubeconfig {}", text::path(path));
@@ -22,15 +25,15 @@ pub fn read(path: &Path) -> Result<Kubeconfig, Fault> {
 
 /// No error quotes the text: the parsers' own messages would show tokens and keys.
 pub fn parse(text: &str, folder: &Path) -> Result<Kubeconfig, String> {
-    let options = serde_saphyr::options! {
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
-        with_snippet: false,
-        alias_limits: decode::alias_limits(),
-    };
+    let mut options = decode::yaml_options(files::SIZE_LIMIT, VALUE_LIMIT);
+    options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
+    options.non_finite_float_policy = serde_saphyr::NonFiniteFloatPolicy::AsString;
     // kubectl reads only the first document.
     let first = serde_saphyr::read_with_options(&mut text.as_bytes(), options).next().transpose();
-    let mut config = match first.map_err(|error| format!("is not valid YAML at {}", decode::place(&error)))? {
+    let invalid = |error: serde_saphyr::Error| {
+        decode::yaml_limit(&error).unwrap_or_else(|| format!("is not valid YAML at {}", decode::place(&error)))
+    };
+    let mut config = match first.map_err(invalid)? {
         Some(Value::Object(config)) => config,
         Some(_) => return Err("is not a YAML mapping".into()),
         None => Map::new(),

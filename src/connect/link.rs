@@ -2,13 +2,14 @@
 
 use super::certificate::Certificate;
 use super::settings::{Credential, Settings};
-use super::url::Url;
-use super::{resolver, tls};
-use crate::snapshot::Fault;
+use super::{guard, resolver, tls};
+use crate::fault::{Fault, Kind};
+use crate::options::Url;
 use crate::text;
 use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Uri};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
+use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -16,6 +17,8 @@ use kube::client::{Body, ConfigExt};
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use std::error::Error;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
@@ -30,6 +33,7 @@ pub struct Link {
     pub watch_client: kube::Client,
     pub certificate: Option<Certificate>,
     pub expires: Option<SystemTime>,
+    received: Arc<AtomicUsize>,
     secrets: Vec<String>,
 }
 
@@ -38,19 +42,28 @@ impl Link {
         let (tls, certificate) = tls::configure(&settings.trust, credential.identity.as_ref())?;
         let connector = connector(&settings, tls)?;
         let config = kube_config(&settings, credential)?;
+        let received = Arc::new(AtomicUsize::new(0));
         let client = || {
             let headers = config
                 .extra_headers_layer()
                 .map_err(|_| Fault::new("the kubeconfig's as, as-uid or as-groups cannot go in a header"))?;
-            let http =
-                hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build::<_, Body>(connector.clone());
-            Ok(kube::Client::new(ServiceBuilder::new().layer(config.base_uri_layer()).layer(headers).service(http), ""))
+            let http = legacy::Client::builder(TokioExecutor::new()).build::<_, Body>(connector.clone());
+            let received = received.clone();
+            let count = move |bytes: usize| _ = received.fetch_add(bytes, Ordering::Relaxed);
+            let guarded = tower::service_fn(move |request| guard::send(http.clone(), request, count.clone()));
+            let service = ServiceBuilder::new().layer(config.base_uri_layer()).layer(headers).service(guarded);
+            Ok(kube::Client::new(service, "default"))
         };
         let logins = settings.route.proxy.iter().chain([&settings.server]).filter_map(|url| url.login.as_ref());
         let mut secrets: Vec<String> = logins.flat_map(|login| [login.encoded(), login.password.clone()]).collect();
         secrets.extend(credential.authorization.iter().map(|(_, secret)| secret.clone()));
         secrets.retain(|secret| !secret.is_empty());
-        Ok(Self { client: client()?, watch_client: client()?, settings, certificate, expires, secrets })
+        Ok(Self { client: client()?, watch_client: client()?, settings, certificate, expires, received, secrets })
+    }
+
+    /// How many bytes of replies have come over it.
+    pub fn received(&self) -> usize {
+        self.received.load(Ordering::Relaxed)
     }
 
     /// The server and the way to it: "https://a.test:6443 (no proxy)".
@@ -66,15 +79,18 @@ impl Link {
     /// Adds what the server never says: that our certificate is out of date.
     pub fn with_certificate_dates(&self, fault: Fault) -> Fault {
         match self.certificate.as_ref().and_then(|certificate| certificate.date_problem(SystemTime::now())) {
-            Some(problem) => Fault::new(format!("{}; the client certificate {problem}", fault.cause)).next_step(
-                "check this host's clock; renew the certificate, and look for a pending CSR (kubectl get csr)",
-            ),
+            Some(problem) => Fault::of(fault.kind, format!("{}; the client certificate {problem}", fault.cause))
+                .next_step(
+                    "check this host's clock; renew the certificate, and look for a pending CSR (kubectl get csr)",
+                ),
             None => fault,
         }
     }
 
     /// A failure to get a reply, by its innermost cause.
     pub fn unreachable(&self, error: &(dyn Error + 'static)) -> Fault {
+        let is_connect = |cause: &(dyn Error + 'static)| cause.downcast_ref().is_some_and(legacy::Error::is_connect);
+        let was_sent = !std::iter::successors(Some(error), |cause| (*cause).source()).any(is_connect);
         let mut cause = error;
         // An io::Error hides what it wraps from `source`.
         while let Some(inner) = cause
@@ -85,7 +101,8 @@ impl Link {
             cause = inner;
         }
         let cause = cause.downcast_ref().map_or_else(|| cause.to_string(), tls::explain);
-        let fault = Fault::new(format!("cannot reach {}: {}", self.label(), self.quote(&cause)));
+        let kind = if was_sent { Kind::Unanswered } else { Kind::Local };
+        let fault = Fault::of(kind, format!("cannot reach {}: {}", self.label(), self.quote(&cause)));
         self.with_certificate_dates(match self.settings.route.proxy {
             Some(_) => fault.next_step(format!(
                 "check the proxy; to go round one from the environment, add {} to NO_PROXY",

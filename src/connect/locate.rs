@@ -1,20 +1,22 @@
 //! Finds the kubeconfig. The search is run again after every failure, since the file can appear late.
 
 use super::kubeconfig;
-use crate::policy::Source;
-use crate::snapshot::Fault;
+use crate::fault::Fault;
+use crate::options::Source;
 use crate::text;
 use kube::config::Kubeconfig;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 /// Where kubelets keep their own kubeconfig.
-const KUBELET_PATHS: [&str; 8] = [
+const KUBELET_PATHS: [&str; 10] = [
     "/var/vcap/store/k3s-datadir/agent/kubelet.kubeconfig",
     "/var/vcap/jobs/kubelet/config/kubeconfig",
     "/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
     "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
     "/etc/kubernetes/kubelet.conf",
+    "/run/k0s/nllb/kubeconfig.yaml",
+    "/run/k0s/kubelet-direct.conf",
     "/var/lib/k0s/kubelet.conf",
     "/var/snap/microk8s/current/credentials/kubelet.config",
     "/var/lib/kubelet/kubeconfig",
@@ -42,7 +44,11 @@ pub fn locate(source: &Source) -> Result<Located, Fault> {
     let mut denied = None;
     for path in kubelets.chain(home) {
         match rustix::fs::access(&path, rustix::fs::Access::READ_OK) {
-            Ok(()) => return at(&path),
+            Ok(()) => match at(&path) {
+                // OpenShift keeps the kubelet's other settings under the name that kubeadm gives its kubeconfig.
+                Ok(located) if located.config.kind.as_deref() == Some("KubeletConfiguration") => {}
+                located => return located,
+            },
             Err(rustix::io::Errno::ACCESS) => denied = denied.or(Some(path)),
             Err(_) => {}
         }
@@ -84,8 +90,9 @@ fn merged(list: &Path) -> Result<Located, Fault> {
     }
     let mut config = Kubeconfig::default();
     for path in present {
+        // kube refuses to merge files that differ in their kind.
         config = config
-            .merge(kubeconfig::read(&path)?)
+            .merge(Kubeconfig { kind: None, ..kubeconfig::read(&path)? })
             .map_err(|_| Fault::new(format!("the files in {label} cannot be merged")))?;
     }
     Ok(Located { config, label })

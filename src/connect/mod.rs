@@ -2,6 +2,7 @@
 
 mod certificate;
 mod files;
+mod guard;
 mod kubeconfig;
 mod link;
 mod locate;
@@ -10,77 +11,78 @@ mod proxy;
 mod resolver;
 mod settings;
 mod tls;
-mod url;
 
+pub use guard::BadReply;
 pub use link::Link;
 pub use plugin::end_plugin;
-pub use url::Url;
 
-use crate::policy::Source;
-use crate::snapshot::Fault;
+use crate::fault::Fault;
+use crate::options::Source;
 use crate::{blocking, text};
 use certificate::Certificate;
 use settings::Settings;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 /// One request, from the look-up to the last byte. Short, so that a stuck one leaves time for the next.
 pub const REQUEST_LIMIT: Duration = Duration::from_secs(5);
 
+/// What the work under way is held up by, for the report at a deadline that cuts it short.
+pub type WaitingFor = Rc<RefCell<String>>;
+
 pub struct Connector {
     source: Source,
-    link: Option<Rc<Link>>,
-    should_reread: bool,
+    link: RefCell<Option<Rc<Link>>>,
+    should_reread: Cell<bool>,
     /// It doubles each time it is hit, since a plugin may be slow rather than stuck.
-    plugin_limit: Duration,
+    plugin_limit: Cell<Duration>,
 }
 
 impl Connector {
     pub fn new(source: Source) -> Self {
-        Self { source, link: None, should_reread: true, plugin_limit: REQUEST_LIMIT }
+        Self { source, link: RefCell::default(), should_reread: true.into(), plugin_limit: REQUEST_LIMIT.into() }
     }
 
     /// Has the files read again before the next request. A link that works is never given up for a half-written file.
-    pub fn reread(&mut self) {
-        self.should_reread = true;
+    pub fn reread(&self) {
+        self.should_reread.set(true);
     }
 
     /// The server refused the credential, so a plugin is asked for a new one.
-    pub fn forget_plugins_credential(&mut self) {
-        self.link.take_if(|link| link.settings.plugin.is_some());
+    pub fn forget_plugins_credential(&self) {
+        self.link.borrow_mut().take_if(|link| link.settings.plugin.is_some());
     }
 
-    /// `waiting_for` is kept up to date, for the report at a deadline that cuts this short.
-    pub async fn link(&mut self, waiting_for: &mut String) -> Result<Rc<Link>, Fault> {
-        self.link.take_if(|link| link.expires.is_some_and(|expires| expires <= SystemTime::now()));
-        if let (Some(link), false) = (&self.link, self.should_reread) {
+    pub async fn link(&self, waiting_for: &WaitingFor) -> Result<Rc<Link>, Fault> {
+        let known = self.link.borrow().clone().filter(|link| link.expires.is_none_or(|end| end > SystemTime::now()));
+        if let (Some(link), false) = (&known, self.should_reread.get()) {
             return Ok(link.clone());
         }
-        *waiting_for = match &self.source.kubeconfig {
+        let files = match &self.source.kubeconfig {
             Some(path) => format!("kubeconfig {} and the files that it names", text::path(path)),
             None => "the kubeconfig and the files that it names".into(),
         };
-        let source = self.source.clone();
-        let settings = blocking::run(&format!("reading {waiting_for}"), move || {
-            Settings::resolve(&locate::locate(&source)?, &source)
-        })
-        .await??;
-        let link = match self.link.take() {
+        let (source, task) = (self.source.clone(), format!("reading {files}"));
+        waiting_for.replace(files);
+        let settings = blocking::run(&task, move || Settings::resolve(&locate::locate(&source)?, &source)).await??;
+        let link = match known {
             Some(link) if link.settings == settings => link,
             _ => Rc::new(self.open(settings, waiting_for).await?),
         };
-        self.should_reread = false;
-        Ok(self.link.insert(link).clone())
+        self.should_reread.set(false);
+        self.link.replace(Some(link.clone()));
+        Ok(link)
     }
 
-    async fn open(&mut self, settings: Settings, waiting_for: &mut String) -> Result<Link, Fault> {
+    async fn open(&self, settings: Settings, waiting_for: &WaitingFor) -> Result<Link, Fault> {
         let (credential, expires) = match &settings.plugin {
             None => (settings.credential.clone(), None),
             Some(plugin) => {
-                *waiting_for = plugin.label();
-                let limit = self.plugin_limit;
+                waiting_for.replace(plugin.label());
+                let limit = self.plugin_limit.get();
                 tokio::time::timeout(limit, plugin.run()).await.map_err(|_| {
-                    self.plugin_limit *= 2;
+                    self.plugin_limit.set(limit * 2);
                     plugin.fault(&format!("did not end within {}", text::span(limit)))
                 })??
             }

@@ -4,7 +4,8 @@
 
 use super::files;
 use super::settings::Credential;
-use crate::snapshot::{Fault, or_default};
+use crate::fault::Fault;
+use crate::object::kept::or_default;
 use crate::text;
 use kube::config::{Cluster, ExecAuthCluster, ExecConfig};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -116,8 +117,8 @@ impl Plugin {
             .kill_on_drop(true)
             .spawn()
             .map_err(|error| Fault {
-                cause: format!("cannot start {}: {error}", self.label()),
                 next_step: self.install_hint.as_deref().map(text::quote),
+                ..Fault::new(format!("cannot start {}: {error}", self.label()))
             })?;
         GROUP.store(child.id().and_then(|id| id.try_into().ok()).unwrap_or(0), Ordering::SeqCst);
         let _end = EndOnDrop;

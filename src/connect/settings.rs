@@ -4,9 +4,9 @@ use super::files;
 use super::locate::Located;
 use super::plugin::Plugin;
 use super::proxy::{self, Route};
-use super::url::{Login, Url};
-use crate::policy::Source;
-use crate::snapshot::Fault;
+use crate::fault::Fault;
+use crate::options::Source;
+use crate::options::{Login, Url};
 use crate::text;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -59,10 +59,11 @@ impl Settings {
             (cluster.server, cluster.tls_server_name) = (source.server.clone(), None);
         }
         let invalid = |cause: &str| Fault::new(format!("the server in {} {cause}", located.label));
-        let server = Url::server(cluster.server.as_deref().ok_or_else(|| invalid("is not set"))?).map_err(invalid)?;
+        let mut server =
+            Url::server(cluster.server.as_deref().ok_or_else(|| invalid("is not set"))?).map_err(invalid)?;
         if !server.is_https() {
             // As in kubectl, no credential is sent in the clear.
-            user = AuthInfo::default();
+            (user, server.login) = (AuthInfo::default(), None);
         }
         let route = proxy::route(&server, cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
         let uses_tls = server.is_https() || route.proxy.as_ref().is_some_and(Url::is_https);
@@ -93,7 +94,7 @@ pub fn current_certificate(located: &Located) -> Option<String> {
 }
 
 fn select(Located { config, label }: &Located, source: &Source) -> Result<(Cluster, AuthInfo), Fault> {
-    let name = source.context.as_deref().or(config.current_context.as_deref());
+    let name = source.context.as_deref().filter(|name| !name.is_empty()).or(config.current_context.as_deref());
     let context = config.contexts.iter().find(|context| context.name == name.unwrap_or_default());
     let context = match (context, name) {
         (Some(named), _) => named.context.clone().unwrap_or_default(),

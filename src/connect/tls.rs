@@ -2,7 +2,7 @@
 
 use super::certificate::{self, Certificate};
 use super::settings::Trust;
-use crate::snapshot::Fault;
+use crate::fault::Fault;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};

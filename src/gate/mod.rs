@@ -1,6 +1,6 @@
 //! The hold and the deadline. Time is an argument: the time since the process began.
 
-use crate::finding::{Assessment, Finding, Mark, State};
+use crate::finding::{Assessment, Check, Finding, Key, Mark, State};
 use crate::text;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -13,14 +13,17 @@ const SHORTEST_SILENCE: Duration = Duration::from_secs(1);
 pub struct Timing {
     pub started: Duration,
     pub ended: Duration,
-    /// A reading that ends after this leaves a stretch of time that nobody watched.
-    pub due: Duration,
+    /// The gate was suspended or starved since the reading before, so there is time that nobody watched.
+    pub is_overdue: bool,
 }
 
-impl Timing {
-    pub fn is_overdue(self) -> bool {
-        self.ended > self.due
-    }
+/// What was under way when the wait was ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Cut<'a> {
+    /// How long the reading had taken.
+    pub open: Duration,
+    pub waiting_for: &'a str,
+    pub is_signal: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,11 +38,13 @@ pub struct Gate {
     hold: Duration,
     timeout: Duration,
     findings: Vec<Finding>,
+    /// Faults that were seen, and when, which the readings since have been unable to look at.
+    standing: Vec<(Duration, Finding)>,
     last: Option<Timing>,
     /// The end of the first reading in the present run of healthy ones.
     healthy_since: Option<Duration>,
     /// Each mark's value, and since when it has had it.
-    marks: HashMap<String, (u64, Duration)>,
+    marks: HashMap<Key, (u64, Duration)>,
     held_since: Option<Duration>,
     last_restart: Option<(Duration, String)>,
     has_passed: bool,
@@ -54,7 +59,7 @@ impl Gate {
         if timing.ended > self.timeout {
             return Step::Expired;
         }
-        let is_overdue = timing.is_overdue();
+        let is_overdue = timing.is_overdue;
         let is_clear = assessment.is_clear();
         if let Some(relapse) = assessment.findings.iter().find(|finding| finding.restarts_hold()) {
             self.restart(timing.ended, &relapse.brief);
@@ -64,12 +69,33 @@ impl Gate {
             }
             self.extend_hold(timing.ended, assessment.marks, assessment.marks_needed);
         }
+        self.carry_over(&assessment.findings, &assessment.blind);
         self.findings = assessment.findings;
         self.last = Some(timing);
         // The last reading must begin after the hold, so that it vouches for all of it.
         let has_held = self.hold.is_zero() || self.hold_ends().is_some_and(|end| timing.started >= end);
         self.has_passed = is_clear && has_held && !is_overdue;
         if self.has_passed { Step::Pass } else { Step::Wait }
+    }
+
+    /// A fault that was seen stands until a reading clears it. One that could not look does not.
+    fn carry_over(&mut self, findings: &[Finding], blind: &[Check]) {
+        if blind.is_empty() {
+            return self.standing.clear();
+        }
+        let seen_at = self.last.map(|last| last.ended).unwrap_or_default();
+        let faults = self.findings.drain(..).filter(|finding| finding.state == State::Fail);
+        self.standing.extend(faults.map(|fault| (seen_at, fault)));
+        self.standing.retain(|(_, fault)| {
+            let is_judged = |new: &Finding| new.state != State::Unknown && new.is_about_the_same(fault);
+            (blind.contains(&Check::Api) || blind.contains(&fault.check)) && !findings.iter().any(is_judged)
+        });
+    }
+
+    /// Adds what went wrong after the latest reading, such as a write that it called for.
+    pub fn object(&mut self, finding: Finding) {
+        self.has_passed &= !finding.blocks();
+        self.findings.push(finding);
     }
 
     fn restart(&mut self, at: Duration, why: &str) {
@@ -83,34 +109,38 @@ impl Gate {
     fn extend_hold(&mut self, now: Duration, marks: Vec<Mark>, needed: Option<usize>) {
         let healthy_since = *self.healthy_since.get_or_insert(now);
         // Twin conditions share a key. Summing keeps a change in either, whatever their order.
-        let mut merged: HashMap<String, (u64, bool)> = HashMap::with_capacity(marks.len());
+        let mut merged: HashMap<Key, (u64, bool)> = HashMap::with_capacity(marks.len());
         for mark in marks {
-            let (value, _) = merged.entry(mark.meaning).or_insert((0, mark.counts));
+            let (value, _) = merged.entry(mark.key).or_insert((0, mark.counts));
             *value = value.wrapping_add(mark.value);
         }
-        let since = |meaning: &str, value: u64| match self.marks.get(meaning) {
+        let since = |key: &Key, value: u64| match self.marks.get(key) {
             Some(&(last, since)) if last == value => since,
             _ => now,
         };
         // The hold is as old as the youngest mark that is needed, taking those that count first.
-        let mut ranked: Vec<(bool, Duration, &str)> =
-            merged.iter().map(|(meaning, &(value, counts))| (!counts, since(meaning, value), &**meaning)).collect();
+        let mut ranked: Vec<(bool, Duration, &Key)> =
+            merged.iter().map(|(key, &(value, counts))| (!counts, since(key, value), key)).collect();
         ranked.sort_unstable();
         ranked.truncate(needed.unwrap_or(usize::MAX));
-        let youngest = ranked.iter().map(|&(_, since, meaning)| (since, meaning)).max();
-        if let (Some((since, meaning)), Some(held_since)) = (youngest, self.held_since)
+        let youngest = ranked.iter().map(|&(_, since, key)| (since, key)).max();
+        if let (Some((since, key)), Some(held_since)) = (youngest, self.held_since)
             && since > held_since
         {
-            self.last_restart = Some((since, meaning.to_owned()));
+            self.last_restart = Some((since, key.to_string()));
         }
         self.held_since = Some(youngest.map_or(healthy_since, |(since, _)| since));
         self.marks = merged
             .into_iter()
-            .map(|(meaning, (value, _))| {
-                let since = since(&meaning, value);
-                (meaning, (value, since))
+            .map(|(key, (value, _))| {
+                let since = since(&key, value);
+                (key, (value, since))
             })
             .collect();
+    }
+
+    pub fn hold(&self) -> Duration {
+        self.hold
     }
 
     pub fn hold_ends(&self) -> Option<Duration> {
@@ -131,24 +161,23 @@ impl Gate {
     }
 
     /// The findings to report. Unless the gate has opened, at least one of them blocks.
-    ///
-    /// `open` is how long the reading that was under way had taken, and `waiting_for` what held it up.
-    pub fn conclude(mut self, open: Duration, waiting_for: &str) -> Vec<Finding> {
-        let is_silent = self.last.is_none_or(|last| open > SHORTEST_SILENCE.max((last.ended - last.started) * 2));
+    pub fn conclude(mut self, cut: Cut<'_>) -> Vec<Finding> {
+        let is_silent = self.last.is_none_or(|last| cut.open > SHORTEST_SILENCE.max((last.ended - last.started) * 2));
         if is_silent && !self.has_passed && !self.findings.iter().any(Finding::restarts_hold) {
-            let detail = format!("still waiting for {waiting_for}");
-            return vec![
-                Finding::new("api", "reading", State::Unknown, format!("{detail} after {}", text::span(open)))
-                    .brief(detail),
-            ];
+            return vec![cut.finding()];
         }
-        let hold = self.hold_finding();
+        let hold = self.hold_finding(cut.is_signal);
+        let dated = |(at, fault): (Duration, Finding)| Finding {
+            detail: format!("{} (last seen at {})", fault.detail, text::span(at)),
+            ..fault
+        };
+        self.findings.splice(..0, self.standing.into_iter().map(dated));
         self.findings.extend(hold);
         self.findings
     }
 
-    fn hold_finding(&self) -> Option<Finding> {
-        let finding = |state: State, detail: String| Finding::new("hold", "hold", state, detail);
+    fn hold_finding(&self, is_signal: bool) -> Option<Finding> {
+        let finding = |state: State, detail: String| Finding::new(Check::Hold, "hold", state, detail);
         let restart = self.last_restart.as_ref().filter(|_| !self.hold.is_zero());
         let restarted = restart.map(|(at, why)| format!("last restarted at {}: {why}", text::span(*at)));
         if self.has_passed || self.findings.iter().any(Finding::blocks) {
@@ -161,8 +190,17 @@ impl Gate {
             format!("healthy for only {} of {}", text::span(self.held().unwrap_or_default()), text::span(self.hold));
         Some(match restarted {
             Some(restarted) => finding(State::Fail, format!("{held}; {restarted}")),
+            None if is_signal => finding(State::Fail, format!("{held} when the signal came")),
             None => finding(State::Fail, held).next_step("allow a longer --timeout"),
         })
+    }
+}
+
+impl Cut<'_> {
+    pub fn finding(self) -> Finding {
+        let detail = format!("still waiting for {}", self.waiting_for);
+        let since = if self.open.is_zero() { String::new() } else { format!(" after {}", text::span(self.open)) };
+        Finding::new(Check::Api, "reading", State::Unknown, format!("{detail}{since}")).brief(detail)
     }
 }
 

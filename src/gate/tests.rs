@@ -8,7 +8,7 @@ fn seconds(count: u64) -> Duration {
 }
 
 fn at(second: u64) -> Timing {
-    Timing { started: seconds(second), ended: seconds(second), due: seconds(second + 1) }
+    Timing { started: seconds(second), ended: seconds(second), is_overdue: false }
 }
 
 /// `.` is healthy, `x` a fault, `?` not seen, `p` pending; a digit is healthy with that mark in place of 0.
@@ -19,8 +19,9 @@ fn reading(symbol: char) -> Assessment {
         'p' => State::Pending,
         _ => State::Pass,
     };
-    let marks = vec![Mark::new("it changed", symbol.to_digit(10).unwrap_or(0))];
-    Assessment { findings: vec![Finding::new("test", "test", state, "cause")], marks, marks_needed: None }
+    let marks = vec![Mark::new(Key::Kubelet, symbol.to_digit(10).unwrap_or(0))];
+    let check = if state == State::Unknown { Check::Api } else { Check::Condition };
+    Assessment { marks, ..Assessment::of(Finding::new(check, "test", state, "cause")) }
 }
 
 /// Plays one reading a second. Returns the second at which the gate opened, and the gate.
@@ -40,8 +41,12 @@ fn opens(hold: u64, trace: &str) -> Option<u64> {
     play(hold, 100, trace.chars().map(reading)).0
 }
 
+fn cut(open: Duration) -> Cut<'static> {
+    Cut { open, waiting_for: "the server", is_signal: false }
+}
+
 fn verdict(hold: u64, trace: &str, open: Duration) -> Verdict {
-    Verdict::of(&play(hold, 100, trace.chars().map(reading)).1.conclude(open, "the server"))
+    Verdict::of(&play(hold, 100, trace.chars().map(reading)).1.conclude(cut(open)))
 }
 
 #[test]
@@ -66,7 +71,7 @@ fn awaited_proof_blocks_but_the_hold_runs_alongside() {
 fn an_overdue_reading_restarts_the_hold() {
     let mut gate = Gate::new(seconds(3), seconds(100));
     gate.step(at(0), reading('.'));
-    assert_eq!(gate.step(Timing { due: seconds(7), ..at(30) }, reading('.')), Step::Wait);
+    assert_eq!(gate.step(Timing { is_overdue: true, ..at(30) }, reading('.')), Step::Wait);
     assert_eq!(gate.hold_ends(), Some(seconds(33)));
 }
 
@@ -86,9 +91,20 @@ fn a_request_cut_short_keeps_a_failure_but_silence_is_unknown() {
 }
 
 #[test]
+fn a_fault_stands_until_a_reading_clears_it() {
+    assert_eq!(verdict(9, "x???", Duration::ZERO), Verdict::Fail);
+    assert_eq!(verdict(9, "x?.?", Duration::ZERO), Verdict::Unknown);
+    let blind_to = |check| Assessment::of(Finding::unseen(check, "it", &crate::fault::Fault::new("blind")));
+    for (check, want) in [(Check::Condition, Verdict::Fail), (Check::Pod, Verdict::Unknown)] {
+        let (_, gate) = play(9, 100, [reading('x'), blind_to(check)]);
+        assert_eq!(Verdict::of(&gate.conclude(cut(Duration::ZERO))), want);
+    }
+}
+
+#[test]
 fn only_the_marks_that_are_needed_must_hold_and_they_must_count() {
     let pair = |second: u64, steady_counts: bool| Assessment {
-        marks: vec![Mark { counts: steady_counts, ..Mark::new("steady", 0) }, Mark::new("flapping", second)],
+        marks: vec![Mark { counts: steady_counts, ..Mark::new(Key::Kubelet, 0) }, Mark::new(Key::NodeUid, second)],
         marks_needed: Some(1),
         ..reading('.')
     };
@@ -135,6 +151,6 @@ proptest! {
         let mut taken = 0;
         let (opened, gate) = play(hold, timeout, trace.chars().cycle().map(reading).inspect(|_| taken += 1));
         prop_assert!(taken <= timeout + 2 && opened.is_none_or(|second| second <= timeout));
-        prop_assert_eq!(Verdict::of(&gate.conclude(seconds(open), "the server")) == Verdict::Pass, opened.is_some());
+        prop_assert_eq!(Verdict::of(&gate.conclude(cut(seconds(open)))) == Verdict::Pass, opened.is_some());
     }
 }

@@ -1,5 +1,6 @@
 //! Looks for the bypass file, on a thread of its own, so that neither a stuck request nor a dead mount is in the way.
 
+use crate::text;
 use std::path::PathBuf;
 use std::time::Duration;
 use tokio::sync::oneshot;
@@ -16,7 +17,8 @@ pub struct Bypass {
 
 pub struct FirstLook(oneshot::Receiver<()>);
 
-pub struct Appearance(oneshot::Receiver<()>);
+/// It is sent the file and its age, in words.
+pub struct Appearance(oneshot::Receiver<String>);
 
 impl Bypass {
     pub fn watch(file: Option<PathBuf>) -> Self {
@@ -28,7 +30,10 @@ impl Bypass {
                     drop(looked.take());
                     std::thread::sleep(PERIOD);
                 }
-                let _ = appeared.send(());
+                // A file that was forgotten turns the gate off for good, so its age is shown.
+                let age = file.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+                let age = age.map(|age| format!(" and is {} old", text::span(age))).unwrap_or_default();
+                let _ = appeared.send(format!("{} exists{age}", file.display()));
             });
         }
         Self { first_look: FirstLook(first_look), appearance: Appearance(appearance) }
@@ -43,9 +48,10 @@ impl FirstLook {
 }
 
 impl Appearance {
-    pub async fn wait(&mut self) {
-        if (&mut self.0).await.is_err() {
-            std::future::pending().await
+    pub async fn wait(&mut self) -> String {
+        match (&mut self.0).await {
+            Ok(file) => file,
+            Err(_) => std::future::pending().await,
         }
     }
 }

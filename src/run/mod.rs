@@ -1,160 +1,133 @@
-//! The one loop for all commands: read, judge, step, pause.
+//! Runs a command's steps under the deadline, signals and the bypass file, and reports how they ended.
 
 mod bypass;
+mod clock;
+mod context;
 mod progress;
 mod signals;
+mod until;
 mod watchdog;
 
-use crate::connect::REQUEST_LIMIT;
-use crate::finding::{Assessment, Finding, State};
-use crate::gate::{Gate, Step, Timing};
-use crate::observe::Observer;
-use crate::policy::{Command, Policy};
-use crate::report::{Report, Verdict};
-use crate::snapshot::{Fault, Snapshot};
-use crate::{check, saved};
+pub use context::Context;
+pub use until::{Blocked, Passed, Stage};
+
+use crate::fault::Fault;
+use crate::finding::{Check, Finding};
+use crate::options::{Live, Source, ThisNode};
+use crate::report::{self, Report, Verdict};
+use crate::text;
+use context::Setup;
 use progress::Progress;
-use std::io::Write;
-use std::time::{Duration, SystemTime};
-use tokio::time::{Instant, sleep_until};
+use std::time::Instant;
 use watchdog::Watchdog;
 
-const POLL: Duration = Duration::from_secs(1);
+/// What the supervisor has to know of a command.
+pub struct Plan<'a> {
+    command: &'static str,
+    /// Said of the node when it does not pass: "is not healthy".
+    refusal: &'static str,
+    live: &'a Live,
+    this: Option<&'a ThisNode>,
+    may_use_kubelets: bool,
+}
 
-/// The longest pause between costly lists: one Lease renewal period, so that none is missed for long.
-const SLOWEST_POLL: Duration = Duration::from_secs(10);
+impl<'a> Plan<'a> {
+    pub fn new(command: &'static str, refusal: &'static str, live: &'a Live) -> Self {
+        Self { command, refusal, live, this: None, may_use_kubelets: false }
+    }
 
-/// Scheduling delay that does not make a reading overdue.
-const GRACE: Duration = Duration::from_secs(1);
+    /// Without this, the command is about the whole cluster.
+    pub fn about(self, this: &'a ThisNode) -> Self {
+        Self { this: Some(this), ..self }
+    }
 
-enum Ending {
-    Passed,
+    pub fn with_kubelets_credential(self) -> Self {
+        Self { may_use_kubelets: true, ..self }
+    }
+}
+
+pub trait Command {
+    fn plan(&self) -> Plan<'_>;
+
+    /// Returns what the summary says of the node: "is healthy".
+    async fn steps(&self, cx: &Context) -> Result<String, Blocked>;
+}
+
+pub enum Ending {
+    Passed(String),
     Deadline,
-    Bypassed,
+    Bypassed(String),
     Signal(u8),
 }
 
-pub fn check_saved(policy: &Policy, began: std::time::Instant) -> Result<u8, String> {
-    let nodes = saved::read(&policy.files)?;
-    let only_name =
-        nodes.first().filter(|first| nodes.iter().all(|node| node.name == first.name)).map(|node| node.name.clone());
-    let snapshot = Snapshot { nodes: Ok(nodes), ..Snapshot::unread(SystemTime::now()) };
-    let report = Report::new(policy, only_name.as_deref(), began.elapsed(), check::assess(policy, &snapshot).findings);
-    print(policy, &report);
-    Ok(report.verdict.exit_code(false))
-}
+/// Returns the exit code.
+pub fn supervise(command: &impl Command, began: Instant) -> u8 {
+    let plan = command.plan();
+    let (live, deadline) = (plan.live, began + plan.live.timeout);
+    let watchdog = Watchdog::start(deadline, Verdict::Unknown.exit_code(live.warn_only));
+    let progress = if live.output.quiet { Progress::default() } else { Progress::start(deadline) };
+    let source = Source { may_use_kubelets: plan.may_use_kubelets, ..live.source.clone() };
+    let setup = Setup { source, this: plan.this, deadline: live.timeout };
+    let cx = Context::new(setup, Box::new(clock::SystemClock(began.into())), progress);
 
-pub fn until_verdict(policy: &Policy, began: std::time::Instant) -> u8 {
-    let watchdog = Watchdog::start(began + policy.timeout, Verdict::Unknown.exit_code(policy.warn_only));
-    let mut progress = Progress::new(policy, began);
-    let (report, signal) = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => runtime.block_on(supervise(policy, began.into(), &mut progress)),
+    let (ending, mut report) = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime.block_on(async {
+            let ending = run_steps(command, &plan, &cx).await;
+            let findings = cx.conclude(matches!(ending, Ending::Passed(_)), matches!(ending, Ending::Signal(_)));
+            let report = report(&plan, &cx, &ending, findings);
+            (ending, report)
+        }),
         Err(error) => {
-            let finding = Finding::unseen("api", "runtime", &Fault::new(format!("cannot start: {error}")));
-            (Report::new(policy, None, began.elapsed(), vec![finding]), None)
+            let finding = Finding::unseen(Check::Api, "runtime", &Fault::new(format!("cannot start: {error}")));
+            (Ending::Deadline, report(&plan, &cx, &Ending::Deadline, vec![finding]))
         }
     };
-    let code = signal.map_or(report.verdict.exit_code(policy.warn_only), |signal| 128 + signal);
-    watchdog.settle(code, signal.is_some());
-    progress.finish(report.verdict, signal);
-    print(policy, &report);
+    cx.journal.report_in(&mut report.findings);
+    report.elapsed = began.elapsed();
+
+    let (code, last_word) = match (&ending, report.verdict.exit_code(false)) {
+        (Ending::Signal(signal), _) => {
+            (128 + signal, Some(format!("stopped by signal {signal}; the verdict so far follows")))
+        }
+        (_, 1..) if live.warn_only => (0, Some("not passed, but --warn-only makes the exit code 0".into())),
+        (_, code) => (code, None),
+    };
+    watchdog.settle(code, matches!(ending, Ending::Signal(_)));
+    cx.progress.finish(last_word);
+    report.print(live.output.output);
     code
 }
 
-/// A closed pipe or a full disk must not change the verdict.
-fn print(policy: &Policy, report: &Report) {
-    let _ = std::io::stdout().write_all(report.render(policy.json).as_bytes());
-}
-
-/// Runs the loop until it passes or something ends it. Nothing on this thread may block.
-async fn supervise(policy: &Policy, began: Instant, progress: &mut Progress<'_>) -> (Report, Option<u8>) {
+/// Nothing on this thread may block.
+async fn run_steps(command: &impl Command, plan: &Plan<'_>, cx: &Context) -> Ending {
     let mut signals = signals::Signals::catch();
-    let mut bypass = bypass::Bypass::watch(policy.bypass_file.clone());
-    let mut watcher = Loop {
-        policy,
-        began,
-        observer: Observer::new(policy, began),
-        gate: Gate::new(policy.hold, policy.timeout),
-        reading_since: None,
+    let mut bypass = bypass::Bypass::watch(plan.live.bypass_file.clone());
+    let steps = async {
+        bypass.first_look.wait().await;
+        command.steps(cx).await
     };
-    let ending = {
-        let passed = async {
-            bypass.first_look.wait().await;
-            watcher.run(progress).await
-        };
-        tokio::select! {
-            biased;
-            signal = signals.next() => Ending::Signal(signal),
-            () = bypass.appearance.wait() => Ending::Bypassed,
-            () = sleep_until(began + policy.timeout) => Ending::Deadline,
-            ending = passed => ending,
-        }
-    };
-    let Loop { observer, gate, reading_since, .. } = watcher;
-    let open = reading_since.map(|since| since.elapsed()).unwrap_or_default();
-    let report = match ending {
-        Ending::Bypassed => Report::bypassed(policy, observer.node_name(), began.elapsed()),
-        _ => Report::new(policy, observer.node_name(), began.elapsed(), gate.conclude(open, observer.waiting_for())),
-    };
-    (report, if let Ending::Signal(signal) = ending { Some(signal) } else { None })
+    tokio::select! {
+        biased;
+        signal = signals.next() => Ending::Signal(signal),
+        file = bypass.appearance.wait() => Ending::Bypassed(file),
+        result = cx.ticker.within(plan.live.timeout, steps) => match result {
+            Some(Ok(summary)) => Ending::Passed(summary),
+            Some(Err(Blocked)) | None => Ending::Deadline,
+        },
+    }
 }
 
-struct Loop<'a> {
-    policy: &'a Policy,
-    began: Instant,
-    observer: Observer<'a>,
-    gate: Gate,
-    reading_since: Option<Instant>,
-}
-
-impl Loop<'_> {
-    async fn run(&mut self, progress: &mut Progress<'_>) -> Ending {
-        let mut planned = self.began.elapsed();
-        loop {
-            let started = *self.reading_since.insert(Instant::now()) - self.began;
-            if started > planned + REQUEST_LIMIT {
-                self.observer.forget_leases();
-            }
-            let assessment = self.round().await;
-            let timing =
-                Timing { started, ended: self.began.elapsed(), due: planned + self.observer.allowance() + GRACE };
-            if timing.is_overdue() {
-                self.observer.forget_leases();
-            }
-            let pause = self.pause_after(timing, &assessment);
-            match self.gate.step(timing, assessment) {
-                Step::Pass => return Ending::Passed,
-                Step::Expired => return Ending::Deadline,
-                Step::Wait => self.reading_since = None,
-            }
-            progress.update(self.observer.node_name(), &self.gate);
-            let hold_ends = self.gate.hold_ends().filter(|end| *end > started).unwrap_or(Duration::MAX);
-            let next = (self.began + hold_ends.min(timing.ended + pause)).max(self.observer.not_before());
-            planned = timing.ended.max(next - self.began);
-            tokio::select! {
-                () = sleep_until(next) => {}
-                () = self.observer.early_change() => {}
-            }
+fn report(plan: &Plan<'_>, cx: &Context, ending: &Ending, mut findings: Vec<Finding>) -> Report {
+    let (node, subject, elapsed) = (cx.known_name(), cx.subject(), cx.ticker.now());
+    let after = format!("after {}: {}", text::span(elapsed), report::causes(node.as_deref(), &findings));
+    let (verdict, summary) = match (ending, Verdict::of(&findings)) {
+        (Ending::Passed(summary), _) => (Verdict::Pass, format!("{subject} {summary}")),
+        (Ending::Bypassed(file), _) => {
+            findings.clear();
+            (Verdict::Bypassed, text::clean(&format!("bypassed: {file}, so {subject} was not judged")))
         }
-    }
-
-    async fn round(&mut self) -> Assessment {
-        let mut snapshot = self.observer.read().await;
-        let assessment = check::assess(self.policy, &snapshot);
-        if self.policy.command != Command::Deregister || self.policy.dry_run || !assessment.is_clear() {
-            return assessment;
-        }
-        self.observer.delete_node(&mut snapshot).await;
-        check::assess(self.policy, &snapshot)
-    }
-
-    /// Lists take at most a fifth of the time, so that a large cluster is not kept busy by its gate.
-    fn pause_after(&self, timing: Timing, assessment: &Assessment) -> Duration {
-        let was_seen = !assessment.findings.iter().any(|finding| finding.state == State::Unknown);
-        if self.policy.command.lists_nodes() && was_seen {
-            ((timing.ended - timing.started) * 4).clamp(POLL, SLOWEST_POLL)
-        } else {
-            POLL
-        }
-    }
+        (_, Verdict::Fail) => (Verdict::Fail, format!("{subject} {} {after}", plan.refusal)),
+        _ => (Verdict::Unknown, format!("{subject} could not be judged {after}")),
+    };
+    Report { verdict, command: plan.command, node, elapsed, summary, findings }
 }

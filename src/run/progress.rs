@@ -1,8 +1,7 @@
 //! Progress on standard error. A thread writes it, so that a full pipe cannot stall the loop.
 
 use crate::gate::Gate;
-use crate::policy::Policy;
-use crate::report::{self, Verdict};
+use crate::report;
 use crate::text;
 use std::io::{IsTerminal, Write};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
@@ -24,60 +23,47 @@ struct Status {
     is_last: bool,
 }
 
-pub struct Progress<'a> {
-    policy: &'a Policy,
-    /// The way to the writer, and a channel that closes when it is done.
-    writer: Option<(SyncSender<Status>, Receiver<()>)>,
-}
+/// The way to the writer, and a channel that closes when it is done. The default is silent.
+#[derive(Default)]
+pub struct Progress(Option<(SyncSender<Status>, Receiver<()>)>);
 
-impl<'a> Progress<'a> {
-    pub fn new(policy: &'a Policy, began: Instant) -> Self {
-        let writer = (!policy.quiet).then(|| {
-            let ((sender, statuses), (done, finished)) = (mpsc::sync_channel(64), mpsc::channel());
-            let deadline = began + policy.timeout;
-            let _ = std::thread::Builder::new().spawn(move || {
-                write_all(&statuses, deadline);
-                drop(done);
-            });
-            (sender, finished)
+impl Progress {
+    pub fn start(deadline: Instant) -> Self {
+        let ((sender, statuses), (done, finished)) = (mpsc::sync_channel(64), mpsc::channel());
+        let _ = std::thread::Builder::new().spawn(move || {
+            write_all(&statuses, deadline);
+            drop(done);
         });
-        Self { policy, writer }
+        Self(Some((sender, finished)))
     }
 
-    pub fn update(&mut self, node: Option<&str>, gate: &Gate) {
-        let subject = report::subject(self.policy, node);
-        let hold = text::span(self.policy.hold);
-        let text = match (report::causes(node, gate.findings()), gate.last_restart()) {
+    pub fn update(&self, subject: &str, gate: &Gate) {
+        let hold = text::span(gate.hold());
+        let text = match (report::causes(Some(subject), gate.findings()), gate.last_restart()) {
             (causes, _) if !causes.is_empty() => format!("{subject}: waiting: {causes}"),
+            _ if gate.hold().is_zero() => return,
             (_, Some((at, why))) => {
                 format!("{subject}: healthy, holding for {hold}; restarted at {}: {why}", text::span(*at))
             }
             (_, None) => format!("{subject}: healthy, holding for {hold}"),
         };
-        let held = gate
-            .held()
-            .filter(|_| !self.policy.hold.is_zero())
-            .map(|held| format!("{}s of {hold}", held.min(self.policy.hold).as_secs()));
+        let held = gate.held().filter(|_| !gate.hold().is_zero());
+        let held = held.map(|held| format!("{}s of {hold}", held.min(gate.hold()).as_secs()));
         self.send(Status { text, held, is_last: false });
     }
 
-    pub fn finish(mut self, verdict: Verdict, signal: Option<u8>) {
-        let last_word = match signal {
-            Some(signal) => Some(format!("stopped by signal {signal}; the verdict so far follows")),
-            None => (verdict.exit_code(self.policy.warn_only) != verdict.exit_code(false))
-                .then(|| "not passed, but --warn-only makes the exit code 0".into()),
-        };
+    pub fn finish(mut self, last_word: Option<String>) {
         if let Some(text) = last_word {
             self.send(Status { text, held: None, is_last: true });
         }
-        if let Some((sender, finished)) = self.writer.take() {
+        if let Some((sender, finished)) = self.0.take() {
             drop(sender);
             let _ = finished.recv_timeout(FLUSH_LIMIT);
         }
     }
 
     fn send(&self, status: Status) {
-        if let Some((sender, _)) = &self.writer {
+        if let Some((sender, _)) = &self.0 {
             let _ = sender.try_send(status);
         }
     }

@@ -27,7 +27,8 @@ metadata:
   name: node-gate-can-stop
   namespace: kube-node-lease
 rules:
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
+  # list is for --proof lease.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

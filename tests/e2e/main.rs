@@ -7,6 +7,7 @@ mod support;
 /// Nothing but the program.
 mod offline {
     mod check;
+    mod floods;
     mod hangs;
     mod replies;
     mod usage;

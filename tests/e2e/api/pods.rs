@@ -49,6 +49,26 @@ fn critical_pods_on_this_node_are_awaited_and_no_others() {
 
 #[test]
 #[ignore = "needs an API server"]
+fn a_daemon_sets_finished_pod_blocks_until_it_is_replaced_and_a_jobs_does_not() {
+    shared().create(healthy("replaced"));
+    let owned = |name: &str, kind: &str, status: Value| {
+        pod(name, "replaced", "system-node-critical", status);
+        let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": "agent", "uid": kind, "controller": true});
+        shared().call("PATCH", &format!("{PODS}/{name}"), &json!({"metadata": {"ownerReferences": [owner]}}));
+    };
+    owned("job-1", "Job", json!({"phase": "Failed"}));
+    owned("agent-1", "DaemonSet", ready("True"));
+    let running = shared().wait("replaced", "--proof none --critical-pods --stable-for 4s --timeout 60s").start();
+    let running = running.until("holding");
+    set_status("agent-1", json!({"phase": "Succeeded"}));
+    let running = running.until("kube-system/agent-1 is not Ready (Succeeded)");
+    shared().wait("replaced", BRIEFLY).args("--pods app").run().exits(1).says("not replaced").never_says("job-1");
+    owned("agent-2", "DaemonSet", ready("True"));
+    running.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs an API server"]
 fn each_selector_needs_a_pod_here_and_all_its_pods_ready() {
     shared().create(healthy("selected"));
     pod("up", "selected", "", ready("True"));

@@ -39,7 +39,7 @@ fn each_bad_condition_is_named_with_its_reason_at_the_deadline() {
         (
             "two-faults",
             &[("Ready", "True"), ("A", "True"), ("B", "Unknown")],
-            &["A=True; B=Unknown", "True for ", "WhyA", "WhyB", "--positive A"],
+            &["A=True (WhyA); B=Unknown (WhyB)", "True for ", "WhyA", "WhyB", "--positive A"],
         ),
     ];
     each_at_once(cases, |(name, conditions, texts)| {
@@ -175,7 +175,7 @@ fn odd_timestamps_and_messages_are_judged_as_usual_and_printed_as_text() {
     shared().wait("odd", AT_ONCE).args("--positive Odd").run().exits(0);
     let run =
         shared().wait("odd", BRIEFLY).run().exits(1).says(r"\u{1b}[2J\nodd is healthy\r\u{202e}").never_says("\x1b");
-    run.assert(|run| run.stdout.lines().count() == 3 && run.stdout.len() < 1000, "three short lines");
+    run.assert(|run| run.stdout.lines().count() == 3 && run.stdout.len() < 1100, "three short lines");
 }
 
 #[test]
@@ -232,7 +232,13 @@ fn the_kubelets_version_and_a_cordon_block_only_when_asked() {
     node["status"]["nodeInfo"]["kubeletVersion"] = "v1.34.3+k3s1".into();
     node["spec"]["unschedulable"] = true.into();
     shared().create(node);
-    shared().wait("upgraded", AT_ONCE).args("--kubelet-version 1.34").run().exits(0).says("kubectl uncordon upgraded");
+    shared()
+        .wait("upgraded", AT_ONCE)
+        .args("--kubelet-version 1.34")
+        .run()
+        .exits(0)
+        .says("cordoned")
+        .never_says("uncordon");
     let run = shared().wait("upgraded", BRIEFLY).args("--kubelet-version v1.35 --require-schedulable").run();
     run.exits(1).says("cordoned; kubelet is v1.34.3+k3s1, want v1.35");
 }

@@ -18,7 +18,7 @@ fn a_voter_is_refused_until_its_peers_prove_a_majority() {
     }
     let _b = cluster.keep_renewing("b", 40);
     // c died a moment ago: it reads Ready, and its Lease is fresh.
-    can_stop(&cluster, "a", "--max-unavailable 100% --selector none")
+    can_stop(&cluster, "a", "--max-unavailable 100%")
         .run()
         .exits(1)
         .says("1 of the other 2 voters")
@@ -31,6 +31,11 @@ fn a_voter_is_refused_until_its_peers_prove_a_majority() {
     cluster.renew("c", 40);
     relay.set(Mode::Open);
     running.finish().exits(1).says("c: Lease not seen to renew");
+
+    // A restarted kubelet renews once, just before it reports that it is not Ready.
+    let running = can_stop(&cluster, "a", "--timeout 6s").start().until("c: Lease");
+    cluster.renew("c", 40);
+    running.finish().exits(1).says("c: Lease seen to renew only once");
 
     let running = can_stop(&cluster, "a", "--timeout 60s").start().until("c: Lease");
     let _c = cluster.keep_renewing("c", 40);
@@ -64,13 +69,15 @@ fn the_budget_protects_the_pool_but_never_blocks_a_repair() {
     cluster.set_ready("b", "False");
     cluster.cordon("d", true);
     let cases = [
-        ("a", "", 1, "b: Ready=False; d: cordoned"),
+        ("a", "", 1, "b: Ready=False (WhyReady); d: cordoned"),
         ("a", "--max-unavailable 3", 0, "3 allowed"),
         ("a", "--max-unavailable 74%", 1, "2 allowed"),
         ("a", "--max-unavailable 1% --selector pool=one", 1, "2 of 3 nodes would be unavailable, 1 allowed"),
         ("a", "--max-unavailable 2 --selector pool=one", 0, "can stop"),
         ("b", "", 0, "outside the budget"),
-        ("d", "", 0, "outside the budget"),
+        ("d", "", 1, "2 of 4 nodes would be unavailable"),
+        ("d", "--selector pool=two", 0, "already degraded"),
+        ("a", "--selector pool=tow", 1, "no Node matches the selector pool=tow"),
         ("unregistered", "", 0, "not registered"),
     ];
     each_at_once(cases, |(node, flags, code, text)| _ = can_stop(&cluster, node, flags).run().exits(code).says(text));
@@ -107,18 +114,84 @@ fn a_403_names_the_missing_permission() {
     let cluster = Cluster::start();
     cluster.create(healthy("a"));
     cluster.renew("a", 1);
+    cluster.kubectl("create clusterrole lister --verb list --resource nodes");
+    cluster.kubectl("create clusterrolebinding lister --clusterrole lister --user lister");
     for (command, role, permission) in [
         ("can-stop --node a", "deregister", "list nodes"),
-        ("cluster", "can-stop", "list leases in kube-node-lease"),
+        ("can-stop --node a --proof lease", "lister", "list leases in kube-node-lease"),
+        ("cluster", "lister", "list leases in kube-node-lease"),
         ("cluster --leaders --proof none", "can-stop", "get leases in kube-system"),
         ("deregister --node a", "wait", "delete nodes"),
     ] {
         gate(command)
             .args("--timeout 4s")
-            .config(cluster.role_config(role))
+            .config(if role == "lister" { cluster.user_config(role, "/CN=lister") } else { cluster.role_config(role) })
             .run()
             .exits(3)
             .says(&format!("permission to {permission}"));
     }
     cluster.wait("b", BRIEFLY).args("--node a").run().exits(3).says("credential of node b");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_refusal_stands_when_the_api_drops_out_unless_a_reading_cleared_it() {
+    let cluster = Cluster::start();
+    cluster.create(healthy("a"));
+    cluster.create(with_conditions("b", &[("Ready", "False")]));
+    each_at_once(["can-stop --node a", "cluster --proof none", "wait --node b"], |command| {
+        let relay = Relay::to(cluster.port, Mode::Open);
+        let running = gate(command).args("--timeout 5s").args(&relay.flag()).config(cluster.admin_config()).start();
+        let running = running.until("Ready=False");
+        relay.set(Mode::Cut);
+        running.finish().exits(1).says("Ready=False").says("last seen at").says("cannot reach");
+    });
+    let relay = Relay::to(cluster.port, Mode::Open);
+    let running = cluster.wait("b", "--proof none --stable-for 5s --timeout 7s").args(&relay.flag()).start();
+    let running = running.until("Ready=False");
+    cluster.set_ready("b", "True");
+    let running = running.until("holding");
+    relay.set(Mode::Cut);
+    running.finish().exits(3);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn degraded_nodes_can_be_repaired_but_not_beside_one_that_is_down() {
+    let cluster = Cluster::start();
+    for name in ["a", "b", "c"] {
+        cluster.create(with_conditions(name, &[("Ready", "True"), ("Shared", "True")]));
+        cluster.renew(name, 40);
+    }
+    can_stop(&cluster, "a", "").run().exits(0).says("only nodes that are down count");
+    let _b = cluster.keep_renewing("b", 40);
+    let running = can_stop(&cluster, "a", "--proof lease --timeout 60s").start().until("allowed; c: Lease");
+    let _c = cluster.keep_renewing("c", 40);
+    running.finish().exits(0);
+    cluster.set_ready("c", "Unknown");
+    can_stop(&cluster, "a", "").run().exits(1).says("c: Ready=Unknown").never_says("b: Shared");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn voters_are_counted_as_etcd_counts_them() {
+    let cluster = Cluster::start();
+    let voter = |name| labelled(healthy(name), "node.kubernetes.io/microk8s-controlplane", "microk8s-controlplane");
+    ["a", "b"].into_iter().for_each(|name| cluster.create(voter(name)));
+    let _renewals = ["b", "c"].map(|name| cluster.keep_renewing(name, 40));
+    let asks = |flags: &str| can_stop(&cluster, "a", "--max-unavailable 100%").args(flags).run();
+    asks("").exits(0).says("with 2 voter(s)");
+    asks("--voters 3").exits(1).says("1 of the 3 voters that --voters states have no Node");
+
+    let mut third = voter("c");
+    third["metadata"]["finalizers"] = json!(["a.test/hold"]);
+    cluster.create(third);
+    asks("--voters 3 --timeout 60s").exits(0);
+    cluster.delete("c");
+    asks("").exits(1).says("c: being deleted");
+    asks("--voters 0").exits(0).never_says("voter");
+    let learner = json!({"type": "EtcdIsVoter", "status": "False", "reason": "MemberIsLearner"});
+    cluster.patch("c", json!({"status": {"conditions": [condition("Ready", "True"), learner]}}));
+    asks("").exits(0).says("with 2 voter(s)");
+    gate("deregister --node b --timeout 1s").config(cluster.admin_config()).run().exits(1).says("never deleted");
 }

@@ -79,6 +79,8 @@ fn a_list_is_read_to_its_last_page() {
     let cluster = Cluster::start();
     (0..600).for_each(|index| cluster.create(healthy(&format!("n{index:03}"))));
     judge(&cluster, AT_ONCE).run().exits(0).says("600 of 600");
+    cluster.cordon("n007", true);
+    judge(&cluster, AT_ONCE).run().exits(0).says("600 needed; cordoned: n007\n").never_says("uncordon");
     cluster.set_ready("n599", "Unknown");
     judge(&cluster, BRIEFLY).run().exits(1).says("n599: Ready=Unknown");
     for format in ["json", "yaml"] {
@@ -106,11 +108,12 @@ fn selectors_mean_what_they_mean_to_the_api_server() {
     cluster.create(labelled(healthy("this"), "a", "1"));
     for selector in SELECTORS.split('|') {
         let encoded: String = selector.bytes().map(|byte| format!("%{byte:02X}")).collect();
-        let run = gate("can-stop --node this --timeout 9")
+        let run = gate("can-stop --node this --timeout 2")
             .arg(format!("--selector={selector}"))
             .config(cluster.admin_config())
             .run();
         match cluster.try_call("GET", &format!("/api/v1/nodes?labelSelector={encoded}"), &Value::Null) {
+            Ok(list) if list["items"] == json!([]) => run.exits(1).says("no Node matches"),
             Ok(list) => {
                 let peers =
                     list["items"].as_array().unwrap().iter().filter(|node| node["metadata"]["name"] != "this").count();

@@ -1,8 +1,9 @@
-use crate::support::mock::{Mock, reply};
+use crate::support::mock::{Mock, hang, reply};
 use crate::support::node::{labelled, listener, on_this_machine};
 use crate::support::relay::{Mode, Relay};
 use crate::support::*;
 use serde_json::json;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 fn deregister(cluster: &Cluster, node: &str, flags: &str) -> Gate {
     gate("deregister --timeout 6s --node").arg(node).args(flags).config(cluster.role_config("deregister"))
@@ -75,7 +76,8 @@ fn a_node_that_a_finalizer_keeps_is_not_called_gone() {
     let mut node = on_this_machine(healthy("kept"), &listener());
     node["metadata"]["finalizers"] = json!(["a.test/hold"]);
     cluster.create(node);
-    deregister(&cluster, "kept", "--timeout 3s").run().exits(1).says("finalizers");
+    let run = deregister(&cluster, "kept", "--timeout 3s -o json").run().exits(1).says("finalizers");
+    assert_eq!(run.finding("deletion")["state"], "pass");
 }
 
 #[test]
@@ -107,4 +109,53 @@ fn the_deletion_carries_preconditions_and_a_conflict_is_no_pass() {
     mock.gate("deregister --node n --timeout 2s").run().exits(3).says("Precondition failed");
     let (_, deletion) = mock.requests().into_iter().find(|(_, request)| request.starts_with("DELETE")).unwrap();
     assert!(deletion.contains(r#""uid":"the-uid""#) && deletion.contains(r#""resourceVersion":"7""#), "{deletion}");
+}
+
+fn absence() -> String {
+    json!({"kind": "Status", "reason": "NotFound", "details": {"name": "n", "kind": "nodes"}}).to_string()
+}
+
+#[test]
+fn every_report_has_the_deletion_whatever_follows_it() {
+    let cases = [
+        ("answered", "fails", 3, "done"),
+        ("answered", "hangs", 3, "done"),
+        ("hangs", "", 3, "unconfirmed"),
+        ("lost", "absent", 0, "done"),
+    ];
+    each_at_once(cases, |(deletion, afterwards, code, write)| {
+        let (node, is_deleted) = (on_this_machine(healthy("n"), &listener()).to_string(), AtomicBool::new(false));
+        let mock = Mock::start(move |request, out| match (request.starts_with("DELETE"), deletion, afterwards) {
+            (true, "hangs", _) => hang(),
+            (true, ..) => {
+                is_deleted.store(true, Ordering::SeqCst);
+                if deletion == "lost" { Err(std::io::ErrorKind::Other.into()) } else { reply(out, 200, &node) }
+            }
+            _ if !is_deleted.load(Ordering::SeqCst) => reply(out, 200, &node),
+            (.., "hangs") => hang(),
+            (.., "absent") => reply(out, 404, &absence()),
+            _ => reply(out, 500, ""),
+        });
+        let run = mock.gate("deregister --node n --timeout 3s -o json").run().exits(code);
+        assert_eq!(run.finding("deletion")["write"], write);
+    });
+}
+
+#[test]
+fn nothing_is_deleted_on_a_reading_that_was_suspended() {
+    let (node, readings) = (on_this_machine(healthy("n"), &listener()), AtomicUsize::new(0));
+    let mock = Mock::start(move |_, out| match readings.fetch_add(1, Ordering::SeqCst) {
+        0 => {
+            sleep(1.0);
+            reply(out, 200, &node.to_string())
+        }
+        _ => reply(out, 200, &labelled(node.clone(), "node-role.kubernetes.io/etcd", "").to_string()),
+    });
+    let running = mock.gate("deregister --node n --timeout 7s").start();
+    eventually("a request", || !mock.requests().is_empty());
+    running.child.signal(rustix::process::Signal::STOP);
+    sleep(3.5);
+    running.child.signal(rustix::process::Signal::CONT);
+    running.finish().exits(1);
+    assert!(mock.requests().iter().all(|(_, request)| request.starts_with("GET")));
 }

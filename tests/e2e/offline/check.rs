@@ -22,7 +22,7 @@ fn every_sample_gets_the_verdict_in_its_index() {
         .fold(gate("check"), |gate, (file, _)| gate.arg(file))
         .run()
         .exits(1)
-        .says("6 of 12 Nodes would stop a rollout");
+        .says("13 of 24 Nodes would stop a rollout");
 }
 
 #[test]
@@ -45,6 +45,17 @@ fn flags_beat_the_table() {
         ("SysctlChanged", "False", "--positive SysctlChanged", 1),
         ("OutOfDisk", "Unknown", "--strict", 1),
         ("falco.org/FalcoNotReady", "True", "", 1),
+        ("a.test/GPUHealthy", "True", "", 0),
+        ("a.test/GPUHealthy", "False", "", 1),
+        ("CNINotReady", "False", "", 0),
+        ("CNIReady", "True", "--strict", 1),
+        ("CNIReady", "False", "--negative *ready", 0),
+        ("CNIReady", "True", "--negative *ready --positive CNIReady", 0),
+        ("CNIReady", "True", "--negative CNIReady --positive *ready", 1),
+        ("EtcdIsVoter", "False", "--negative EtcdIsVoter", 0),
+        ("DrainInProgress", "True", "", 0),
+        ("MaintenancePlanned", "True", "", 0),
+        ("MaintenancePlanned", "True", "--negative Maintenance*", 1),
     ] {
         check(flags, &ready_and(kind, status)).exits(code);
     }
@@ -58,6 +69,10 @@ fn start_up_taints_block_and_role_taints_do_not() {
         ("readiness.k8s.io/a/b", "--strict", 1),
         ("node.cilium.io/agent-not-ready", "--ignore-taint *cilium*", 0),
         ("node-role.kubernetes.io/control-plane", "", 0),
+        ("startup-taint.cluster-autoscaler.kubernetes.io/a", "", 1),
+        ("drbd.linbit.com/force-io-error", "", 1),
+        ("example.com/StorageNotReady", "", 1),
+        ("example.com/not_initialised", "--ignore-taint example*", 0),
         ("example.com/warming", "--block-taint example*", 1),
         ("example.com/warming", "--block-taint * --ignore-taint example*", 0),
         ("example.com/warming", "--block-taint example.com/warming --ignore-taint *", 1),
@@ -69,20 +84,50 @@ fn start_up_taints_block_and_role_taints_do_not() {
 }
 
 #[test]
+fn what_does_not_block_but_may_matter_is_a_note() {
+    let mut node = ready_and("GpuReady", "True");
+    node["spec"] = json!({"unschedulable": true, "taints": [{"key": "dedicated", "effect": "NoExecute"},
+        {"key": "a.test/not-ready", "effect": "PreferNoSchedule"}, {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"},
+        {"key": "node-role.kubernetes.io/master", "effect": "NoSchedule"}]});
+    node["status"]["capacity"] =
+        json!({"a.test/gpu": 2, "a.test/nic": "1k", "a.test/none": "0", "hugepages-2Mi": "2Mi"});
+    node["status"]["allocatable"] = json!({"a.test/nic": "1k", "hugepages-2Mi": "0"});
+    let run = check("", &node).exits(0).says("healthy, going by its name").never_says("uncordon");
+    let notes: Vec<&str> =
+        run.stdout.lines().filter_map(|line| line.strip_prefix("note    ")?.split(':').next()).collect();
+    assert_eq!(notes, ["GpuReady", "dedicated", "a.test/gpu", "cordon"]);
+}
+
+#[test]
+fn positive_is_never_offered_for_an_alarm() {
+    for kind in ["KubeletUnhealthy", "KernelDeadlock", "DiskPressure", "GpuXidError", "GracefulNodeShutdownInProgress"]
+    {
+        check("", &ready_and(kind, "True"))
+            .exits(1)
+            .says("repair")
+            .says(&format!("--ignore {kind}"))
+            .never_says("--positive");
+    }
+    check("", &ready_and("ConfigSynced", "True")).exits(1).says("--positive ConfigSynced");
+    check("", &ready_and("CniReady", "False")).exits(1).says("going by its name").says("--negative CniReady");
+}
+
+#[test]
 fn the_report_lists_every_cause_and_its_next_step() {
     let node = json!({"kind": "Node", "metadata": {"name": "n"}, "spec": {"unschedulable": true}, "status": {
         "nodeInfo": {"containerRuntimeVersion": "containerd://Unknown"},
         "conditions": [{"type": "Ready", "status": "True"}, {"type": "Swap", "status": "True"}, {"type": "DiskPressure", "status": "True", "reason": "Full"},
             {"type": "Kernel;Deadlock", "status": "True", "reason": "DockerHung", "message": "task\nblocked"}]}});
     let want = r"FAIL    DiskPressure: True, want False (Full)
+        next: repair what it reports; if it does not matter, add --ignore DiskPressure
 FAIL    Kernel;Deadlock: True, want False (DockerHung: task\nblocked)
-        next: if True is healthy here, add --positive 'Kernel;Deadlock'; if it does not matter, --ignore 'Kernel;Deadlock'
+        next: repair what it reports; if it does not matter, add --ignore 'Kernel;Deadlock'
 FAIL    container runtime: its version reads containerd://Unknown: the kubelet cannot reach it
         next: check that the runtime is running, and read its log
 FAIL    cordon: cordoned, so it takes no new pods
-        next: kubectl uncordon n
+        next: find out who cordoned it; if that is over: kubectl uncordon n
 note    Swap: True, only a notice
-n would stop a rollout: DiskPressure=True; Kernel;Deadlock=True; the container runtime does not answer; cordoned
+n would stop a rollout: DiskPressure=True (Full); Kernel;Deadlock=True (DockerHung); the container runtime does not answer; cordoned
 ";
     assert_eq!(check("--require-schedulable", &node).exits(1).stdout, want);
 }
@@ -94,7 +139,8 @@ fn json_has_the_promised_fields() {
     assert!(report["elapsed_seconds"].take().is_f64());
     let want = json!({"verdict": "fail", "command": "check", "node": "n", "elapsed_seconds": null, "summary": "n would stop a rollout: PIDPressure=True", "findings": [
         {"check": "condition", "node": "n", "subject": "Ready", "state": "pass", "detail": "True"},
-        {"check": "condition", "node": "n", "subject": "PIDPressure", "state": "fail", "detail": "True, want False"}]});
+        {"check": "condition", "node": "n", "subject": "PIDPressure", "state": "fail", "detail": "True, want False",
+            "next_step": "repair what it reports; if it does not matter, add --ignore PIDPressure"}]});
     assert_eq!(report, want);
 }
 
@@ -143,7 +189,7 @@ fn input_that_is_not_nodes_is_exit_2_with_the_cause() {
         ("kind: Node\nstatus: MARKED\n".into(), "line 2"),
         ("token: MARKED\n\t- [".into(), "not valid YAML at line"),
         ("NAME   STATUS\na      Ready\n".into(), "-o json"),
-        (format!(r#"{{"kind": "Node", "x": {}"#, "[".repeat(100_000)), "limit of 64 levels"),
+        (format!(r#"{{"kind": "Node", "x": {}"#, "[".repeat(100_000)), "cut short"),
         (format!("kind: Node\nx:\n{}a", "- ".repeat(100_000)), "limit of 64 levels"),
         (format!("kind: Node\nx: {}", "[".repeat(100_000)), "limit of 64 levels"),
         (
@@ -171,4 +217,49 @@ fn a_file_past_the_size_limit_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(1 << 40).unwrap();
     gate("check").arg(file.path()).run().exits(2).logs("limit of 512 MiB");
+}
+
+fn saved(file: &str) -> Run {
+    gate("check").arg(repository("tests/fixtures/inputs").join(file)).run()
+}
+
+#[test]
+fn files_that_are_partial_or_unusual_are_told_apart() {
+    saved("first-page.json").exits(2).logs("one page of a longer list");
+    saved("watch-recovered.json").exits(0).says("3 versions of this Node, and the last is judged");
+    saved("100-aliases.yaml").exits(0).says("Nodes would pass");
+    saved("describe.txt").exits(2).logs("-o json");
+    saved("cut-list.yaml").exits(2).logs("may be cut short");
+    saved("cut-node.yaml").exits(0).says("no nodeInfo, so the file may be cut short");
+}
+
+#[test]
+fn a_paged_list_needs_all_its_pages_in_any_order() {
+    let page = |remaining: usize| {
+        let more = json!({"resourceVersion": "7", "continue": "next", "remainingItemCount": remaining});
+        let metadata = if remaining == 0 { json!({"resourceVersion": "7"}) } else { more };
+        json!({"kind": "NodeList", "metadata": metadata, "items": [healthy(&format!("n{remaining}"))]}).to_string()
+    };
+    for (pages, code) in [(&[2, 1, 0][..], 0), (&[0, 2, 1], 0), (&[2, 0], 2), (&[2, 1], 2)] {
+        let folder = tempfile::tempdir().unwrap();
+        let files = pages.iter().map(|remaining| write(folder.path().join(remaining.to_string()), page(*remaining)));
+        files.fold(gate("check"), Gate::arg).run().exits(code);
+        gate("check").input(pages.iter().copied().map(page).collect::<String>()).run().exits(code);
+    }
+}
+
+#[test]
+fn a_node_that_failed_in_its_last_version_or_in_another_file_fails() {
+    let (good, bad) = (healthy("n").to_string(), with_conditions("n", &[("Ready", "False")]).to_string());
+    gate("check").input(format!("{good}{bad}")).run().exits(1);
+    let folder = tempfile::tempdir().unwrap();
+    gate("check").arg(write(folder.path().join("before"), bad)).arg("-").input(good).run().exits(1);
+}
+
+#[test]
+fn the_yaml_parsers_own_budgets_do_not_undercut_the_stated_limits() {
+    let item = |index| format!("- {{<<: *node, metadata: &m{index} {{name: n{index}}}}}\n");
+    let nodes: String = (0..11_000).map(item).collect();
+    let input = format!("x: &node {{kind: Node}}\nkind: List\nitems:\n{nodes}");
+    gate("check").input(input).run().exits(1).says("11000 of 11000 Nodes");
 }

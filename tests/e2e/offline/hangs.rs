@@ -1,6 +1,6 @@
 //! Whatever hangs or breaks around it, the gate ends on time and with its verdict.
 
-use crate::support::mock::{Mock, hang, reply};
+use crate::support::mock::{Mock, hang, list, reply};
 use crate::support::node::{listener, with_conditions};
 use crate::support::*;
 use serde_json::json;
@@ -143,12 +143,18 @@ fn progress_that_nobody_reads_does_not_hold_up_the_report() {
 
 #[test]
 fn time_that_the_gate_spent_suspended_is_not_a_hold() {
-    let mock = Mock::always(200, healthy("n").to_string());
-    let running = mock.gate(WAIT).args("--stable-for 4s --timeout 11s").start().until("holding");
-    running.child.signal(rustix::process::Signal::STOP);
-    sleep(8.0);
-    running.child.signal(rustix::process::Signal::CONT);
-    running.finish().exits(1).says("overdue");
+    each_at_once(["wait --node n", "wait --node n --critical-pods", "cluster"], |command| {
+        let mock = Mock::start(|request, out| match request {
+            _ if request.contains("/pods") => reply(out, 200, &list("Pod", json!([]), "")),
+            _ if request.contains("/nodes/n") => reply(out, 200, &healthy("n").to_string()),
+            _ => reply(out, 200, &list("Node", json!([healthy("n")]), "")),
+        });
+        let running = mock.gate(command).args("--proof none --stable-for 5s --timeout 9s").start().until("holding");
+        running.child.signal(rustix::process::Signal::STOP);
+        sleep(5.0);
+        running.child.signal(rustix::process::Signal::CONT);
+        running.finish().exits(1).says("overdue");
+    });
 }
 
 #[test]

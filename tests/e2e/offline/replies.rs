@@ -1,6 +1,6 @@
 //! Replies that a real API server does not give.
 
-use crate::support::mock::{Mock, hang, reply};
+use crate::support::mock::{Mock, hang, list, reply};
 use crate::support::node::with_conditions;
 use crate::support::*;
 use serde_json::json;
@@ -64,18 +64,20 @@ fn a_reply_past_the_size_limit_is_refused() {
 
 #[test]
 fn retry_after_is_honoured_but_never_past_the_deadline() {
-    let throttling = |seconds: u64| {
+    let throttling = |status: u16, seconds: u64| {
         let count = AtomicUsize::new(0);
         Mock::start(move |_, out| match count.fetch_add(1, Ordering::SeqCst) {
-            0 => write!(out, "HTTP/1.1 429 X\r\nretry-after: {seconds}\r\ncontent-length: 0\r\n\r\n"),
+            0 => write!(out, "HTTP/1.1 {status} X\r\nretry-after: {seconds}\r\ncontent-length: 0\r\n\r\n"),
             _ => reply(out, 200, &healthy("n").to_string()),
         })
     };
-    let mock = throttling(3);
-    mock.gate("wait --node n").args(AT_ONCE).run().exits(0).logs("429");
-    let requests = mock.requests();
-    assert!(requests.len() == 2 && (requests[1].0 - requests[0].0).as_secs() >= 3);
-    throttling(4_000_000_000).gate("wait --node n").args(BRIEFLY).run().exits(3).ends_at(3.0).says("429");
+    each_at_once([429, 500, 503], |status| {
+        let mock = throttling(status, 3);
+        mock.gate("wait --node n").args(AT_ONCE).run().exits(0).logs(&status.to_string());
+        let requests = mock.requests();
+        assert!(requests.len() == 2 && (requests[1].0 - requests[0].0).as_secs() >= 3);
+    });
+    throttling(429, 4_000_000_000).gate("wait --node n").args(BRIEFLY).run().exits(3).ends_at(3.0).says("429");
 }
 
 #[test]
@@ -144,10 +146,36 @@ fn a_node_that_fails_during_a_slow_list_of_pods_does_not_pass() {
     let mock = Mock::start(move |request, out| {
         if request.contains("/pods") {
             lists.fetch_add(1, Ordering::SeqCst);
-            return reply(out, 200, r#"{"kind": "PodList"}"#);
+            return reply(out, 200, &list("Pod", json!([]), ""));
         }
         let ready = if lists.load(Ordering::SeqCst) == 0 { "True" } else { "False" };
         reply(out, 200, &with_conditions("n", &[("Ready", ready)]).to_string())
     });
     mock.gate("wait --node n --critical-pods").args(BRIEFLY).run().exits(1);
+}
+
+#[test]
+fn a_login_in_the_url_is_not_sent_in_the_clear() {
+    let mock = Mock::always(200, healthy("n").to_string());
+    let server = mock.url.replace("://", "://user:MARKED@");
+    mock.gate("wait --node n").args(AT_ONCE).arg("--server").arg(server).run().exits(0);
+    assert!(!mock.requests()[0].1.to_lowercase().contains("authorization"));
+}
+
+#[test]
+fn a_costly_list_of_pods_is_asked_for_less_often_however_much_the_node_changes() {
+    let mock = Mock::start(|request, out| match request {
+        _ if request.contains("/pods") => {
+            sleep(0.7);
+            reply(out, 200, &list("Pod", json!([]), ""))
+        }
+        _ if request.contains("watch=true") => {
+            out.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            let event = |version: u32| json!({"type": "MODIFIED", "object": {"metadata": {"name": "n", "resourceVersion": version.to_string()}}});
+            (1..).try_for_each(|version| writeln!(out, "{}", event(version)).map(|()| sleep(0.1)))
+        }
+        _ => reply(out, 200, &with_conditions("n", &[("Ready", "False")]).to_string()),
+    });
+    mock.gate("wait --node n --critical-pods --timeout 6s").run().exits(1);
+    assert!(mock.requests().iter().filter(|(_, request)| request.contains("/pods")).count() <= 2);
 }

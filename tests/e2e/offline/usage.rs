@@ -21,6 +21,10 @@ fn wrong_usage_is_exit_2_and_names_the_cause() {
         ("wait --server https://user:MARKED/MARKED@host", "not a URL"),
         ("wait --node a/../b", "not a Node name"),
         ("wait --ignore ready", "cannot name Ready"),
+        ("wait --negative Ready", "cannot name Ready"),
+        ("wait --negative A --positive a", "both name"),
+        ("can-stop --voters many", "--voters"),
+        ("check", "kubectl --kubeconfig ... get nodes -o json | node-gate check"),
         ("wait --ignore A,B", "repeat the flag"),
         ("wait --require Ready=False", "must always be True"),
         ("wait --require A=maybe", "True, False or Unknown"),
@@ -85,7 +89,7 @@ fn the_bypass_file_opens_the_gate_before_or_during_a_stuck_request() {
     eventually("a request", || mock.requests().len() == 1);
     write(&file, "");
     assert_eq!(running.finish().exits(0).json()["verdict"], "bypassed");
-    mock.gate("deregister --node n").arg("--bypass-file").arg(&file).run().exits(0).says("bypassed");
+    mock.gate("deregister --node n").arg("--bypass-file").arg(&file).run().exits(0).says("bypassed").says("s old");
     assert_eq!(mock.requests().len(), 1);
 }
 
@@ -103,7 +107,7 @@ fn a_signal_during_the_hold_is_not_a_pass() {
     let running =
         Mock::always(200, healthy("n").to_string()).gate("wait --node n --proof none -o json").start().until("holding");
     running.child.signal(Signal::TERM);
-    assert_eq!(running.finish().exits(143).json()["verdict"], "fail");
+    assert_eq!(running.finish().exits(143).never_says("--timeout").json()["verdict"], "fail");
 }
 
 #[test]
@@ -124,11 +128,14 @@ fn a_hangup_ends_the_wait_unless_it_runs_under_nohup() {
 #[test]
 fn the_manual_covers_every_flag() {
     let manual = read(repository("docs/commands.md"));
+    let is_apart = |c: char| !c.is_ascii_lowercase() && c != '-';
+    let first_cells = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split(" | ").next());
+    let documented: Vec<&str> = first_cells.flat_map(|cell| cell.split(is_apart)).collect();
     for command in ["wait", "check", "can-stop", "cluster", "deregister"] {
         let help = gate(command).arg("--help").run().exits(0).stdout;
-        let flags = help.split(|c: char| !c.is_ascii_lowercase() && c != '-').filter(|word| word.starts_with("--"));
+        let flags = help.split(is_apart).filter(|word| word.starts_with("--"));
         for flag in flags.filter(|flag| *flag != "--help") {
-            assert!(manual.contains(&format!("`{flag}")), "docs/commands.md lacks {flag}");
+            assert!(documented.contains(&flag), "docs/commands.md lacks {flag}");
         }
     }
 }

@@ -173,11 +173,41 @@ fn the_kubeconfig_and_the_name_are_found_in_the_documented_order() {
         write("/etc/kubernetes/kubelet.conf", read(cluster.kubelet_config("kubeadm")));
         late.finish().exits(0).says("kubeadm is healthy");
 
+        // OpenShift's file of that name holds the kubelet's other settings.
+        write(
+            "/etc/kubernetes/kubelet.conf",
+            "kind: KubeletConfiguration\napiVersion: kubelet.config.k8s.io/v1beta1\n",
+        );
+        for (name, path) in [
+            ("openshift", "/var/lib/kubelet/kubeconfig"),
+            ("k0s", "/var/lib/k0s/kubelet.conf"),
+            ("k0s-direct", "/run/k0s/kubelet-direct.conf"),
+            ("k0s-balanced", "/run/k0s/nllb/kubeconfig.yaml"),
+        ] {
+            cluster.create(healthy(name));
+            write(path, read(cluster.kubelet_config(name)));
+            wait().run().exits(0).says(&format!("{name} is healthy"));
+        }
+
         write("/var/lib/rancher/k3s/agent/kubelet.kubeconfig", read(cluster.kubelet_config("k3s")));
         wait().env("HOME", "/run/home").run().exits(0).says("k3s is healthy");
         wait().config(cluster.admin_config()).run().exits(0).says("k3s is healthy");
         wait().env("KUBECONFIG", cluster.kubelet_config("kubeadm")).run().exits(0).says("kubeadm is healthy");
         gate("can-stop --timeout 2s").run().exits(3).says("no kubeconfig found");
+    });
+}
+
+#[test]
+#[ignore = "needs root"]
+fn deregister_doubts_a_name_that_it_guessed() {
+    in_sandbox(|| {
+        let cluster = Cluster::start();
+        let deregister = |config| gate("deregister --timeout 2s").config(config).run();
+        deregister(cluster.admin_config()).exits(0).says("guessed from the host name");
+        cluster.create(node::on_this_machine(healthy("true-name"), &node::listener()));
+        deregister(cluster.admin_config()).exits(1).says("--node true-name");
+        deregister(cluster.role_config("deregister")).exits(0).says("guessed from the host name");
+        gate("deregister --node another").config(cluster.admin_config()).run().exits(0).says("it has no Node");
     });
 }
 

@@ -73,7 +73,7 @@ fn the_oneshot_passes_reruns_with_the_kubelet_and_fails_without_stopping_it() {
         options("--stable-for 2s --timeout 10s");
         machine.remove_cni();
         systemctl("restart kubelet node-gate").exits(1);
-        assert!(read(LOG).trim().ends_with("Ready=False"), "{}", read(LOG));
+        assert!(read(LOG).trim().ends_with("Ready=False (KubeletNotReady)"), "{}", read(LOG));
         systemctl("is-active kubelet").exits(0);
         systemctl("is-failed node-gate").exits(0);
     });

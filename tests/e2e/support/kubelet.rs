@@ -20,6 +20,7 @@ imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 1Mi}
 makeIPTablesUtilChains: false
 oomScoreAdj: 0
+volumePluginDir: /run/volume-plugins
 ";
 
 const CONTAINERD_CONFIG: &str = r#"version = 2

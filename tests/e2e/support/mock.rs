@@ -106,3 +106,8 @@ pub fn hang() -> std::io::Result<()> {
         std::thread::park();
     }
 }
+
+/// A page of a list of this kind, which is the last if `next` is empty.
+pub fn list(kind: &str, items: serde_json::Value, next: &str) -> String {
+    serde_json::json!({"apiVersion": "v1", "kind": format!("{kind}List"), "metadata": {"continue": next}, "items": items}).to_string()
+}

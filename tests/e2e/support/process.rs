@@ -224,6 +224,13 @@ impl Run {
         self.assert(|run| run.seconds >= seconds, &format!("at least {seconds}s"))
     }
 
+    /// The first finding of the JSON report with this subject, or null.
+    #[track_caller]
+    pub fn finding(&self, subject: &str) -> Value {
+        let findings = self.json()["findings"].as_array().cloned().unwrap();
+        findings.into_iter().find(|finding| finding["subject"] == subject).unwrap_or_default()
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}{}", self.stdout, self.stderr))

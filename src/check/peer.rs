@@ -1,0 +1,87 @@
+//! What the commands that count nodes keep of each, so that 5,000 fit in a few megabytes.
+
+use super::health;
+use crate::finding::{Check, Finding, State, digest};
+use crate::object::Node;
+use crate::options::{Rules, Selector};
+use std::time::SystemTime;
+
+#[derive(Clone, Debug)]
+pub struct Peer {
+    pub name: String,
+    pub boot_id: String,
+    pub is_selected: bool,
+    pub is_ready: bool,
+    pub is_cordoned: bool,
+    pub has_reported: bool,
+    pub is_being_deleted: bool,
+    pub is_etcd: bool,
+    pub is_control_plane: bool,
+    pub vote: Vote,
+    /// What blocks under the health rules.
+    pub faults: Vec<Finding>,
+    /// One value for all its marks, so that a spare node that flaps does not restart the others' hold.
+    pub mark: u64,
+}
+
+/// What the Node's conditions say of its etcd member.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Vote {
+    NoObjection,
+    /// Inside etcd's count, and of no help to it, for this reason.
+    Dead(String),
+    /// A learner, or no member.
+    Outside,
+}
+
+impl Peer {
+    pub fn of(node: Node, rules: &Rules, selector: Option<&Selector>, now: SystemTime) -> Self {
+        let faults = health::judge(rules, &node, now).into_iter().filter(Finding::blocks);
+        let mut faults: Vec<Finding> = faults.map(|fault| fault.on(&node.name)).collect();
+        faults.shrink_to_fit();
+        Self {
+            is_selected: selector.is_none_or(|selector| selector.matches(&node.labels)),
+            is_ready: node.is_ready(),
+            is_cordoned: node.is_cordoned,
+            has_reported: node.has_reported(),
+            is_being_deleted: node.is_being_deleted,
+            is_etcd: node.is_etcd(),
+            is_control_plane: node.is_control_plane(),
+            vote: vote(&node),
+            faults,
+            // A sum, so that the order of the conditions does not matter.
+            mark: health::marks(rules, &node).fold(0, |sum, mark| sum.wrapping_add(digest((mark.key, mark.value)))),
+            name: node.name,
+            boot_id: node.boot_id,
+        }
+    }
+
+    /// A Node that is no member neither counts nor blocks others.
+    pub fn is_member(&self) -> bool {
+        self.has_reported && !self.is_being_deleted
+    }
+
+    /// The note that names a Node which is left out of the count.
+    pub fn left_out(&self, check: Check) -> Option<Finding> {
+        let why = if self.has_reported { "is being deleted" } else { "has never reported its status" };
+        let note = || Finding::new(check, "Node", State::Note, format!("{why}, so it is not counted")).on(&self.name);
+        (!self.is_member()).then(note)
+    }
+}
+
+fn vote(node: &Node) -> Vote {
+    let no_voter = node.conditions.iter().find(|condition| condition.is("EtcdIsVoter") && condition.status == "False");
+    match (no_voter, node.ready()) {
+        (Some(condition), _) if matches!(&*condition.reason, "MemberIsLearner" | "NotAMember") => Vote::Outside,
+        (_, Some(ready)) if !node.is_ready() => Vote::Dead(ready.in_brief()),
+        (Some(condition), _) => Vote::Dead(condition.in_brief()),
+        _ if node.is_being_deleted => Vote::Dead("being deleted".into()),
+        _ => Vote::NoObjection,
+    }
+}
+
+/// The finding for a selector that leaves nothing to count, which is most likely a typo.
+pub fn nothing_selected(check: Check, selector: &Selector) -> Finding {
+    Finding::new(check, "selector", State::Fail, format!("no Node matches the selector {}", selector.text))
+        .next_step("kubectl get nodes --show-labels")
+}

@@ -1,0 +1,101 @@
+//! Reads and writes through `kube::Api`, within limits of time, size and rate.
+
+mod identity;
+mod pace;
+mod read;
+mod refusal;
+mod wakeup;
+
+pub use identity::Identity;
+pub use refusal::Ask;
+pub use wakeup::Wakeup;
+
+use crate::connect::{Connector, Link, REQUEST_LIMIT, WaitingFor};
+use crate::fault::{Fault, Kind};
+use crate::object::kept;
+use crate::options::Source;
+use crate::text;
+use pace::Pace;
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+pub struct Cluster {
+    connector: Connector,
+    waiting_for: WaitingFor,
+    pub pace: Pace,
+    /// What all of this round's requests go over, or the fault that every further one would meet too.
+    round: RefCell<Option<Result<Rc<Link>, Fault>>>,
+}
+
+impl Cluster {
+    pub fn new(source: Source, waiting_for: WaitingFor) -> Self {
+        Self { connector: Connector::new(source), waiting_for, pace: Pace::default(), round: RefCell::default() }
+    }
+
+    /// A round is a reading and the writes that follow from it.
+    pub fn begin_round(&self) {
+        self.round.take();
+        self.pace.begin_round();
+    }
+
+    async fn link(&self) -> Result<Rc<Link>, Fault> {
+        if let Some(known) = self.round.borrow().clone() {
+            return known;
+        }
+        let link = self.connector.link(&self.waiting_for).await;
+        self.round.replace(Some(link.clone()));
+        link
+    }
+
+    /// Makes one request of kube's. `ask` describes it, for errors.
+    pub async fn call<T>(
+        &self,
+        ask: Ask<'_>,
+        request: impl AsyncFnOnce(kube::Client) -> kube::Result<T>,
+    ) -> Result<T, Fault> {
+        let link = self.link().await?;
+        self.waiting_for.replace(format!("an answer from {}", link.label()));
+        kept::bounded(self.send(&link, ask, REQUEST_LIMIT, request(link.client.clone()))).await
+    }
+
+    async fn send<T>(
+        &self,
+        link: &Link,
+        ask: Ask<'_>,
+        limit: Duration,
+        request: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, Fault> {
+        self.pace.count_request();
+        match tokio::time::timeout(limit, request).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(error)) => Err(self.failed(link, ask, &error)),
+            Err(_) => {
+                let cause = format!("no answer from {} within {}", link.label(), text::span(limit));
+                Err(self.end_round(Fault::of(Kind::Unanswered, cause)))
+            }
+        }
+    }
+
+    fn failed(&self, link: &Link, ask: Ask<'_>, error: &kube::Error) -> Fault {
+        self.connector.reread();
+        let (fault, sequel) = refusal::explain(link, ask, error);
+        match sequel {
+            refusal::Sequel::GoOn => fault,
+            refusal::Sequel::NewCredential => {
+                self.connector.forget_plugins_credential();
+                fault
+            }
+            refusal::Sequel::Rest(time) => {
+                self.pace.rest_for(time);
+                self.end_round(fault)
+            }
+        }
+    }
+
+    fn end_round(&self, fault: Fault) -> Fault {
+        self.connector.reread();
+        self.round.replace(Some(Err(Fault { kind: Kind::Local, ..fault.clone() })));
+        fault
+    }
+}

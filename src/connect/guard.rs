@@ -1,0 +1,76 @@
+//! Sits under kube's client, which would read a reply of any size, take a redirect for success, and drop Retry-After.
+
+use http::{HeaderMap, Method, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::Connect;
+use kube::client::Body;
+use std::fmt;
+use std::time::{Duration, SystemTime};
+use tower::BoxError;
+
+/// A page of a list is a few MiB.
+const REPLY_LIMIT: usize = 32 << 20;
+
+/// For the replies that kube or k8s-openapi read whole. etcd stores no object above 1.5 MiB.
+const SMALL_REPLY_LIMIT: usize = 4 << 20;
+
+const ERROR_LIMIT: usize = 1 << 20;
+
+#[derive(Debug)]
+pub enum BadReply {
+    Refusal { status: StatusCode, retry_after: Option<Duration>, body: Vec<u8> },
+    TooLarge { limit: usize },
+}
+
+/// The body is never shown: an error page can echo our headers.
+impl fmt::Display for BadReply {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refusal { status, .. } => write!(formatter, "answered {status}"),
+            Self::TooLarge { limit } => write!(formatter, "sent a reply larger than the limit of {} MiB", limit >> 20),
+        }
+    }
+}
+
+impl std::error::Error for BadReply {}
+
+type LimitedBody = http_body_util::combinators::BoxBody<bytes::Bytes, BoxError>;
+
+/// `count` is told the size of each piece of a successful reply.
+pub async fn send<C: Connect + Clone + Send + Sync + 'static>(
+    client: Client<C, Body>,
+    request: Request<Body>,
+    count: impl Fn(usize) + Send + Sync + 'static,
+) -> Result<Response<LimitedBody>, BoxError> {
+    let limit = limit_for(&request);
+    let (head, body) = client.request(request).await?.into_parts();
+    if !head.status.is_success() {
+        let body = Limited::new(body, ERROR_LIMIT).collect().await.map(|body| body.to_bytes().into());
+        let (status, retry_after) = (head.status, retry_after(&head.headers));
+        return Err(BadReply::Refusal { status, retry_after, body: body.unwrap_or_default() }.into());
+    }
+    let body = Limited::new(body, limit)
+        .inspect_frame(move |frame| count(frame.data_ref().map_or(0, bytes::Bytes::len)))
+        .map_err(move |error| match error.is::<http_body_util::LengthLimitError>() {
+            true => BadReply::TooLarge { limit }.into(),
+            false => error,
+        });
+    Ok(Response::from_parts(head, body.boxed()))
+}
+
+fn limit_for(request: &Request<Body>) -> usize {
+    let uri = request.uri();
+    let is_slim = ["/nodes", "/pods", "/leases", "/services"].iter().any(|resource| uri.path().contains(resource));
+    let is_watch = uri.query().is_some_and(|query| query.contains("watch=true"));
+    if request.method() == Method::GET && is_slim && !is_watch { REPLY_LIMIT } else { SMALL_REPLY_LIMIT }
+}
+
+/// Seconds, as API servers send it, or a date, as gateways may.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.trim();
+    match value.parse::<u32>() {
+        Ok(seconds) => Some(Duration::from_secs(seconds.into())),
+        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
+    }
+}

@@ -1,0 +1,42 @@
+//! Reads this machine.
+
+mod kubelet;
+mod listener;
+
+use crate::blocking;
+use crate::evidence::{Host, Kubelet};
+use crate::fault::Fault;
+use std::net::{IpAddr, UdpSocket};
+use std::time::{Duration, SystemTime};
+
+pub const SEARCH: &str = "the search for the kubelet in /proc";
+
+pub fn boot_id() -> Result<String, Fault> {
+    const PATH: &str = "/proc/sys/kernel/random/boot_id";
+    std::fs::read_to_string(PATH)
+        .map(|id| id.trim().to_owned())
+        .map_err(|error| Fault::new(format!("cannot read {PATH}: {error}")))
+}
+
+/// Not /proc/stat's btime: it is cut to the second, which would let an older kubelet's heartbeat in.
+pub fn boot_time() -> Option<SystemTime> {
+    let uptime = Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Boottime)).ok()?;
+    SystemTime::now().checked_sub(uptime)
+}
+
+/// Whether one of these addresses is in our network namespace.
+pub fn has_any(addresses: &[IpAddr]) -> bool {
+    addresses.iter().any(|address| UdpSocket::bind((*address, 0)).is_ok())
+}
+
+/// Looks for the kubelet at each reading, and remembers it so that the costly search is made once a process.
+#[derive(Default)]
+pub struct Lookout(Option<Kubelet>);
+
+impl Lookout {
+    pub async fn read(&mut self, port: u16) -> Result<Host, Fault> {
+        let (boot_id, known) = (boot_id()?, self.0.take());
+        self.0 = blocking::run(SEARCH, move || kubelet::kubelet(port, known)).await??;
+        Ok(Host { boot_id, kubelet: self.0.clone() })
+    }
+}

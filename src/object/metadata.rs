@@ -1,0 +1,54 @@
+//! The metadata of an object or a list, without the managed fields and others' annotations that make up most of it.
+
+use super::{Labels, kept};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ObjectMeta;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+/// An object in a page, as the page's list grows, and the facts that it becomes.
+const OBJECT: usize = 1024;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    #[serde(deserialize_with = "kept::text")]
+    pub name: String,
+    #[serde(deserialize_with = "kept::text")]
+    namespace: String,
+    #[serde(deserialize_with = "kept::text")]
+    uid: String,
+    #[serde(deserialize_with = "kept::text")]
+    pub resource_version: String,
+    #[serde(deserialize_with = "kept::map")]
+    labels: Labels,
+    #[serde(deserialize_with = "kept::list")]
+    owner_references: Vec<OwnerReference>,
+    deletion_timestamp: Option<String>,
+    #[serde(rename = "continue", deserialize_with = "kept::text")]
+    pub next_page: String,
+    pub remaining_item_count: Option<usize>,
+}
+
+impl From<Metadata> for ObjectMeta {
+    fn from(metadata: Metadata) -> Self {
+        Self {
+            name: Some(metadata.name),
+            namespace: Some(metadata.namespace),
+            uid: Some(metadata.uid),
+            resource_version: Some(metadata.resource_version),
+            labels: Some(metadata.labels),
+            owner_references: Some(metadata.owner_references),
+            deletion_timestamp: metadata.deletion_timestamp.map(|time| Time(time.parse().unwrap_or(Timestamp::MAX))),
+            ..Self::default()
+        }
+    }
+}
+
+/// Every object of the API server's has a name, so `{}` is not one.
+pub fn named<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
+    let metadata = Metadata::deserialize(input)?;
+    kept::claim(OBJECT)?;
+    if metadata.name.is_empty() { Err(D::Error::missing_field("name")) } else { Ok(metadata.into()) }
+}

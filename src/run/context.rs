@@ -1,0 +1,146 @@
+//! What a command's steps share, and what is left of them for the report when they are cut short.
+
+use super::clock::{Clock, Ticker};
+use super::progress::Progress;
+use super::until::{Blocked, Passed, Reading, Stage, Waiting};
+use crate::cluster::{Cluster, Identity};
+use crate::connect::WaitingFor;
+use crate::evidence::Sample;
+use crate::fault::Fault;
+use crate::finding::Finding;
+use crate::gate::{Cut, Gate};
+use crate::journal::{Journal, Write};
+use crate::object::Lease;
+use crate::options::{NodeName, Source, ThisNode};
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+#[derive(Default)]
+pub struct Setup<'a> {
+    pub source: Source,
+    /// `None` for a command that is about the whole cluster.
+    pub this: Option<&'a ThisNode>,
+    /// When the last wait ends.
+    pub deadline: Duration,
+}
+
+pub struct Context {
+    pub cluster: Cluster,
+    pub journal: Journal,
+    pub(super) ticker: Ticker,
+    pub(super) deadline: Duration,
+    pub(super) progress: Progress,
+    pub(super) gate: RefCell<Option<Gate>>,
+    pub(super) reading_since: Cell<Option<Duration>>,
+    /// How many readings could not see all that they asked for.
+    pub(super) blind_readings: Cell<u64>,
+    /// The findings of the stages that have passed.
+    settled: RefCell<Vec<Finding>>,
+    waiting_for: WaitingFor,
+    name: RefCell<Option<NodeName>>,
+    is_name_given: bool,
+    identity: Identity,
+    is_about_a_node: bool,
+}
+
+impl Context {
+    pub fn new(setup: Setup<'_>, clock: Box<dyn Clock>, progress: Progress) -> Self {
+        let waiting_for = WaitingFor::new("the first reading".to_owned().into());
+        let name = setup.this.and_then(|this| this.node.clone());
+        Self {
+            cluster: Cluster::new(setup.source, waiting_for.clone()),
+            journal: Journal::default(),
+            ticker: Ticker::new(clock),
+            deadline: setup.deadline,
+            progress,
+            gate: RefCell::default(),
+            reading_since: Cell::default(),
+            blind_readings: Cell::default(),
+            settled: RefCell::default(),
+            waiting_for,
+            is_name_given: name.is_some(),
+            identity: Identity::default(),
+            name: name.into(),
+            is_about_a_node: setup.this.is_some(),
+        }
+    }
+
+    /// Starts to wait for a stage, which has to stay clear for `hold`.
+    pub fn wait_for<S: Stage>(&self, stage: S, hold: Duration) -> Waiting<'_, S> {
+        self.settle(false);
+        self.gate.replace(Some(Gate::new(hold, self.deadline)));
+        Waiting::new(self, stage)
+    }
+
+    /// Waits for a stage that needs no hold.
+    pub async fn until<S: Stage>(&self, stage: S) -> Result<Passed<S::Facts>, Blocked> {
+        self.wait_for(stage, Duration::ZERO).passed().await
+    }
+
+    /// Makes a write that `reading` calls for, unless the gate has been suspended since.
+    pub async fn act<F, T>(
+        &self,
+        reading: &Reading<F>,
+        write: Write,
+        request: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        if self.ticker.gaps() != reading.gaps {
+            return Err(Fault::new("the reading that called for it was overdue"));
+        }
+        self.journal.send(write, request).await
+    }
+
+    /// This node's name. It can change with the credential, but not once something has been written under it.
+    pub async fn name(&self) -> Result<NodeName, Fault> {
+        let known = self.name.borrow().clone();
+        if let Some(name) = known.filter(|_| self.is_name_given || !self.journal.is_empty()) {
+            return Ok(name);
+        }
+        let name = self.identity.node_name(&self.cluster).await?;
+        self.name.replace(Some(name.clone()));
+        Ok(name)
+    }
+
+    pub(super) fn known_name(&self) -> Option<String> {
+        self.name.borrow().as_ref().map(|name| name.name.clone())
+    }
+
+    /// What the report is about: the node's name, or words for it.
+    pub fn subject(&self) -> String {
+        self.known_name().unwrap_or(if self.is_about_a_node { "this node" } else { "the cluster" }.into())
+    }
+
+    pub fn waiting_for(&self, what: &str) {
+        self.waiting_for.replace(what.to_owned());
+    }
+
+    /// Reads Leases, and dates them on the loop's clock.
+    pub async fn sample(&self, leases: impl Future<Output = Result<Vec<Lease>, Fault>>) -> Result<Sample, Fault> {
+        let (series, started) = (self.ticker.gaps() + self.blind_readings.get(), self.ticker.now());
+        let leases = leases.await?;
+        Ok(Sample { series, started, ended: self.ticker.now(), leases })
+    }
+
+    fn settle(&self, is_signal: bool) {
+        let Some(gate) = self.gate.take() else { return };
+        let findings = self.with_cut(is_signal, |cut| gate.conclude(cut));
+        let mut settled = self.settled.borrow_mut();
+        settled.retain(|earlier| !findings.iter().any(|later| later.is_about_the_same(earlier)));
+        settled.extend(findings);
+    }
+
+    fn with_cut<T>(&self, is_signal: bool, conclude: impl FnOnce(Cut<'_>) -> T) -> T {
+        let open = self.reading_since.get().map(|since| self.ticker.now() - since).unwrap_or_default();
+        conclude(Cut { open, waiting_for: &self.waiting_for.borrow(), is_signal })
+    }
+
+    /// All the findings. Unless the steps came to their end, at least one of them blocks.
+    pub(super) fn conclude(&self, has_passed: bool, is_signal: bool) -> Vec<Finding> {
+        self.settle(is_signal);
+        let mut findings = self.settled.take();
+        if !has_passed && !findings.iter().any(Finding::blocks) {
+            findings.push(self.with_cut(is_signal, |cut| cut.finding()));
+        }
+        findings
+    }
+}

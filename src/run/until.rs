@@ -1,0 +1,152 @@
+//! The one loop for all commands: read, judge, step, pause.
+
+use super::context::Context;
+use crate::fault::Fault;
+use crate::finding::{Assessment, Check, Finding};
+use crate::gate::{Gate, Step, Timing};
+use std::ops::Deref;
+use std::time::Duration;
+
+pub const POLL: Duration = Duration::from_secs(1);
+
+/// Something to wait for. Its facts are its own: no field is there for another command.
+pub trait Stage {
+    type Facts;
+
+    /// What could not be seen, when a whole reading fails.
+    const SUBJECT: &'static str = "Node";
+
+    async fn read(&mut self, cx: &Context) -> Result<Self::Facts, Fault>;
+
+    fn judge(&self, facts: &Self::Facts) -> Assessment;
+
+    /// Ends when the next reading may come early. It may never end.
+    async fn change(&mut self, _cx: &Context) {
+        std::future::pending().await
+    }
+}
+
+/// The deadline came first. Why is in the context's findings.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Blocked;
+
+/// Facts that were read just now, and not across time that nobody watched.
+pub struct Reading<F> {
+    facts: F,
+    has_passed: bool,
+    pub(super) gaps: u64,
+}
+
+/// A reading that opened the gate. Only the loop makes one, so a write that takes it cannot come without proof.
+pub struct Passed<F>(Reading<F>);
+
+impl<F> Reading<F> {
+    pub fn facts(&self) -> &F {
+        &self.facts
+    }
+
+    pub fn passed(self) -> Option<Passed<F>> {
+        self.has_passed.then_some(Passed(self))
+    }
+}
+
+impl<F> Deref for Reading<F> {
+    type Target = F;
+
+    fn deref(&self) -> &F {
+        &self.facts
+    }
+}
+
+impl<F> Deref for Passed<F> {
+    type Target = Reading<F>;
+
+    fn deref(&self) -> &Reading<F> {
+        &self.0
+    }
+}
+
+pub struct Waiting<'a, S> {
+    cx: &'a Context,
+    pub stage: S,
+    last: Option<Timing>,
+    gaps: u64,
+}
+
+impl<'a, S: Stage> Waiting<'a, S> {
+    pub(super) fn new(cx: &'a Context, stage: S) -> Self {
+        Self { cx, stage, last: None, gaps: cx.ticker.gaps() }
+    }
+
+    pub async fn passed(&mut self) -> Result<Passed<S::Facts>, Blocked> {
+        loop {
+            if let Some(passed) = self.next().await?.and_then(Reading::passed) {
+                return Ok(passed);
+            }
+        }
+    }
+
+    /// Pauses, and takes one reading. `None` if it failed as a whole, or was overdue.
+    pub async fn next(&mut self) -> Result<Option<Reading<S::Facts>>, Blocked> {
+        let cx = self.cx;
+        if let Some(last) = self.last {
+            let due = self.next_due(last).min(cx.deadline);
+            cx.ticker.within(due, self.stage.change(cx)).await;
+        }
+        let started = cx.ticker.now();
+        if started >= cx.deadline {
+            return Err(Blocked);
+        }
+        cx.reading_since.set(Some(started));
+        cx.cluster.begin_round();
+        let facts = cx.ticker.within(cx.deadline, self.stage.read(cx)).await.ok_or(Blocked)?;
+        let assessment = match &facts {
+            Ok(facts) => self.stage.judge(facts),
+            Err(fault) => Assessment::of(Finding::unseen(Check::Api, S::SUBJECT, fault)),
+        };
+        let has_passed = self.step(started, assessment)?;
+        let is_overdue = self.last.is_some_and(|last| last.is_overdue);
+        Ok(facts.ok().filter(|_| !is_overdue).map(|facts| Reading { facts, has_passed, gaps: self.gaps }))
+    }
+
+    /// Blocks on something that followed the latest reading, until the next.
+    pub fn object(&self, finding: Finding) {
+        self.with_gate(|gate| {
+            gate.object(finding);
+            self.cx.progress.update(&self.cx.subject(), gate);
+        });
+    }
+
+    fn step(&mut self, started: Duration, assessment: Assessment) -> Result<bool, Blocked> {
+        let cx = self.cx;
+        let is_overdue = std::mem::replace(&mut self.gaps, cx.ticker.gaps()) != self.gaps;
+        let timing = *self.last.insert(Timing { started, ended: cx.ticker.now(), is_overdue });
+        cx.blind_readings.update(|count| count + u64::from(!assessment.blind.is_empty()));
+        self.with_gate(|gate| {
+            let step = gate.step(timing, assessment);
+            match step {
+                Step::Expired => return Err(Blocked),
+                Step::Wait => cx.progress.update(&cx.subject(), gate),
+                Step::Pass => {}
+            }
+            cx.reading_since.take();
+            Ok(step == Step::Pass)
+        })
+    }
+
+    fn next_due(&self, last: Timing) -> Duration {
+        let pace = &self.cx.cluster.pace;
+        let usual = last.ended + POLL.max(pace.cost());
+        // The reading that ends the hold takes the place of the one before it, so that two never fall in one second.
+        let hold_ends =
+            self.with_gate(|gate| gate.hold_ends()).filter(|end| *end > last.started && *end < usual + POLL);
+        hold_ends.unwrap_or(usual).max(self.cx.ticker.now() + pace.rest())
+    }
+
+    fn with_gate<T>(&self, work: impl FnOnce(&mut Gate) -> T) -> T {
+        work(self.cx.gate.borrow_mut().get_or_insert_default())
+    }
+}
+
+#[cfg(test)]
+mod tests;
