@@ -1,6 +1,6 @@
 //! Turns arguments into a typed command, or into the reason why the usage is wrong.
 
-use crate::options::{Cli, Command, Live, NodeName, Origin, Steady, ThisNode};
+use crate::options::{Cli, Command, Live, NodeName, Origin, PostStart, PreStop, Steady, ThisNode};
 use crate::text;
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
@@ -10,13 +10,14 @@ use std::error::Error;
 pub fn parse() -> Result<Command, String> {
     let mut command = Cli::try_parse().map_err(explain)?.command;
     match &mut command {
-        Command::Wait(wait) => {
+        Command::Reset(reset) => name_from_variable(&mut reset.this)?,
+        Command::Wait(wait) | Command::PostStart(PostStart { wait, .. }) => {
             name_from_variable(&mut wait.this)?;
             hold_fits(&wait.steady, &wait.live)?;
             wait.rules.validate()?;
         }
         Command::Check(check) => check.rules.validate()?,
-        Command::CanStop(can_stop) => {
+        Command::CanStop(can_stop) | Command::PreStop(PreStop { can_stop, .. }) => {
             name_from_variable(&mut can_stop.this)?;
             can_stop.rules.validate()?;
         }

@@ -24,6 +24,12 @@ pub enum Kind {
     Conflict,
     /// The names of the API server's failing checks.
     Unready(Vec<String>),
+    /// A disruption budget forbids an eviction, in these words.
+    Budget(String),
+    /// Nothing can be evicted from a namespace that is being deleted.
+    NamespaceTerminating,
+    /// The server asks for fewer requests.
+    Busy,
     /// Any other refusal, by the API server or by something in front of it.
     Refused,
 }

@@ -19,6 +19,7 @@ mod host;
 mod journal;
 mod object;
 mod options;
+mod record;
 mod report;
 mod run;
 mod saved;

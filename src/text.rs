@@ -1,7 +1,7 @@
 //! Makes text from users and the cluster safe to print.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// Room for our longest sentence and a quoted message.
 const LINE_LIMIT: usize = 1000;
@@ -91,6 +91,16 @@ pub fn span(duration: Duration) -> String {
         3600..86400 => two_units(3600, "h", 60, "m"),
         _ => two_units(86400, "d", 3600, "h"),
     }
+}
+
+/// In RFC 3339, to the second.
+pub fn time(time: SystemTime) -> String {
+    humantime::format_rfc3339_seconds(time.max(SystemTime::UNIX_EPOCH)).to_string()
+}
+
+/// "3 pods".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// The first few items, and how many were left out.

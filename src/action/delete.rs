@@ -19,5 +19,5 @@ pub async fn node(cx: &Context, gone: &Passed<Facts>) -> Result<(), Fault> {
     let ask = Ask::to::<Object<Node>>("delete", None, &node.name);
     let request =
         cx.cluster.call(ask, async |client| Api::<Object<Node>>::all(client).delete(&node.name, &params).await);
-    or_absent(cx.act(gone, Write::Deletion, request).await).map(drop)
+    or_absent(cx.act(gone, Write::Deletion, "", request).await).map(drop)
 }

@@ -27,8 +27,10 @@ impl<'a> Budget<'a> {
         let mut budget = Self { options, this, nodes, members: 0, spent: Vec::new(), blind };
         // A degraded node counts only the peers that are down, or two degraded ones could never be repaired.
         let counts_degraded = unavailability(this).is_empty();
-        for peer in nodes.iter().filter(|peer| peer.is_selected && peer.name != this.name && peer.is_member()) {
+        let counts = |peer: &Peer| peer.is_member() || (peer.turn.is_some() && !peer.is_being_deleted);
+        for peer in nodes.iter().filter(|peer| peer.is_selected && peer.name != this.name && counts(peer)) {
             let mut causes = if counts_degraded || !peer.is_ready { unavailability(peer) } else { Vec::new() };
+            causes.splice(..0, peer.turn.as_deref().cloned());
             if let (Some(Ok(pulses)), true) = (pulses, causes.is_empty()) {
                 let proof = lease::judge(Check::Budget, "Lease", pulses.get(&peer.name));
                 causes.extend(proof.blocks().then(|| proof.on(&peer.name)));
@@ -74,7 +76,7 @@ impl<'a> Budget<'a> {
         let fits = self.spent.len() < self.allowed();
         out.add(match self.blind {
             _ if !fits => Finding::new(Check::Budget, "budget", State::Fail, tally)
-                .next_step("repair the nodes named below first, or raise --max-unavailable"),
+                .next_step("wait for the nodes named below or repair them, or raise --max-unavailable"),
             Some(fault) => Finding::unseen(Check::Budget, "Leases", fault),
             None => Finding::new(Check::Budget, "budget", State::Pass, tally),
         });

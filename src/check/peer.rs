@@ -1,6 +1,6 @@
 //! What the commands that count nodes keep of each, so that 5,000 fit in a few megabytes.
 
-use super::health;
+use super::{halt, health};
 use crate::finding::{Check, Finding, State, digest};
 use crate::object::Node;
 use crate::options::{Rules, Selector};
@@ -20,6 +20,8 @@ pub struct Peer {
     pub vote: Vote,
     /// What blocks under the health rules.
     pub faults: Vec<Finding>,
+    /// Why it counts as down though it may read Ready. Only `can-stop`'s checks ask for this.
+    pub turn: Option<Box<Finding>>,
     /// One value for all its marks, so that a spare node that flaps does not restart the others' hold.
     pub mark: u64,
 }
@@ -36,7 +38,8 @@ pub enum Vote {
 
 impl Peer {
     pub fn of(node: Node, rules: &Rules, selector: Option<&Selector>, now: SystemTime) -> Self {
-        let faults = health::judge(rules, &node, now).into_iter().filter(Finding::blocks);
+        let faults =
+            health::judge(rules, &node, now).into_iter().chain(halt::judge(&node, now)).filter(Finding::blocks);
         let mut faults: Vec<Finding> = faults.map(|fault| fault.on(&node.name)).collect();
         faults.shrink_to_fit();
         Self {
@@ -49,6 +52,7 @@ impl Peer {
             is_control_plane: node.is_control_plane(),
             vote: vote(&node),
             faults,
+            turn: None,
             // A sum, so that the order of the conditions does not matter.
             mark: health::marks(rules, &node).fold(0, |sum, mark| sum.wrapping_add(digest((mark.key, mark.value)))),
             name: node.name,

@@ -64,6 +64,9 @@ impl Trouble {
                 (&**reason, format!("finished, and not replaced{}", text::explanation(reason, "")))
             }
             _ if pod.is_terminating => ("Terminating", "terminating, and not replaced".into()),
+            _ if pod.is_stale && pod.ready.is_true() => {
+                ("not started since the reboot", "its containers have not been started since the reboot".into())
+            }
             Some((container, cause)) => {
                 let why = text::explanation(&cause.reason, &cause.message);
                 (&*cause.reason, format!("not Ready{age}, container {}{why}", text::quote(container)))

@@ -78,6 +78,6 @@ impl<'a> Quorum<'a> {
 
 /// What keeps a voter from counting, whatever its Lease does.
 fn objection(node: &Peer) -> Option<Finding> {
-    let Vote::Dead(why) = &node.vote else { return None };
+    let Vote::Dead(why) = &node.vote else { return node.turn.as_deref().cloned() };
     Some(Finding::new(Check::Quorum, "voter", State::Fail, format!("does not count while {why}")).brief(why))
 }

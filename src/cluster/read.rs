@@ -3,9 +3,13 @@
 use super::refusal::not_the_answer;
 use super::{Ask, Cluster};
 use crate::fault::{Fault, Kind, Seen, or_absent};
-use crate::object::{Lease, Node, Object, Pod, Slim, kept};
+use crate::object::{Claim, Disk, Lease, Node, Object, Pod, Service, Slim, kept};
+use k8s_openapi::api::core::v1::Endpoints;
+use k8s_openapi::api::storage::v1::CSINode;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
+use std::fmt::Debug;
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -58,6 +62,32 @@ impl Cluster {
         self.collect(&|client| Api::namespaced(client, NODE_LEASES), Some(NODE_LEASES), ListParams::default()).await
     }
 
+    /// The drivers in this node's CSINode, of which it may have none.
+    pub async fn csi_drivers(&self, node: &str) -> Result<Vec<String>, Fault> {
+        let found = self.get_whole::<CSINode>(Api::all, None, node).await?;
+        Ok(found.into_iter().flat_map(|found| found.spec.drivers).map(|driver| driver.name).collect())
+    }
+
+    pub async fn services(&self, namespace: &str, params: ListParams) -> Result<Vec<Service>, Fault> {
+        self.collect(&|client| Api::namespaced(client, namespace), Some(namespace), params).await
+    }
+
+    /// Endpoints, since a kubelet may not read EndpointSlices.
+    pub async fn has_ready_endpoint(&self, namespace: &str, service: &str) -> Result<bool, Fault> {
+        let found = self.get_whole::<Endpoints>(|client| Api::namespaced(client, namespace), Some(namespace), service);
+        let mut subsets = found.await?.into_iter().flat_map(|endpoints| endpoints.subsets).flatten();
+        Ok(subsets.any(|subset| subset.addresses.is_some_and(|ready| !ready.is_empty())))
+    }
+
+    /// The volume that a claim is bound to.
+    pub async fn disk(&self, namespace: &str, claim: &str) -> Seen<Disk> {
+        match self.get(|client| Api::namespaced(client, namespace), Some(namespace), claim).await? {
+            Some(Claim { volume }) if !volume.is_empty() => self.get(Api::all, None, &volume).await,
+            Some(_) => Ok(Some(Disk::NeverAttached)),
+            None => Ok(None),
+        }
+    }
+
     /// The names of the API server's failing checks.
     pub async fn readyz(&self) -> Result<Vec<String>, Fault> {
         let ask = Ask { verb: "get", resource: "/readyz", answer: "answer of /readyz", namespace: None, name: "" };
@@ -80,12 +110,27 @@ impl Cluster {
         namespace: Option<&str>,
         name: &str,
     ) -> Seen<T> {
-        let ask = Ask::to::<Object<T>>("get", namespace, name);
-        match or_absent(self.call(ask, async |client| api(client).get(name).await).await)? {
-            Some(object) if object.kind != ask.answer || object.meta().name.as_deref() != Some(name) => {
-                Err(not_the_answer(&*self.link().await?, ask))
+        match self.get_whole(api, namespace, name).await? {
+            Some(object) if object.kind != Object::<T>::kind(&()) => {
+                Err(not_the_answer(&*self.link().await?, Ask::to::<Object<T>>("get", namespace, name)))
             }
             object => Ok(object.map(Object::into_facts)),
+        }
+    }
+
+    async fn get_whole<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(
+        &self,
+        api: impl FnOnce(Client) -> Api<K>,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Seen<K> {
+        let ask = Ask::to::<K>("get", namespace, name);
+        match or_absent(self.call(ask, async |client| api(client).get(name).await).await)? {
+            // k8s-openapi reads `{}` as an object of any kind.
+            Some(object) if object.meta().name.as_deref() != Some(name) => {
+                Err(not_the_answer(&*self.link().await?, ask))
+            }
+            object => Ok(object),
         }
     }
 

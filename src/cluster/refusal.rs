@@ -52,7 +52,7 @@ pub fn explain(link: &Link, ask: Ask<'_>, error: &kube::Error) -> (Fault, Sequel
             let fault = refusal(link, ask, *status, body);
             let sequel = match *status {
                 StatusCode::UNAUTHORIZED => Sequel::NewCredential,
-                StatusCode::TOO_MANY_REQUESTS => Sequel::Rest(retry_after.unwrap_or_default()),
+                _ if fault.kind == Kind::Busy => Sequel::Rest(retry_after.unwrap_or_default()),
                 status => retry_after.filter(|_| status.is_server_error()).map_or(Sequel::GoOn, Sequel::Rest),
             };
             return (fault, sequel);
@@ -98,7 +98,11 @@ fn api_status(body: &[u8]) -> Option<Status> {
 fn refusal(link: &Link, ask: Ask<'_>, code: StatusCode, body: &[u8]) -> Fault {
     let answered = format!("{} answered {code}", link.label());
     // A server error can come after a write has taken effect.
-    let general = if code.is_server_error() { Kind::Unanswered } else { Kind::Refused };
+    let general = match code {
+        StatusCode::TOO_MANY_REQUESTS => Kind::Busy,
+        _ if code.is_server_error() => Kind::Unanswered,
+        _ => Kind::Refused,
+    };
     if code == StatusCode::UNAUTHORIZED {
         let fault = Fault::of(Kind::Refused, answered);
         return link
@@ -116,8 +120,14 @@ fn refusal(link: &Link, ask: Ask<'_>, code: StatusCode, body: &[u8]) -> Fault {
         };
     };
     let message = link.quote(&status.message);
-    let is_about_it = status.details.as_ref().is_some_and(|it| it.name == ask.name && it.kind == ask.resource);
+    let (details, resource) = (status.details.as_ref(), ask.resource.split('/').next());
+    let is_about_it = details.is_some_and(|it| it.name == ask.name && Some(&*it.kind) == resource);
+    let cause = |reason: &str| details?.causes.iter().find(|cause| cause.reason == reason);
     let kind = match code {
+        StatusCode::TOO_MANY_REQUESTS => {
+            cause("DisruptionBudget").map_or(general, |cause| Kind::Budget(link.quote(&cause.message)))
+        }
+        StatusCode::FORBIDDEN if cause("NamespaceTerminating").is_some() => Kind::NamespaceTerminating,
         StatusCode::FORBIDDEN => return denial(link, ask, &answered, &status),
         StatusCode::NOT_FOUND if status.reason == reason::NOT_FOUND && is_about_it => Kind::Absent,
         StatusCode::NOT_FOUND => Kind::NotServed,

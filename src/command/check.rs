@@ -1,6 +1,6 @@
 //! `check`: the health rules, applied to saved Nodes.
 
-use crate::check::health;
+use crate::check::{halt, health};
 use crate::finding::{Check, Finding, State};
 use crate::options;
 use crate::report::{self, Report, Verdict};
@@ -12,6 +12,7 @@ pub fn run(options: &options::Check, began: Instant) -> Result<u8, String> {
     let (mut findings, mut names, mut failing) = (Vec::new(), HashSet::new(), HashSet::new());
     for saved::Saved { node, remarks } in saved::read(&options.files)? {
         let mut own = health::judge(&options.rules, &node, SystemTime::now());
+        own.extend(halt::judge(&node, SystemTime::now()));
         own.extend(remarks.iter().map(|remark| Finding::new(Check::Input, "input", State::Note, remark)));
         if own.iter().any(Finding::blocks) {
             failing.insert(node.name.clone());

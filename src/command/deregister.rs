@@ -36,7 +36,7 @@ impl Command for Deregister {
                     cx.until(NodeAbsent(node)).await?;
                     break;
                 }
-                Err(fault) => waiting.object(Write::Deletion.failure(&fault)),
+                Err(fault) => waiting.retry(Write::Deletion, &fault),
             }
         }
         let was_deleted = cx.journal.outcome(Write::Deletion) >= Some(Outcome::Unconfirmed);

@@ -4,6 +4,9 @@ mod can_stop;
 mod check;
 mod cluster;
 mod deregister;
+mod post_start;
+mod pre_stop;
+mod reset;
 mod wait;
 
 use crate::options::Command;
@@ -13,6 +16,9 @@ use std::time::Instant;
 /// The exit code, or why the input cannot be read.
 pub fn run(command: &Command, began: Instant) -> Result<u8, String> {
     Ok(match command {
+        Command::PreStop(options) => supervise(&pre_stop::PreStop::new(options), began),
+        Command::PostStart(options) => supervise(&post_start::PostStart::new(options), began),
+        Command::Reset(options) => supervise(options, began),
         Command::Wait(options) => supervise(options, began),
         Command::Check(options) => check::run(options, began)?,
         Command::CanStop(options) => supervise(options, began),

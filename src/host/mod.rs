@@ -2,10 +2,12 @@
 
 mod kubelet;
 mod listener;
+pub mod probe;
 
 use crate::blocking;
 use crate::evidence::{Host, Kubelet};
 use crate::fault::Fault;
+use crate::object::Node;
 use std::net::{IpAddr, UdpSocket};
 use std::time::{Duration, SystemTime};
 
@@ -27,6 +29,11 @@ pub fn boot_time() -> Option<SystemTime> {
 /// Whether one of these addresses is in our network namespace.
 pub fn has_any(addresses: &[IpAddr]) -> bool {
     addresses.iter().any(|address| UdpSocket::bind((*address, 0)).is_ok())
+}
+
+/// Whether we run on this Node, and in its own network, which a container may not.
+pub fn is(node: &Node) -> bool {
+    boot_id().is_ok_and(|boot_id| node.has_boot_id(&boot_id)) && has_any(&node.ips())
 }
 
 /// Looks for the kubelet at each reading, and remembers it so that the costly search is made once a process.

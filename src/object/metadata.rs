@@ -23,6 +23,8 @@ pub struct Metadata {
     pub resource_version: String,
     #[serde(deserialize_with = "kept::map")]
     labels: Labels,
+    #[serde(deserialize_with = "kept::or_default")]
+    annotations: Annotations,
     #[serde(deserialize_with = "kept::list")]
     owner_references: Vec<OwnerReference>,
     deletion_timestamp: Option<String>,
@@ -31,9 +33,31 @@ pub struct Metadata {
     pub remaining_item_count: Option<usize>,
 }
 
+pub const RECORD: &str = "node-gate/record";
+pub const HALTED: &str = "node-gate/halted";
+pub const MIRROR: &str = "kubernetes.io/config.mirror";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Annotations {
+    #[serde(rename = "node-gate/record", deserialize_with = "present")]
+    record: Option<String>,
+    #[serde(rename = "node-gate/halted", deserialize_with = "present")]
+    halted: Option<String>,
+    #[serde(rename = "kubernetes.io/config.mirror", deserialize_with = "present")]
+    mirror: Option<String>,
+}
+
+fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    kept::text(input).map(Some)
+}
+
 impl From<Metadata> for ObjectMeta {
     fn from(metadata: Metadata) -> Self {
+        let Annotations { record, halted, mirror } = metadata.annotations;
+        let annotations = [(RECORD, record), (HALTED, halted), (MIRROR, mirror)].into_iter();
         Self {
+            annotations: Some(annotations.filter_map(|(key, value)| value.map(|value| (key.into(), value))).collect()),
             name: Some(metadata.name),
             namespace: Some(metadata.namespace),
             uid: Some(metadata.uid),

@@ -7,11 +7,15 @@ mod lease;
 mod metadata;
 pub mod node;
 mod pod;
+mod service;
+mod volume;
 
 pub use lease::Lease;
-pub use metadata::Metadata;
+pub use metadata::{HALTED, Metadata, RECORD};
 pub use node::{Node, Taint};
-pub use pod::Pod;
+pub use pod::{Owner, Pod};
+pub use service::Service;
+pub use volume::{Claim, Disk};
 
 use crate::text;
 use kube::Resource;

@@ -1,10 +1,10 @@
 //! A Node.
 
-use super::{Condition, Labels, Slim, kept};
+use super::{Condition, HALTED, Labels, RECORD, Slim, kept};
 use crate::options::READY;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 const CONTROL_PLANE_LABELS: [&str; 3] = [
@@ -22,6 +22,9 @@ pub struct Node {
     pub uid: String,
     pub resource_version: String,
     pub labels: Labels,
+    /// The values of our two annotations.
+    pub record: Option<String>,
+    pub halt: Option<String>,
     pub is_being_deleted: bool,
     pub is_cordoned: bool,
     pub taints: Vec<Taint>,
@@ -29,6 +32,8 @@ pub struct Node {
     pub capacity: Resources,
     pub allocatable: Resources,
     pub addresses: Vec<Address>,
+    pub volumes_attached: Vec<String>,
+    pub volumes_in_use: Vec<String>,
     pub boot_id: String,
     pub runtime_version: String,
     pub kubelet_version: String,
@@ -58,6 +63,14 @@ impl Node {
 
     pub fn has_boot_id(&self, boot_id: &str) -> bool {
         !boot_id.is_empty() && self.boot_id == boot_id
+    }
+
+    pub fn addresses_by_type(&self) -> BTreeMap<String, BTreeSet<String>> {
+        let mut by_type = BTreeMap::<String, BTreeSet<String>>::new();
+        for Address { kind, address } in self.addresses.iter().cloned() {
+            by_type.entry(kind).or_default().insert(address);
+        }
+        by_type
     }
 
     pub fn ips(&self) -> Vec<IpAddr> {
@@ -114,9 +127,20 @@ pub struct Status {
     capacity: Resources,
     #[serde(deserialize_with = "kept::quantities")]
     allocatable: Resources,
+    #[serde(deserialize_with = "kept::list")]
+    volumes_attached: Vec<AttachedVolume>,
+    #[serde(deserialize_with = "kept::list")]
+    volumes_in_use: Vec<String>,
     node_info: Option<Info>,
     #[serde(deserialize_with = "kept::or_default")]
     daemon_endpoints: Endpoints,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct AttachedVolume {
+    #[serde(deserialize_with = "kept::text")]
+    name: String,
 }
 
 impl Status {
@@ -155,7 +179,12 @@ impl Slim for Node {
 
     fn new(metadata: ObjectMeta, spec: Spec, status: Status) -> Self {
         let info = status.node_info.unwrap_or_default();
+        let mut annotations = metadata.annotations.unwrap_or_default();
         Self {
+            record: annotations.remove(RECORD),
+            halt: annotations.remove(HALTED),
+            volumes_attached: status.volumes_attached.into_iter().map(|volume| volume.name).collect(),
+            volumes_in_use: status.volumes_in_use,
             name: metadata.name.unwrap_or_default(),
             uid: metadata.uid.unwrap_or_default(),
             resource_version: metadata.resource_version.unwrap_or_default(),

@@ -1,7 +1,10 @@
 //! A Pod on this node.
 
-use super::{Condition, Labels, Slim, kept};
+use super::metadata::MIRROR;
+use super::volume::Source;
+use super::{Condition, Labels, Slim, Taint, kept};
 use crate::options::READY;
+use k8s_openapi::api::core::v1::Toleration;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 
@@ -20,6 +23,13 @@ pub struct Pod {
     pub ready: Condition,
     /// Init containers first.
     pub containers: Vec<Container>,
+    pub tolerates_cordon: bool,
+    /// The names of its PersistentVolumeClaims.
+    pub claims: Vec<String>,
+    /// It names an attachable volume itself, with no claim.
+    pub has_inline_disk: bool,
+    /// Its status was written before the node's reboot, so it says nothing. Only `post-start` can tell.
+    pub is_stale: bool,
 }
 
 /// What would replace the pod.
@@ -27,6 +37,8 @@ pub struct Pod {
 pub enum Owner {
     #[default]
     Nobody,
+    /// A static pod, of which this is the mirror.
+    Kubelet,
     /// By its name.
     DaemonSet(String),
     /// Any other controller, by its uid.
@@ -54,7 +66,15 @@ impl Pod {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.is_live() && self.ready.is_true()
+        self.is_live() && self.ready.is_true() && !self.is_stale
+    }
+
+    pub fn is_canary(&self) -> bool {
+        matches!(self.owner, Owner::DaemonSet(_)) && self.has_label("node-gate/canary", "true")
+    }
+
+    pub fn has_label(&self, key: &str, value: &str) -> bool {
+        self.labels.get(key).is_some_and(|found| found == value)
     }
 
     /// The first container that waits or has failed, and why.
@@ -112,6 +132,16 @@ pub struct Cause {
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     priority_class_name: String,
+    #[serde(deserialize_with = "kept::list")]
+    tolerations: Vec<Toleration>,
+    #[serde(deserialize_with = "kept::list")]
+    volumes: Vec<Source>,
+}
+
+fn tolerates_cordon(toleration: &Toleration) -> bool {
+    let is =
+        |field: &Option<String>, wanted: &str| field.as_deref().is_none_or(|text| text.is_empty() || text == wanted);
+    is(&toleration.key, Taint::CORDON) && is(&toleration.effect, "NoSchedule") && is(&toleration.value, "")
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -136,14 +166,22 @@ impl Slim for Pod {
 
     fn new(metadata: ObjectMeta, spec: Spec, status: Status) -> Self {
         let controller = metadata.owner_references.into_iter().flatten().find(|owner| owner.controller == Some(true));
+        let is_mirror = metadata.annotations.is_some_and(|annotations| annotations.contains_key(MIRROR));
+        let name = metadata.name.unwrap_or_default();
         Self {
+            tolerates_cordon: spec.tolerations.iter().any(tolerates_cordon),
+            has_inline_disk: spec.volumes.iter().any(Source::is_inline_disk),
+            claims: spec.volumes.into_iter().filter_map(|volume| volume.claim(&name)).collect(),
+            is_stale: false,
             owner: match controller {
+                _ if is_mirror => Owner::Kubelet,
+                Some(owner) if owner.kind == "Node" => Owner::Kubelet,
                 Some(owner) if owner.kind == "DaemonSet" => Owner::DaemonSet(owner.name),
                 Some(owner) => Owner::Controller(owner.uid),
                 None => Owner::Nobody,
             },
             namespace: metadata.namespace.unwrap_or_default(),
-            name: metadata.name.unwrap_or_default(),
+            name,
             uid: metadata.uid.unwrap_or_default(),
             labels: metadata.labels.unwrap_or_default(),
             is_critical: matches!(&*spec.priority_class_name, "system-node-critical" | "system-cluster-critical"),

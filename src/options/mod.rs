@@ -3,12 +3,14 @@
 mod name;
 mod rules;
 mod selector;
+mod update;
 mod url;
 mod values;
 
 pub use name::{NodeName, Origin};
-pub use rules::{Rules, covers, prevails};
+pub use rules::{Glob, Rules, covers, prevails};
 pub use selector::Selector;
+pub use update::{Drain, PostStart, PreStop, Reset};
 pub use url::{Login, Url};
 pub use values::Amount;
 
@@ -29,9 +31,18 @@ Exit codes:
   3      could not see at the deadline: no kubeconfig, no API, 401, 403
   128+n  stopped by signal n";
 
-/// Stops a rolling update at the first bad Kubernetes node
+const ABOUT: &str = "\
+Stops a rolling update at the first bad Kubernetes node
+
+Run these on the node, as root. They need no flags:
+  node-gate pre-stop     before the update: records what the node has
+  node-gate post-start   after it: fails unless the node is healthy and still has all that
+  node-gate reset        after a failure that you accept: clears the record and the halt
+  node-gate wait         at any time: fails unless the node is healthy; it writes nothing";
+
 #[derive(Parser)]
 #[command(name = "node-gate", version, args_override_self = true, after_help = EXIT_CODES)]
+#[command(about = ABOUT.lines().next(), long_about = ABOUT)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -40,15 +51,31 @@ pub struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    /// Before an update: record what this node has; take a turn and drain it, if asked
+    #[command(
+        after_help = "Example:\n  node-gate pre-stop --take-turn --drain --peers-kubeconfig /etc/node-gate/peers"
+    )]
+    PreStop(PreStop),
+    /// After an update: wait until this node is healthy and has what it had, then hand it back
+    #[command(after_help = "Example:\n  node-gate post-start --accept-loss 'daemonset/kube-system/svclb-*'")]
+    PostStart(PostStart),
+    /// Hand this node back with no checks: remove its record, turn and halt, and lift our cordon
+    #[command(after_help = "Example:\n  node-gate reset")]
+    Reset(Reset),
     /// Wait until this node is healthy and stays so
+    #[command(after_help = "Example:\n  node-gate wait --critical-pods --timeout 10m")]
     Wait(Wait),
     /// Judge saved Nodes by the same rules, with no cluster
+    #[command(after_help = "Example:\n  kubectl get nodes -o json | node-gate check")]
     Check(Check),
     /// Wait until the cluster can spare this node
+    #[command(after_help = "Example:\n  node-gate can-stop --max-unavailable 10%")]
     CanStop(CanStop),
     /// Wait until enough nodes, and the control plane, are healthy
+    #[command(after_help = "Example:\n  node-gate cluster --min-ready 90% --api-ready")]
     Cluster(Cluster),
     /// Delete this stopped node's Node object
+    #[command(after_help = "Example:\n  systemctl stop kubelet && node-gate deregister")]
     Deregister(Deregister),
 }
 

@@ -18,15 +18,20 @@ use std::time::Duration;
 #[derive(Default)]
 pub struct Setup<'a> {
     pub source: Source,
+    /// The credential for reading other nodes, if it is not the main one.
+    pub peers: Option<Source>,
     /// `None` for a command that is about the whole cluster.
     pub this: Option<&'a ThisNode>,
     /// When the last wait ends.
     pub deadline: Duration,
+    pub timeout: Duration,
 }
 
 pub struct Context {
     pub cluster: Cluster,
+    peers: Option<Cluster>,
     pub journal: Journal,
+    timeout: Duration,
     pub(super) ticker: Ticker,
     pub(super) deadline: Duration,
     pub(super) progress: Progress,
@@ -49,7 +54,9 @@ impl Context {
         let name = setup.this.and_then(|this| this.node.clone());
         Self {
             cluster: Cluster::new(setup.source, waiting_for.clone()),
+            peers: setup.peers.map(|source| Cluster::new(source, waiting_for.clone())),
             journal: Journal::default(),
+            timeout: setup.timeout,
             ticker: Ticker::new(clock),
             deadline: setup.deadline,
             progress,
@@ -63,6 +70,28 @@ impl Context {
             name: name.into(),
             is_about_a_node: setup.this.is_some(),
         }
+    }
+
+    /// Where other nodes are read.
+    pub fn peers(&self) -> &Cluster {
+        self.peers.as_ref().unwrap_or(&self.cluster)
+    }
+
+    pub fn now(&self) -> Duration {
+        self.ticker.now()
+    }
+
+    /// Makes a command's last write and then announces its verdict, within `limit` and never past the timeout.
+    pub async fn finish(&self, limit: Duration, write: impl Future<Output = ()>, announce: impl Future<Output = ()>) {
+        let limit = limit.min(self.timeout.saturating_sub(self.now()));
+        let end = self.now() + limit;
+        self.ticker.within(end - limit / 5, write).await;
+        self.ticker.within(end.min(self.now() + super::CLEAN_UP), announce).await;
+    }
+
+    /// Runs `work`, but not into the time that is kept for cleaning up.
+    pub async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Blocked> {
+        self.ticker.within(self.deadline, work).await.ok_or(Blocked)
     }
 
     /// Starts to wait for a stage, which has to stay clear for `hold`.
@@ -82,12 +111,13 @@ impl Context {
         &self,
         reading: &Reading<F>,
         write: Write,
+        target: &str,
         request: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
         if self.ticker.gaps() != reading.gaps {
             return Err(Fault::new("the reading that called for it was overdue"));
         }
-        self.journal.send(write, request).await
+        self.journal.send(write, target, request).await
     }
 
     /// This node's name. It can change with the credential, but not once something has been written under it.

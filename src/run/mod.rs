@@ -9,7 +9,7 @@ mod until;
 mod watchdog;
 
 pub use context::Context;
-pub use until::{Blocked, Passed, Stage};
+pub use until::{Blocked, POLL, Passed, Reading, Stage};
 
 use crate::fault::Fault;
 use crate::finding::{Check, Finding};
@@ -18,8 +18,12 @@ use crate::report::{self, Report, Verdict};
 use crate::text;
 use context::Setup;
 use progress::Progress;
-use std::time::Instant;
+use std::path::Path;
+use std::time::{Duration, Instant};
 use watchdog::Watchdog;
+
+/// The time that a command which writes keeps for its last writes.
+pub const CLEAN_UP: Duration = Duration::from_secs(2);
 
 /// What the supervisor has to know of a command.
 pub struct Plan<'a> {
@@ -29,11 +33,14 @@ pub struct Plan<'a> {
     live: &'a Live,
     this: Option<&'a ThisNode>,
     may_use_kubelets: bool,
+    peers: Option<Source>,
+    /// How long before the timeout the last wait ends.
+    reserve: Duration,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(command: &'static str, refusal: &'static str, live: &'a Live) -> Self {
-        Self { command, refusal, live, this: None, may_use_kubelets: false }
+        Self { command, refusal, live, this: None, may_use_kubelets: false, peers: None, reserve: Duration::ZERO }
     }
 
     /// Without this, the command is about the whole cluster.
@@ -44,6 +51,15 @@ impl<'a> Plan<'a> {
     pub fn with_kubelets_credential(self) -> Self {
         Self { may_use_kubelets: true, ..self }
     }
+
+    pub fn with_peers(self, kubeconfig: Option<&Path>) -> Self {
+        Self { peers: kubeconfig.map(|path| Source { kubeconfig: Some(path.into()), ..Source::default() }), ..self }
+    }
+
+    /// Keeps time to clean up, but never so much that a hold which fits the timeout could not end.
+    pub fn cleaning_up(self, hold: Duration) -> Self {
+        Self { reserve: CLEAN_UP.min(self.live.timeout.saturating_sub(hold) / 4), ..self }
+    }
 }
 
 pub trait Command {
@@ -51,6 +67,9 @@ pub trait Command {
 
     /// Returns what the summary says of the node: "is healthy".
     async fn steps(&self, cx: &Context) -> Result<String, Blocked>;
+
+    /// Runs however the steps ended. It cannot change the verdict, and what it writes goes into the report.
+    async fn clean_up(&self, _cx: &Context, _ending: &Ending, _summary: &str) {}
 }
 
 pub enum Ending {
@@ -67,7 +86,13 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
     let watchdog = Watchdog::start(deadline, Verdict::Unknown.exit_code(live.warn_only));
     let progress = if live.output.quiet { Progress::default() } else { Progress::start(deadline) };
     let source = Source { may_use_kubelets: plan.may_use_kubelets, ..live.source.clone() };
-    let setup = Setup { source, this: plan.this, deadline: live.timeout };
+    let setup = Setup {
+        source,
+        peers: plan.peers.clone(),
+        this: plan.this,
+        deadline: live.timeout - plan.reserve,
+        timeout: live.timeout,
+    };
     let cx = Context::new(setup, Box::new(clock::SystemClock(began.into())), progress);
 
     let (ending, mut report) = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
@@ -75,6 +100,7 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
             let ending = run_steps(command, &plan, &cx).await;
             let findings = cx.conclude(matches!(ending, Ending::Passed(_)), matches!(ending, Ending::Signal(_)));
             let report = report(&plan, &cx, &ending, findings);
+            command.clean_up(&cx, &ending, &report.summary).await;
             (ending, report)
         }),
         Err(error) => {
@@ -106,11 +132,13 @@ async fn run_steps(command: &impl Command, plan: &Plan<'_>, cx: &Context) -> End
         bypass.first_look.wait().await;
         command.steps(cx).await
     };
+    // A write that a last reading called for may run into the reserve, but has to leave half.
+    let limit = plan.live.timeout - plan.reserve / 2;
     tokio::select! {
         biased;
         signal = signals.next() => Ending::Signal(signal),
         file = bypass.appearance.wait() => Ending::Bypassed(file),
-        result = cx.ticker.within(plan.live.timeout, steps) => match result {
+        result = cx.ticker.within(limit, steps) => match result {
             Some(Ok(summary)) => Ending::Passed(summary),
             Some(Err(Blocked)) | None => Ending::Deadline,
         },

@@ -85,7 +85,7 @@ fn write_all(statuses: &Receiver<Status>, deadline: Instant) {
         ));
         let mut out = String::from(if is_terminal { CLEAR_LINE } else { "" });
         if status.text != logged || (!is_terminal && logged_at.elapsed() >= REMINDER) {
-            let now = humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH));
+            let now = text::time(SystemTime::now());
             out += &if status.is_last {
                 format!("{now} {}\n", status.text)
             } else {

@@ -1,13 +1,17 @@
 //! The one loop for all commands: read, judge, step, pause.
 
 use super::context::Context;
-use crate::fault::Fault;
+use crate::fault::{Fault, Kind};
 use crate::finding::{Assessment, Check, Finding};
 use crate::gate::{Gate, Step, Timing};
+use crate::journal::Write;
 use std::ops::Deref;
 use std::time::Duration;
 
 pub const POLL: Duration = Duration::from_secs(1);
+
+/// After a write that found its object changed, the next reading is likely to settle it.
+const AFTER_A_CONFLICT: Duration = Duration::from_millis(250);
 
 /// Something to wait for. Its facts are its own: no field is there for another command.
 pub trait Stage {
@@ -45,6 +49,10 @@ impl<F> Reading<F> {
         &self.facts
     }
 
+    pub fn has_passed(&self) -> bool {
+        self.has_passed
+    }
+
     pub fn passed(self) -> Option<Passed<F>> {
         self.has_passed.then_some(Passed(self))
     }
@@ -70,12 +78,14 @@ pub struct Waiting<'a, S> {
     cx: &'a Context,
     pub stage: S,
     last: Option<Timing>,
+    /// When the next reading is due, if not at the usual time.
+    planned: Option<Duration>,
     gaps: u64,
 }
 
 impl<'a, S: Stage> Waiting<'a, S> {
     pub(super) fn new(cx: &'a Context, stage: S) -> Self {
-        Self { cx, stage, last: None, gaps: cx.ticker.gaps() }
+        Self { cx, stage, last: None, planned: None, gaps: cx.ticker.gaps() }
     }
 
     pub async fn passed(&mut self) -> Result<Passed<S::Facts>, Blocked> {
@@ -99,7 +109,8 @@ impl<'a, S: Stage> Waiting<'a, S> {
         }
         cx.reading_since.set(Some(started));
         cx.cluster.begin_round();
-        let facts = cx.ticker.within(cx.deadline, self.stage.read(cx)).await.ok_or(Blocked)?;
+        cx.peers().begin_round();
+        let facts = cx.in_time(self.stage.read(cx)).await?;
         let assessment = match &facts {
             Ok(facts) => self.stage.judge(facts),
             Err(fault) => Assessment::of(Finding::unseen(Check::Api, S::SUBJECT, fault)),
@@ -109,10 +120,18 @@ impl<'a, S: Stage> Waiting<'a, S> {
         Ok(facts.ok().filter(|_| !is_overdue).map(|facts| Reading { facts, has_passed, gaps: self.gaps }))
     }
 
-    /// Blocks on something that followed the latest reading, until the next.
-    pub fn object(&self, finding: Finding) {
+    /// Takes the next reading after this long, in place of the usual pause.
+    pub fn pause_for(&mut self, time: Duration) {
+        self.planned = Some(self.cx.now() + time);
+    }
+
+    /// Blocks on a write that failed, until the next reading calls for it again or shows it done.
+    pub fn retry(&mut self, write: Write, fault: &Fault) {
+        if fault.kind == Kind::Conflict {
+            self.pause_for(AFTER_A_CONFLICT);
+        }
         self.with_gate(|gate| {
-            gate.object(finding);
+            gate.object(write.failure(fault));
             self.cx.progress.update(&self.cx.subject(), gate);
         });
     }
@@ -134,13 +153,14 @@ impl<'a, S: Stage> Waiting<'a, S> {
         })
     }
 
-    fn next_due(&self, last: Timing) -> Duration {
-        let pace = &self.cx.cluster.pace;
-        let usual = last.ended + POLL.max(pace.cost());
+    fn next_due(&mut self, last: Timing) -> Duration {
+        let (own, peers) = (&self.cx.cluster.pace, &self.cx.peers().pace);
+        let usual = last.ended + POLL.max(own.cost()).max(peers.cost());
         // The reading that ends the hold takes the place of the one before it, so that two never fall in one second.
-        let hold_ends =
-            self.with_gate(|gate| gate.hold_ends()).filter(|end| *end > last.started && *end < usual + POLL);
-        hold_ends.unwrap_or(usual).max(self.cx.ticker.now() + pace.rest())
+        let hold_ends = self
+            .with_gate(|gate| gate.hold_ends().filter(|_| !gate.hold().is_zero()))
+            .filter(|end| *end > last.started && *end < usual + POLL);
+        self.planned.take().or(hold_ends).unwrap_or(usual).max(self.cx.now() + own.rest().max(peers.rest()))
     }
 
     fn with_gate<T>(&self, work: impl FnOnce(&mut Gate) -> T) -> T {

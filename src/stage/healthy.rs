@@ -1,7 +1,7 @@
 //! This node is healthy, and a live kubelet is behind its status.
 
 use crate::check::proof::{self, Life};
-use crate::check::{api_ready, health, pods, registration, version};
+use crate::check::{api_ready, halt, health, pods, registration, version};
 use crate::cluster::Wakeup;
 use crate::evidence::{Pulses, Sample};
 use crate::fault::{Fault, Seen};
@@ -14,6 +14,7 @@ use std::time::SystemTime;
 
 pub struct Healthy<'a> {
     options: &'a Wait,
+    reads_pods: bool,
     lookout: host::Lookout,
     pulses: Pulses,
     /// Under `--proof local`, the Lease is read only once the heartbeat has proved not to be enough.
@@ -38,12 +39,18 @@ impl<'a> Healthy<'a> {
     pub fn new(options: &'a Wait) -> Self {
         Self {
             options,
+            reads_pods: options.wants_pods(),
             lookout: host::Lookout::default(),
             pulses: Pulses::default(),
             needs_lease: options.proof == Proof::Lease,
             wakeup: Wakeup::default(),
             seen: None,
         }
+    }
+
+    /// Lists the pods even where no flag judges them.
+    pub fn reading_pods(self) -> Self {
+        Self { reads_pods: true, ..self }
     }
 
     async fn life(&mut self, cx: &Context, node: &Node, lease: Result<Sample, Fault>) -> Life {
@@ -71,7 +78,7 @@ impl Stage for Healthy<'_> {
         let (name, cluster) = (cx.name().await?, &cx.cluster);
         let readyz = if self.options.steady.api_ready { Some(cluster.readyz().await) } else { None };
         let lease = cx.sample(cluster.node_leases(self.needs_lease.then_some(&name.name).as_slice())).await;
-        let pods = if self.options.wants_pods() { Some(cluster.pods_on(&name.name).await) } else { None };
+        let pods = if self.reads_pods { Some(cluster.pods_on(&name.name).await) } else { None };
         // The Node comes last, so that it is newer than the renewal that vouches for it, and than a slow list.
         let node = cluster.node(&name.name).await;
         let mut life = Life::Unasked;
@@ -86,27 +93,7 @@ impl Stage for Healthy<'_> {
     }
 
     fn judge(&self, facts: &Facts) -> Assessment {
-        let (options, mut out) = (self.options, Assessment::default());
-        facts.readyz.iter().for_each(|readyz| out.add(api_ready::judge(readyz)));
-        match &facts.node {
-            Err(fault) => out.add(Finding::unseen(Check::Api, "Node", fault)),
-            Ok(None) => out.add(registration::awaited(&facts.name)),
-            Ok(Some(node)) => {
-                out.findings.extend(health::judge(&options.rules, node, facts.now));
-                out.marks.extend(health::marks(&options.rules, node));
-                if node.is_being_deleted {
-                    out.add(Finding::new(Check::Registration, "Node", State::Note, "is being deleted"));
-                }
-                proof::judge(&facts.life, node, facts.now, &mut out);
-                out.findings.extend(options.kubelet_version.iter().map(|want| version::judge(want, node)));
-                match facts.pods.as_ref().filter(|_| options.wants_pods()) {
-                    Some(Ok(listed)) => pods::judge(options, listed, facts.now, &mut out),
-                    Some(Err(fault)) => out.add(Finding::unseen(Check::Pod, "pods", fault)),
-                    None => {}
-                }
-            }
-        }
-        out
+        assess(self.options, facts, &facts.node)
     }
 
     async fn change(&mut self, cx: &Context) {
@@ -115,4 +102,30 @@ impl Stage for Healthy<'_> {
             None => std::future::pending().await,
         }
     }
+}
+
+/// `node` is the Node as it is to be judged.
+pub fn assess(options: &Wait, facts: &Facts, node: &Seen<Node>) -> Assessment {
+    let mut out = Assessment::default();
+    facts.readyz.iter().for_each(|readyz| out.add(api_ready::judge(readyz)));
+    match node {
+        Err(fault) => out.add(Finding::unseen(Check::Api, "Node", fault)),
+        Ok(None) => out.add(registration::awaited(&facts.name)),
+        Ok(Some(node)) => {
+            out.findings.extend(health::judge(&options.rules, node, facts.now));
+            out.marks.extend(health::marks(&options.rules, node));
+            out.findings.extend(halt::judge(node, facts.now).map(Finding::into_note));
+            if node.is_being_deleted {
+                out.add(Finding::new(Check::Registration, "Node", State::Note, "is being deleted"));
+            }
+            proof::judge(&facts.life, node, facts.now, &mut out);
+            out.findings.extend(options.kubelet_version.iter().map(|want| version::judge(want, node)));
+            match facts.pods.as_ref().filter(|_| options.wants_pods()) {
+                Some(Ok(listed)) => pods::judge(options, listed, facts.now, &mut out),
+                Some(Err(fault)) => out.add(Finding::unseen(Check::Pod, "pods", fault)),
+                None => {}
+            }
+        }
+    }
+    out
 }

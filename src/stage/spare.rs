@@ -3,11 +3,12 @@
 use crate::check::budget::Budget;
 use crate::check::peer::Peer;
 use crate::check::quorum::Quorum;
-use crate::check::registration;
+use crate::check::{registration, turn};
 use crate::evidence::Pulses;
 use crate::fault::Fault;
 use crate::finding::Assessment;
 use crate::host;
+use crate::object::Node;
 use crate::options::{CanStop, NodeName, PeerProof};
 use crate::run::{Context, Stage};
 use std::time::SystemTime;
@@ -41,6 +42,11 @@ impl Facts {
     }
 }
 
+pub fn peer(options: &CanStop, node: Node, now: SystemTime) -> Peer {
+    let turn = turn::held_by(&node, now).map(Box::new);
+    Peer { turn, ..Peer::of(node, &options.rules, options.selector.as_ref(), now) }
+}
+
 impl<'a> Spare<'a> {
     pub fn new(options: &'a CanStop) -> Self {
         Self { options, pulses: Pulses::default(), voters: Vec::new() }
@@ -48,14 +54,14 @@ impl<'a> Spare<'a> {
 
     /// The Nodes come after the Leases, so that each is newer than the renewal that vouches for it.
     async fn read_once(&mut self, cx: &Context, name: NodeName) -> Result<Facts, Fault> {
-        let (options, cluster, now) = (self.options, &cx.cluster, SystemTime::now());
+        let (options, cluster, now) = (self.options, cx.peers(), SystemTime::now());
         let sample = match options.proof {
             PeerProof::Lease => cx.sample(cluster.all_node_leases()).await,
             PeerProof::None => cx.sample(cluster.node_leases(&self.voters)).await,
         };
         let pulses = self.pulses.follow(sample);
         // Quorum needs every Node, so the selector is not sent.
-        let nodes = cluster.nodes(None, |node| Peer::of(node, &options.rules, options.selector.as_ref(), now)).await?;
+        let nodes = cluster.nodes(None, |node| peer(options, node, now)).await?;
         Ok(Facts { name, nodes, pulses, boot_id: host::boot_id() })
     }
 }

@@ -116,6 +116,6 @@ fn an_overdue_reading_is_not_offered_and_no_write_follows_a_suspension() {
     assert!(clock.run(waiting.next()).unwrap().is_none());
     let passed = clock.run(waiting.passed()).unwrap();
     clock.now.update(|now| now + seconds(5));
-    assert!(clock.run(cx.act(&passed, Write::Deletion, async { Ok(()) })).is_err());
+    assert!(clock.run(cx.act(&passed, Write::Deletion, "", async { Ok(()) })).is_err());
     assert!(cx.journal.is_empty());
 }

@@ -192,7 +192,7 @@ fn the_ways_in_which_people_save_yaml() {
     let json = bench.text(ca(), json!({"token": ADMIN_TOKEN}));
     let windows = format!("\u{feff}{}", yaml.replace('\n', "\r\n"));
     let context = |index| {
-        format!("- name: c{index}\n  context: {{cluster: local, user: local, namespace: n, a: b, c: d, e: f}}\n")
+        format!("- name: c{index}\n  context: {{cluster: local, user: local, namespace: x, a: b, c: d, e: f}}\n")
     };
     let contexts: String = (0..15_000).map(context).collect();
     let block = format!(
@@ -225,7 +225,7 @@ fn the_ways_in_which_people_save_yaml() {
             format!("base: &name local\nmore: &more {{user: *name}}\n{}", yaml.replace("user: local}", "<<: *more}"))
                 .into(),
         ),
-        ("many aliases", format!("x: &a b\ny: [{}]\n{yaml}", "*a,".repeat(200)).into()),
+        ("many aliases", format!("x: &a b\nz: [{}]\n{yaml}", "*a,".repeat(200)).into()),
         ("15,000 contexts", yaml.replace("contexts:\n", &format!("contexts:\n{contexts}")).into()),
         ("a block scalar", yaml.replace("certificate-authority:", &block).into()),
         (

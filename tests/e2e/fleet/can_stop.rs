@@ -53,7 +53,7 @@ fn a_voter_is_refused_until_its_peers_prove_a_majority() {
     ["a", "b"].into_iter().for_each(|name| {
         cluster.patch(name, json!({"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}}))
     });
-    can_stop(&cluster, "a", "").run().exits(0).says("with 2 voter(s)");
+    can_stop(&cluster, "a", "--max-unavailable 2").run().exits(0).says("with 2 voter(s)");
     can_stop(&cluster, "c", "").run().exits(0).never_says("voter");
 }
 

@@ -144,10 +144,11 @@ fn progress_that_nobody_reads_does_not_hold_up_the_report() {
 #[test]
 fn time_that_the_gate_spent_suspended_is_not_a_hold() {
     each_at_once(["wait --node n", "wait --node n --critical-pods", "cluster"], |command| {
-        let mock = Mock::start(|request, out| match request {
+        let node = healthy("n");
+        let mock = Mock::start(move |request, out| match request {
             _ if request.contains("/pods") => reply(out, 200, &list("Pod", json!([]), "")),
-            _ if request.contains("/nodes/n") => reply(out, 200, &healthy("n").to_string()),
-            _ => reply(out, 200, &list("Node", json!([healthy("n")]), "")),
+            _ if request.contains("/nodes/n") => reply(out, 200, &node.to_string()),
+            _ => reply(out, 200, &list("Node", json!([node]), "")),
         });
         let running = mock.gate(command).args("--proof none --stable-for 5s --timeout 9s").start().until("holding");
         running.child.signal(rustix::process::Signal::STOP);

@@ -1,0 +1,65 @@
+//! `post-start`'s care of our cordon, which keeps a bad node empty.
+
+use super::patch::{self, Marks};
+use crate::journal::Write;
+use crate::object::Node;
+use crate::record::Record;
+use crate::run::{Context, Reading};
+use crate::stage::restored::Facts;
+use std::cell::Cell;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    NotSeen,
+    Kept,
+    /// DNS may be waiting for this very node.
+    Lifting,
+    /// Any cordon from here on is somebody else's.
+    Lifted,
+}
+
+#[derive(Default)]
+pub struct Cordon(Cell<State>);
+
+impl Cordon {
+    /// Sets it again if another script has lifted it, or lifts it for DNS. A write that fails is tried at the next reading.
+    pub async fn tend(&self, cx: &Context, reading: &Reading<Facts>, is_healthy: bool) {
+        let Some(node) = reading.node().filter(|_| reading.cordon_is_ours()) else { return };
+        let dns_waits = is_healthy && reading.dns_is_down.seen() == Some(&true);
+        let (state, write, wanted) = match self.0.get() {
+            State::NotSeen | State::Kept if !dns_waits => (State::Kept, Write::Cordon, self.restored(node)),
+            State::Lifted if node.is_cordoned => (State::Lifted, Write::Disown, self.restored(node)),
+            State::Lifted => return,
+            _ => (State::Lifting, Write::Lift, Marks { is_cordoned: false, ..Marks::on(node) }),
+        };
+        self.0.set(state);
+        if patch::apply(cx, reading, (write, ""), node, &wanted).await.is_ok() && state == State::Lifting {
+            self.0.set(State::Lifted);
+        }
+    }
+
+    pub fn is_ours(&self, node: &Node) -> bool {
+        Record::of(node).is_ok_and(|record| record.cordon_is_ours)
+            && !(self.0.get() == State::Lifted && node.is_cordoned)
+    }
+
+    /// The Node with our cordon in place, or without our claim to one that somebody else has set.
+    pub(super) fn restored(&self, node: &Node) -> Marks {
+        match Record::of(node) {
+            _ if self.is_ours(node) => Marks { is_cordoned: true, ..Marks::on(node) },
+            Ok(mut record) if record.cordon_is_ours => {
+                record.cordon_is_ours = false;
+                Marks { record: record.text(), ..Marks::on(node) }
+            }
+            _ => Marks::on(node),
+        }
+    }
+
+    /// After a signal, which leaves no halt.
+    pub async fn restore(&self, cx: &Context) {
+        if self.0.get() != State::NotSeen {
+            patch::insist(cx, Write::Cordon, &|node| (self.restored(node), String::new())).await;
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! `pre-stop`'s writes of the record, with its turn and its cordon, and their undoing.
+
+use super::patch::{self, Marks};
+use crate::fault::Fault;
+use crate::finding::Outcome;
+use crate::journal::Write;
+use crate::object::Node;
+use crate::record::Record;
+use crate::run::{Context, Reading};
+use std::cell::RefCell;
+use std::time::Duration;
+
+/// How long a write whose answer was lost is given to arrive, before it is undone.
+const STRAGGLER: Duration = Duration::from_millis(200);
+
+/// What this run has sent, whether or not it was confirmed.
+#[derive(Default)]
+pub struct Changes(RefCell<Sent>);
+
+#[derive(Default)]
+struct Sent {
+    /// The record that this run found.
+    before: Option<String>,
+    records: Vec<Option<String>>,
+    has_cordoned: bool,
+}
+
+impl Changes {
+    /// Writes `record`. With `cordons`, the same write cordons the node, so the mark and the cordon never part.
+    pub async fn write<F>(
+        &self,
+        cx: &Context,
+        reading: &Reading<F>,
+        write: Write,
+        node: &Node,
+        record: &Record,
+        cordons: bool,
+    ) -> Result<(), Fault> {
+        let wanted = Marks { record: record.text(), is_cordoned: node.is_cordoned || cordons, ..Marks::on(node) };
+        if wanted != Marks::on(node) {
+            let mut sent = self.0.borrow_mut();
+            if !sent.records.contains(&node.record) {
+                sent.before.clone_from(&node.record);
+            }
+            sent.has_cordoned |= wanted.is_cordoned != node.is_cordoned;
+            if !sent.records.contains(&wanted.record) {
+                sent.records.push(wanted.record.clone());
+            }
+        }
+        let target =
+            if write == Write::Record && wanted.is_cordoned != node.is_cordoned { "with the cordon" } else { "" };
+        patch::apply(cx, reading, (write, target), node, &wanted).await?;
+        cx.journal.confirm(write);
+        Ok(())
+    }
+
+    /// Takes back what this run did, and leaves what an earlier run or anybody else did.
+    pub async fn undo(&self, cx: &Context) {
+        let outcomes = [Write::Turn, Write::Record, Write::Cordon].map(|write| cx.journal.outcome(write));
+        if outcomes.iter().all(|outcome| *outcome < Some(Outcome::Unconfirmed)) {
+            return;
+        }
+        if outcomes.contains(&Some(Outcome::Unconfirmed)) {
+            cx.journal.note(Write::Undo, "", Outcome::Refused, None);
+            tokio::time::sleep(STRAGGLER).await;
+        }
+        let sent = self.0.take();
+        let plan = |node: &Node| {
+            let mut wanted = Marks::on(node);
+            if sent.records.contains(&node.record) {
+                wanted.record.clone_from(&sent.before);
+                wanted.is_cordoned &=
+                    !(sent.has_cordoned && Record::of(node).is_ok_and(|record| record.cordon_is_ours));
+            }
+            (wanted, String::new())
+        };
+        patch::insist(cx, Write::Undo, &plan).await;
+    }
+}

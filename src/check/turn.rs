@@ -1,0 +1,64 @@
+//! Turns: who holds one, and what a node that asks for one does next.
+//!
+//! A node writes its turn, and only then lists the others. So of any nodes that go, the last to write has seen all.
+
+use super::record;
+use crate::finding::{Check, Finding, State};
+use crate::object::Node;
+use crate::record::Record;
+use crate::text;
+use std::time::SystemTime;
+
+/// Why others count this node as down, if it holds a turn or might.
+pub fn held_by(node: &Node, now: SystemTime) -> Option<Finding> {
+    let (brief, detail) = match Record::of(node) {
+        Ok(record) => ("holds a turn", format!("holds a turn, taken{}", record::ago(&record.turn?, now))),
+        Err(_) => ("has a record that cannot be read", "its record cannot be read, so it may hold a turn".into()),
+    };
+    let name = text::shell_word(&node.name);
+    let step = format!(
+        "a passing node-gate post-start on {name} frees it; so does node-gate reset there, \
+         or kubectl delete node {name} if it is gone for good"
+    );
+    Some(Finding::new(Check::Turn, "turn", State::Fail, detail).brief(brief).next_step(step).on(&node.name))
+}
+
+/// What one reading shows: a list of the Nodes, and after it this node's own.
+#[derive(Clone, Copy, Debug)]
+pub struct View {
+    /// The budget and quorum hold, and the list shows this node's turn if it holds one.
+    pub is_clear: bool,
+    pub holds_turn: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    Wait,
+    Write,
+    Withdraw,
+    Go,
+}
+
+/// One run's part in the protocol.
+#[derive(Clone, Debug, Default)]
+pub struct Asker {
+    has_written: bool,
+    /// A withdrawal that was sent may yet arrive, so that turn can never be gone on.
+    is_withdrawing: bool,
+}
+
+impl Asker {
+    pub fn next(&mut self, view: View) -> Move {
+        self.is_withdrawing = view.holds_turn && (self.is_withdrawing || (self.has_written && !view.is_clear));
+        match view {
+            _ if self.is_withdrawing => Move::Withdraw,
+            // An earlier run's turn stays: that run may have gone on it.
+            View { is_clear: false, .. } => Move::Wait,
+            View { holds_turn: true, .. } => Move::Go,
+            View { holds_turn: false, .. } => {
+                self.has_written = true;
+                Move::Write
+            }
+        }
+    }
+}

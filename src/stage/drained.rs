@@ -1,0 +1,85 @@
+//! `pre-stop --drain`: the node is cordoned, and its pods and their volumes are gone.
+
+use crate::check::drain::{self, Role};
+use crate::check::record;
+use crate::evidence::{Evictions, Progress};
+use crate::fault::Fault;
+use crate::finding::{Assessment, Check, Finding, State};
+use crate::object::{Disk, Node, Pod};
+use crate::options::Drain;
+use crate::record::Record;
+use crate::run::{Context, Stage};
+use std::collections::HashMap;
+
+pub struct Drained<'a> {
+    options: &'a Drain,
+    pub evictions: Evictions,
+    /// By the namespace and name of their claims.
+    disks: HashMap<(String, String), Disk>,
+}
+
+pub struct Facts {
+    pub node: Node,
+    pub leaving: Vec<(Pod, Progress)>,
+    unmanaged: Vec<Pod>,
+    /// The volumes of the pods that stay. `None` while there are still pods to wait for.
+    staying: Option<Vec<Disk>>,
+}
+
+impl<'a> Drained<'a> {
+    pub fn new(options: &'a Drain) -> Self {
+        Self { options, evictions: Evictions::default(), disks: HashMap::new() }
+    }
+
+    async fn disks_of(&mut self, cx: &Context, pods: Vec<&Pod>) -> Result<Vec<Disk>, Fault> {
+        let mut disks = Vec::new();
+        for pod in pods {
+            disks.extend(pod.has_inline_disk.then_some(Disk::Nameless));
+            for claim in &pod.claims {
+                let key = (pod.namespace.clone(), claim.clone());
+                if !self.disks.contains_key(&key) {
+                    match cx.cluster.disk(&pod.namespace, claim).await {
+                        Ok(disk) => _ = self.disks.insert(key.clone(), disk.unwrap_or(Disk::Nameless)),
+                        Err(fault) if fault.is_denial() => {}
+                        Err(fault) => return Err(fault),
+                    }
+                }
+                disks.push(self.disks.get(&key).cloned().unwrap_or(Disk::Nameless));
+            }
+        }
+        Ok(disks)
+    }
+}
+
+impl Stage for Drained<'_> {
+    type Facts = Facts;
+
+    async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
+        let name = cx.name().await?.name;
+        let pods = cx.cluster.pods_on(&name).await?;
+        let node = cx.cluster.node(&name).await?.ok_or_else(|| Fault::new("its Node was deleted during the drain"))?;
+        let options = self.options;
+        let having = |role: Role| move |pod: &Pod| drain::role(options, pod) == role;
+        let (leaving, others): (Vec<Pod>, Vec<Pod>) = pods.into_iter().partition(having(Role::Leaves));
+        let (unmanaged, others): (Vec<Pod>, Vec<Pod>) = others.into_iter().partition(having(Role::Unmanaged));
+        let leaving = self.evictions.follow(leaving);
+        let mut staying = None;
+        if !node.volumes_attached.is_empty() && leaving.iter().all(|(_, progress)| *progress == Progress::Returned) {
+            let stayers = others.iter().chain(&unmanaged).chain(leaving.iter().map(|(pod, _)| pod));
+            staying = Some(self.disks_of(cx, stayers.collect()).await?);
+        }
+        Ok(Facts { node, leaving, unmanaged, staying })
+    }
+
+    fn judge(&self, Facts { node, leaving, unmanaged, staying }: &Facts) -> Assessment {
+        let mut out = Assessment::default();
+        if !node.is_cordoned {
+            out.add(Finding::new(Check::Cordon, "cordon", State::Fail, "its cordon was lifted during the drain"));
+            out.findings.extend(Record::of(node).err().map(record::unreadable));
+        }
+        out.findings.extend(unmanaged.iter().map(|pod| drain::unmanaged(node, pod)));
+        drain::pods(node, leaving, &mut out);
+        staying.iter().for_each(|staying| drain::volumes(node, staying, &mut out));
+        out
+    }
+}

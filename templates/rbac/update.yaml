@@ -1,0 +1,86 @@
+# The least that `node-gate pre-stop`, `post-start` and `reset` need from another machine. On the node, the kubelet's own
+# credential is enough. Its holder can cordon ANY Node and evict ANY pod.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: node-gate-update
+  namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: node-gate-update
+rules:
+  # list is for --take-turn, and for the guard against a wrong name.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get]}
+  # For --drain. The claims tell the volumes of pods that stay from those that have to detach.
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: node-gate-update
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: node-gate-update}
+subjects:
+  - {kind: ServiceAccount, namespace: kube-system, name: node-gate-update}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: node-gate-update
+  namespace: kube-node-lease
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: node-gate-update
+  namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-gate-update}
+subjects:
+  - {kind: ServiceAccount, namespace: kube-system, name: node-gate-update}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: node-gate-update
+  namespace: kube-system
+rules:
+  # For the canary. If yours is in another namespace, grant this there.
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  # To see whether DNS is waiting for this node.
+  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [""], resources: [endpoints], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: node-gate-update
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-gate-update}
+subjects:
+  - {kind: ServiceAccount, namespace: kube-system, name: node-gate-update}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: node-gate-update
+  namespace: default
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # For the probe of the Service network, where this role is used on the node.
+  - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: node-gate-update
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: node-gate-update}
+subjects:
+  - {kind: ServiceAccount, namespace: kube-system, name: node-gate-update}
