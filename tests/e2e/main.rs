@@ -49,3 +49,9 @@ mod root {
     mod packages;
     mod systemd;
 }
+
+/// Root, and nodes that run real pods: containerd, runc, the CNI plugins, kube-proxy, CoreDNS and busybox.
+mod pods {
+    mod canary;
+    mod compare;
+}

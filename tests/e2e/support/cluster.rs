@@ -49,8 +49,14 @@ impl Cluster {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
+        Self::start_with_nodes(flags, &[])
+    }
+
+    /// The nodes run real pods, so this is only for a sandbox. See [`super::pods::Rig`].
+    pub fn start_with_nodes(flags: &[&str], nodes: &[&str]) -> Self {
         let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{NODE_TOKEN},system:node:by-token,2,system:nodes");
         let mut command = Command::new(repository("tests/rig/cluster"));
+        command.env("NODES", nodes.join(" "));
         let mut keeper =
             command.args(flags).env("TOKENS", tokens).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let dir = PathBuf::from(answer(&mut keeper));

@@ -5,8 +5,10 @@ pub mod cluster;
 pub mod kubelet;
 pub mod mock;
 pub mod node;
+pub mod pods;
 pub mod process;
 pub mod relay;
+pub mod workloads;
 
 pub use cluster::{Cluster, shared};
 pub use kubelet::{Machine, in_sandbox};
