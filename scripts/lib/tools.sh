@@ -2,6 +2,7 @@
 # Finds the programs that the scripts need, or installs pinned ones into a cache.
 
 KUBERNETES_VERSION=1.34.3
+COREDNS_VERSION=1.8.4
 tool_cache=${NODE_GATE_CACHE:-${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/node-gate}
 
 die() {
@@ -61,6 +62,10 @@ use_conda_tool() {
   command -v "$1" >/dev/null && return
   pinned=$(conda_prefix "$1-$2" "$1=$2") || return
   export PATH=$PATH:$pinned
+}
+
+use_coredns() {
+  use_conda_tool coredns "$COREDNS_VERSION"
 }
 
 # Adds the target if need be.
