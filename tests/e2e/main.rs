@@ -54,4 +54,5 @@ mod root {
 mod pods {
     mod canary;
     mod compare;
+    mod drain;
 }

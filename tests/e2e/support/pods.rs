@@ -118,6 +118,10 @@ impl Host<'_> {
         table.split("counter packets ").skip(1).map(|rest| rest.split(' ').next().unwrap().parse().unwrap()).collect()
     }
 
+    pub fn is_cordoned(self) -> bool {
+        self.node()["spec"]["unschedulable"] == true
+    }
+
     pub fn annotation(self, key: &str) -> Option<String> {
         self.node()["metadata"]["annotations"][key].as_str().map(str::to_owned)
     }

@@ -43,6 +43,34 @@ impl Rig {
         self.await_serving(&format!("app={name}"), self.node_count());
     }
 
+    /// Returns once all replicas are Ready on that node. Their replacements may go to any.
+    pub fn add_deployment(&self, name: &str, replicas: usize, node: &str) {
+        let mut template = template(name, None);
+        template["spec"]["nodeSelector"] = json!({name: "welcome"});
+        let spec = json!({"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template});
+        self.kubectl(&format!("label node {node} {name}=welcome"));
+        self.call("POST", "/apis/apps/v1/namespaces/default/deployments", &object(name, spec));
+        self.await_serving(&format!("app={name}"), replicas);
+        self.kubectl(&format!("label nodes --all --overwrite {name}=welcome"));
+    }
+
+    /// Returns once it is Ready.
+    pub fn add_unmanaged_pod(&self, name: &str, node: &str) {
+        self.call("POST", "/api/v1/namespaces/default/pods", &template(name, Some(node)));
+        self.await_serving(&format!("app={name}"), 1);
+    }
+
+    /// Returns once the controller has counted the workload's pods.
+    pub fn add_budget(&self, name: &str, workload: &str, min_available: usize) {
+        const BUDGETS: &str = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
+        let spec = json!({"minAvailable": min_available, "selector": {"matchLabels": {"app": workload}}});
+        self.call("POST", BUDGETS, &object(name, spec));
+        eventually(&format!("{name} is met"), || {
+            let budget = self.call("GET", &format!("{BUDGETS}/{name}"), &Value::Null);
+            budget["status"]["currentHealthy"].as_u64() >= Some(min_available as u64)
+        });
+    }
+
     pub fn pods(&self, selector: &str) -> Vec<Pod> {
         list_pods(self, selector)
     }

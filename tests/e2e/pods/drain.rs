@@ -1,0 +1,154 @@
+//! `pre-stop --drain` on real pods, with only the kubelet's credential.
+
+use crate::support::cluster::Repeating;
+use crate::support::pods::{Fault, HALTED, Host, PASSING, RECORD, Rig};
+use crate::support::workloads::{CANARY, DNS, serving};
+use crate::support::*;
+use std::time::Instant;
+
+const WEB: &str = "app=web";
+const AGENT: &str = "app=agent";
+
+/// Where a pass is expected.
+const DRAIN: &str = "pre-stop --drain --timeout 90s";
+
+/// Where the deadline is expected.
+const DRAIN_BRIEFLY: &str = "pre-stop --drain --timeout 8s";
+
+#[test]
+#[ignore = "needs root and nodes that run pods"]
+fn a_budget_is_kept_and_the_node_is_uncordoned_only_by_a_pass() {
+    with_web_on_a_worker(3, |rig, worker| {
+        rig.add_budget("two-serve", "web", 2);
+        rig.add_daemon_set("agent");
+        rig.add_canary();
+        let agent = worker.pods(AGENT);
+        let api = rig.api.clone();
+        let _watch = Repeating::every(0.1, move || assert!(serving(&api, WEB) >= 2, "the budget was broken"));
+
+        worker.gate(DRAIN).run().exits(0);
+        assert_eq!(worker.pods(WEB), []);
+        assert_eq!(worker.pods(AGENT), agent);
+        assert!(worker.is_cordoned());
+
+        worker.restart_kubelet();
+        let began = Instant::now();
+        let running = worker.gate("post-start --stable-for 5s --timeout 90s").start();
+        eventually("the cordon is lifted", || !worker.is_cordoned());
+        assert!(began.elapsed().as_secs() >= 5, "it was lifted before the hold could end");
+        running.finish().exits(0);
+        assert_untouched(worker);
+    });
+}
+
+#[test]
+#[ignore = "needs root and nodes that run pods"]
+fn a_budget_that_never_allows_it_is_named_and_our_cordon_is_lifted() {
+    with_web_on_a_worker(1, |rig, worker| {
+        rig.add_budget("never-down", "web", 1);
+        let web = worker.pods(WEB);
+        let running = worker.gate(DRAIN_BRIEFLY).start();
+        eventually("it cordons", || worker.is_cordoned());
+        // It stops waiting a little early, to have time to undo.
+        running.finish().exits(1).lasts_at_least(5.0).blames(&web[0].name).blames("never-down");
+        assert_eq!(worker.pods(WEB), web);
+        assert_untouched(worker);
+    });
+}
+
+#[test]
+#[ignore = "needs root and nodes that run pods"]
+fn a_node_that_the_update_broke_stays_cordoned_and_empty() {
+    with_web_on_a_worker(2, |rig, worker| {
+        rig.add_canary();
+        let old_canary = worker.pods(CANARY);
+        worker.gate(DRAIN).run().exits(0);
+        worker.inject(Fault::DroppedForwarding);
+
+        let running = worker.gate("post-start --stable-for 2s --timeout 20s").start();
+        eventually("post-start is under way", || worker.pods(CANARY) != old_canary);
+        rig.cordon(worker.name, false);
+        let lifted = Instant::now();
+        eventually("it cordons again", || worker.is_cordoned());
+        assert!(lifted.elapsed().as_secs() < 5, "the next reading did not cordon it again");
+
+        running.finish().exits(1).blames("canary");
+        assert!(worker.is_cordoned() && worker.annotation(HALTED).is_some());
+        rig.await_serving(WEB, 2);
+        assert_eq!(worker.pods(WEB), []);
+    });
+}
+
+#[test]
+#[ignore = "needs root and nodes that run pods"]
+fn a_pod_with_no_controller_is_evicted_only_when_asked() {
+    with_web_on_a_worker(1, |rig, worker| {
+        rig.add_unmanaged_pod("loner", worker.name);
+        let before = worker.pods("app");
+        let mut running = worker.gate(DRAIN_BRIEFLY).start();
+        while running.is_running() {
+            assert!(!worker.is_cordoned());
+            sleep(0.1);
+        }
+        running.finish().exits(1).blames("default/loner").says("--evict-unmanaged");
+        assert_eq!(worker.pods("app"), before);
+        assert_untouched(worker);
+
+        worker.gate(DRAIN).arg("--evict-unmanaged").run().exits(0);
+        assert_eq!(worker.pods("app"), []);
+    });
+}
+
+#[test]
+#[ignore = "needs root and nodes that run pods"]
+fn an_admins_cordon_outlives_a_failed_drain_a_pass_and_a_reset() {
+    with_web_on_a_worker(1, |rig, worker| {
+        let is_as_the_admin_left_it = || worker.is_cordoned() && worker.annotation(RECORD).is_none();
+        rig.add_budget("never-down", "web", 1);
+        rig.cordon(worker.name, true);
+        worker.gate(DRAIN_BRIEFLY).run().exits(1).blames("never-down");
+        assert!(is_as_the_admin_left_it());
+
+        rig.kubectl("delete poddisruptionbudget never-down");
+        for hand_back in [PASSING, "reset"] {
+            worker.gate(DRAIN).run().exits(0);
+            assert!(worker.pods(WEB).is_empty() && worker.annotation(RECORD).is_some());
+            worker.gate(hand_back).run().exits(0);
+            assert!(is_as_the_admin_left_it(), "after {hand_back}");
+        }
+    });
+}
+
+/// The canary waits for DNS, which waits for the cordon to be lifted, which would wait for the canary.
+#[test]
+#[ignore = "needs root and nodes that run pods"]
+fn the_only_node_of_a_cluster_is_drained_and_handed_back() {
+    in_sandbox(|| {
+        let rig = Rig::start(&["only"]);
+        let only = rig.host("only");
+        rig.add_canary();
+        rig.add_deployment("web", 1, only.name);
+        only.gate(DRAIN).run().exits(0);
+        assert!(only.is_cordoned() && only.pods(DNS).is_empty() && only.pods(WEB).is_empty());
+
+        only.reboot();
+        only.gate(PASSING).run().exits(0);
+        assert_untouched(only);
+        assert_eq!((serving(&rig, DNS), serving(&rig, CANARY)), (1, 1));
+        rig.await_serving(WEB, 1);
+    });
+}
+
+/// All replicas of `web` are on the worker. Another node has DNS, and room for them.
+fn with_web_on_a_worker(replicas: usize, test: impl FnOnce(&Rig, Host)) {
+    in_sandbox(|| {
+        let rig = Rig::start(&["spare", "worker"]);
+        rig.add_deployment("web", replicas, "worker");
+        test(&rig, rig.host("worker"));
+    });
+}
+
+#[track_caller]
+fn assert_untouched(host: Host) {
+    assert_eq!((host.is_cordoned(), host.annotation(RECORD), host.annotation(HALTED)), (false, None, None));
+}
