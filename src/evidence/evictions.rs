@@ -45,6 +45,11 @@ impl Evictions {
         pods
     }
 
+    /// Whether the pod was to leave at an earlier reading.
+    pub fn follows(&self, pod: &Pod) -> bool {
+        self.by_uid.as_ref().is_some_and(|known| known.contains_key(&pod.uid))
+    }
+
     pub fn set(&mut self, pod: &Pod, progress: Progress) {
         self.by_uid.get_or_insert_default().insert(pod.uid.clone(), progress);
     }

@@ -58,15 +58,19 @@ impl Stage for Drained<'_> {
         let name = cx.name().await?.name;
         let pods = cx.cluster.pods_on(&name).await?;
         let node = cx.cluster.node(&name).await?.ok_or_else(|| Fault::new("its Node was deleted during the drain"))?;
-        let options = self.options;
-        let having = |role: Role| move |pod: &Pod| drain::role(options, pod) == role;
-        let (leaving, others): (Vec<Pod>, Vec<Pod>) = pods.into_iter().partition(having(Role::Leaves));
-        let (unmanaged, others): (Vec<Pod>, Vec<Pod>) = others.into_iter().partition(having(Role::Unmanaged));
+        let role = |pod: &Pod| drain::role(self.options, pod);
+        // An evicted pod reads as finished just before it goes, and still has its volumes.
+        let is_leaving = |pod: &Pod| role(pod) == Role::Leaves || (pod.is_terminating && self.evictions.follows(pod));
+        let (leaving, others): (Vec<Pod>, Vec<Pod>) = pods.into_iter().partition(is_leaving);
+        let (unmanaged, others): (Vec<Pod>, Vec<Pod>) =
+            others.into_iter().partition(|pod| role(pod) == Role::Unmanaged);
         let leaving = self.evictions.follow(leaving);
         let mut staying = None;
         if !node.volumes_attached.is_empty() && leaving.iter().all(|(_, progress)| *progress == Progress::Returned) {
             let stayers = others.iter().chain(&unmanaged).chain(leaving.iter().map(|(pod, _)| pod));
-            staying = Some(self.disks_of(cx, stayers.collect()).await?);
+            staying = Some(
+                self.disks_of(cx, stayers.filter(|pod| !(pod.is_terminating && pod.is_finished())).collect()).await?,
+            );
         }
         Ok(Facts { node, leaving, unmanaged, staying })
     }

@@ -29,6 +29,16 @@ mod fleet {
     mod servers;
 }
 
+/// `pre-stop`, `post-start` and `reset` on stand-in Nodes, with an API server. No address of theirs is this machine's,
+/// so the probes never run.
+mod update {
+    mod compare;
+    mod drain;
+    mod halt;
+    mod interrupted;
+    mod turns;
+}
+
 /// Ruby, ansible-playbook and an API server.
 mod tools {
     mod ansible;

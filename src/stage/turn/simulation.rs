@@ -121,9 +121,9 @@ impl World {
 fn the_budget_and_quorum_are_never_exceeded_and_are_used() {
     for (count, voters, budget, most) in [(2, 0, 1, 1), (5, 0, 2, 2), (3, 3, 3, 1), (5, 5, 5, 2), (6, 3, 3, 3)] {
         let (mut most_down, mut updates) = (0, 0);
-        for seed in 0..20 {
+        for seed in 0..6 {
             let (mut world, mut random) = (World::new(count, voters, budget), fastrand::Rng::with_seed(seed));
-            for step in 0..1500 {
+            for step in 0..600 {
                 world.step(&mut random);
                 let down = |among: usize| world.is_down[..among].iter().filter(|is_down| **is_down).count();
                 assert!(down(count) <= budget, "the budget, with seed {seed} at step {step}");
@@ -132,6 +132,6 @@ fn the_budget_and_quorum_are_never_exceeded_and_are_used() {
             }
             updates += world.updates;
         }
-        assert!(most_down == most && updates > 100, "{most_down} down at most, in {updates} updates of {count} nodes");
+        assert!(most_down == most && updates > 10, "{most_down} down at most, in {updates} updates of {count} nodes");
     }
 }

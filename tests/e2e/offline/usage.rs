@@ -41,6 +41,11 @@ fn wrong_usage_is_exit_2_and_names_the_cause() {
         ("cluster --node n", "unexpected argument"),
         ("cluster --proof local", "possible values"),
         ("can-stop --max-unavailable 0", "from 1"),
+        ("pre-stop --max-unavailable 2", "--take-turn"),
+        ("pre-stop --evict-unmanaged", "--drain"),
+        ("pre-stop --leaving --take-turn", "cannot be used with"),
+        ("post-start --accept-loss a,b", "repeat the flag"),
+        ("post-start --timeout 10 --stable-for 10", "not below"),
         ("deregister --proof none", "possible values"),
     ] {
         gate(arguments).config("/dev/null").run().exits(2).logs(cause).never_says("MARKED");
@@ -131,7 +136,7 @@ fn the_manual_covers_every_flag() {
     let is_apart = |c: char| !c.is_ascii_lowercase() && c != '-';
     let first_cells = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split(" | ").next());
     let documented: Vec<&str> = first_cells.flat_map(|cell| cell.split(is_apart)).collect();
-    for command in ["wait", "check", "can-stop", "cluster", "deregister"] {
+    for command in ["pre-stop", "post-start", "reset", "wait", "check", "can-stop", "cluster", "deregister"] {
         let help = gate(command).arg("--help").run().exits(0).stdout;
         let flags = help.split(is_apart).filter(|word| word.starts_with("--"));
         for flag in flags.filter(|flag| *flag != "--help") {

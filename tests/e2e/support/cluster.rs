@@ -168,14 +168,25 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn try_call(&self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
+    /// As the administrator, or as this node's kubelet.
+    pub fn send(&self, method: &str, path: &str, body: &str, node: Option<&str>) -> Result<(u16, String), String> {
         let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let request = http::Request::builder().method(method).uri(format!("https://127.0.0.1:{}{path}", self.port));
-        let request = request.header("authorization", format!("Bearer {ADMIN_TOKEN}")).header("content-type", kind);
-        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let mut request = request.header("authorization", format!("Bearer {ADMIN_TOKEN}")).header("content-type", kind);
+        if let Some(node) = node {
+            request = request
+                .header("impersonate-user", format!("system:node:{node}"))
+                .header("impersonate-group", "system:nodes");
+        }
         let mut reply = self.agent.run(request.body(body).unwrap()).map_err(|error| error.to_string())?;
-        let text = reply.body_mut().read_to_string().map_err(|error| error.to_string())?;
-        if reply.status().is_success() { Ok(serde_json::from_str(&text).unwrap_or_default()) } else { Err(text) }
+        Ok((reply.status().as_u16(), reply.body_mut().read_to_string().map_err(|error| error.to_string())?))
+    }
+
+    pub fn try_call(&self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
+        match self.send(method, path, &if body.is_null() { String::new() } else { body.to_string() }, None)? {
+            (200..300, text) => Ok(serde_json::from_str(&text).unwrap_or_default()),
+            (_, text) => Err(text),
+        }
     }
 
     #[track_caller]

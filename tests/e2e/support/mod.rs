@@ -2,12 +2,14 @@
 
 pub mod bosh;
 pub mod cluster;
+pub mod gateway;
 pub mod kubelet;
 pub mod mock;
 pub mod node;
 pub mod pods;
 pub mod process;
 pub mod relay;
+pub mod stand_in;
 pub mod workloads;
 
 pub use cluster::{Cluster, shared};

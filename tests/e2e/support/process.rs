@@ -224,11 +224,11 @@ impl Run {
         self.assert(|run| run.seconds >= seconds, &format!("at least {seconds}s"))
     }
 
-    /// The first finding of the JSON report with this subject, or null.
+    /// The last finding of the JSON report with this subject, or null.
     #[track_caller]
     pub fn finding(&self, subject: &str) -> Value {
         let findings = self.json()["findings"].as_array().cloned().unwrap();
-        findings.into_iter().find(|finding| finding["subject"] == subject).unwrap_or_default()
+        findings.into_iter().rfind(|finding| finding["subject"] == subject).unwrap_or_default()
     }
 
     #[track_caller]

@@ -1,0 +1,34 @@
+//! Passes requests on to the real API server as a node's kubelet, and lets a test step in at any one of them.
+
+use super::mock::{Mock, reply};
+use super::stand_in::StandIn;
+use std::io;
+
+pub enum Fate {
+    Pass,
+    /// The server takes the request, and the connection closes without its answer.
+    LoseAnswer,
+    /// The server takes the request, and its answer never comes.
+    HoldAnswer,
+    /// The server never sees it, and this raw reply is given.
+    Reply(String),
+}
+
+/// `decide` is given each request's text.
+pub fn gateway(node: &StandIn, decide: impl Fn(&str) -> Fate + Send + Sync + 'static) -> Mock {
+    let (api, name) = (node.cluster.api.clone(), node.name.clone());
+    Mock::start(move |request, out| {
+        let fate = decide(request);
+        if let Fate::Reply(raw) = fate {
+            return out.write_all(raw.as_bytes());
+        }
+        let (head, body) = request.split_once("\r\n\r\n").unwrap();
+        let mut words = head.split(' ');
+        let (status, answer) = api.send(words.next().unwrap(), words.next().unwrap(), body, Some(&name)).unwrap();
+        match fate {
+            Fate::LoseAnswer => Err(io::ErrorKind::ConnectionReset.into()),
+            Fate::HoldAnswer => super::mock::hang(),
+            _ => reply(out, status, &answer),
+        }
+    })
+}
