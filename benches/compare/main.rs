@@ -1,11 +1,13 @@
 //! node-gate beside kubectl, against the same real API server. scripts/bench runs this inside the test sandbox.
 
+mod drain;
 mod measure;
 #[allow(dead_code, unused_imports, reason = "the rig is the tests', and only part of it is used here")]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
+mod update;
 
-use measure::{command, compare, in_turn, median, met, show};
+use measure::{at_most, command, compare, in_turn, median, show};
 use serde_json::{Value, json};
 use std::time::Instant;
 use support::process::Owned;
@@ -21,6 +23,8 @@ fn main() {
             "node" => one_node(&program),
             "fleet" => fleet(&program),
             "host" => busy_host(&program),
+            "update" => update::run(&program),
+            "drain" => drain::run(&program),
             "soak" => soak(),
             _ => panic!("no part is called {part}"),
         }
@@ -32,11 +36,12 @@ fn one_node(program: &str) {
     sleep(5.0);
     let kubectl = "kubectl wait --for=condition=Ready node/agents-0 --kubeconfig /etc/kubernetes/kubelet.conf";
     let [ours, theirs] = in_turn(51, [&format!("{program} wait --stable-for 0s"), kubectl]);
-    compare("healthy node: wall time", "ms", ours.wall_ms, theirs.wall_ms, 15.0);
-    compare("healthy node: CPU time", "ms", ours.cpu_ms, theirs.cpu_ms, 12.0);
-    compare("healthy node: peak memory", "MB", ours.peak_mb, theirs.peak_mb, 10.0);
+    compare("healthy node: wall time", "ms", ours.wall_ms, theirs.wall_ms, 18.0);
+    compare("healthy node: CPU time", "ms", ours.cpu_ms, theirs.cpu_ms, 15.0);
+    compare("healthy node: peak memory", "MB", ours.peak_mb, theirs.peak_mb, 12.0);
     let size = |path: &str| std::fs::metadata(path).unwrap().len() as f64 / 1e6;
     compare("binary", "MB", size(program), size(shell("/", "command -v kubectl").trim()), 12.0);
+    at_most("binary", "MB", size(program), 5.0);
 
     let cluster = &machine.cluster;
     cluster.create(healthy("turning"));
@@ -95,14 +100,20 @@ fn fleet(program: &str) {
         show(&format!("check, {count} Nodes ({} MB)", dump.metadata().unwrap().len() / 1_000_000), check);
         show(&format!("kubectl get nodes, {count} Nodes"), theirs);
         if count == 5000 {
-            compare("cluster, 5000 Nodes: wall time", "ms", whole.wall_ms, theirs.wall_ms, 4.0);
-            println!(
-                "cluster, 5000 Nodes: peak memory {:.1} MB, target 25: {}",
-                whole.peak_mb,
-                met(whole.peak_mb <= 25.0)
-            );
+            meets_targets("cluster, 5000 Nodes", whole, theirs);
         }
     }
+    let record = read(repository("tests/fixtures/records/version-1.json"));
+    let recorded = json!({"metadata": {"annotations": {"node-gate/record": record}}});
+    (0..5000).for_each(|index| cluster.patch(&format!("node-{index:04}"), recorded.clone()));
+    let [whole, theirs] =
+        in_turn(3, [&ours("cluster --proof none --stable-for 0s"), &format!("kubectl get nodes -o json {config}")]);
+    meets_targets("cluster, 5000 Nodes with records", whole, theirs);
+}
+
+fn meets_targets(what: &str, ours: measure::Cost, kubectls: measure::Cost) {
+    compare(&format!("{what}: wall time"), "ms", ours.wall_ms, kubectls.wall_ms, 10.0);
+    at_most(&format!("{what}: peak memory"), "MB", ours.peak_mb, 15.0);
 }
 
 fn busy_host(program: &str) {
@@ -150,10 +161,6 @@ fn soak() {
         );
     }
     let run = running.finish().exits(1);
-    let mut by_second = std::collections::HashMap::<String, usize>::new();
-    for request in audit.requests() {
-        *by_second.entry(request["requestReceivedTimestamp"].as_str().unwrap()[..19].to_owned()).or_default() += 1;
-    }
-    let (total, most) = (by_second.values().sum::<usize>(), *by_second.values().max().unwrap());
-    println!("{total} requests in {:.2} s, at most {most} in one second, target 3: {}", run.seconds, met(most <= 3));
+    println!("{} requests in {:.2} s", audit.requests().len(), run.seconds);
+    at_most("a waiting wait: requests in one second", "", measure::busiest_second(&audit.requests()), 3.0);
 }

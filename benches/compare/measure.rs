@@ -35,23 +35,54 @@ fn children_cpu_ms() -> f64 {
     (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1000.0
 }
 
-fn once(line: &str) -> Cost {
-    let (cpu, began) = (children_cpu_ms(), Instant::now());
-    assert!(command(line).status().unwrap().success(), "{line}");
-    let (wall_ms, cpu_ms) = (began.elapsed().as_secs_f64() * 1000.0, children_cpu_ms() - cpu);
-    // A run of its own under GNU time, since a child's peak counts the memory of whoever forked it.
+fn succeed(line: &str) {
+    assert!(line.is_empty() || command(line).status().unwrap().success(), "{line}");
+}
+
+/// Runs it under GNU time, since a child's peak counts the memory of whoever forked it.
+pub fn peak_mb(line: &str) -> f64 {
     let output = command(&format!("time --format %M {line}")).output().unwrap();
     let kib: f64 = String::from_utf8_lossy(&output.stderr).lines().last().unwrap().parse().unwrap();
-    Cost { wall_ms, cpu_ms, peak_mb: kib * 1024.0 / 1e6 }
+    kib * 1024.0 / 1e6
+}
+
+pub fn seconds(line: &str) -> f64 {
+    let began = Instant::now();
+    succeed(line);
+    began.elapsed().as_secs_f64()
+}
+
+fn once((before, line): (&str, &str)) -> Cost {
+    succeed(before);
+    let cpu = children_cpu_ms();
+    let (wall_ms, cpu_ms) = (seconds(line) * 1000.0, children_cpu_ms() - cpu);
+    succeed(before);
+    Cost { wall_ms, cpu_ms, peak_mb: peak_mb(line) }
 }
 
 /// Runs the commands in turn, after one run each to warm up, and returns their medians.
 pub fn in_turn<const N: usize>(rounds: usize, lines: [&str; N]) -> [Cost; N] {
+    in_turn_after(rounds, lines.map(|line| ("", line)))
+}
+
+/// The same, where each run needs another command before it.
+pub fn in_turn_after<const N: usize>(rounds: usize, lines: [(&str, &str); N]) -> [Cost; N] {
     let costs: Vec<[Cost; N]> = (0..=rounds).map(|_| lines.map(once)).skip(1).collect();
     std::array::from_fn(|index| {
         let of = |figure: fn(Cost) -> f64| median(costs.iter().map(|round| figure(round[index])).collect());
         Cost { wall_ms: of(|cost| cost.wall_ms), cpu_ms: of(|cost| cost.cpu_ms), peak_mb: of(|cost| cost.peak_mb) }
     })
+}
+
+/// The most requests that an audit log has in one second.
+pub fn busiest_second(requests: &[serde_json::Value]) -> f64 {
+    let seconds: Vec<&str> =
+        requests.iter().map(|request| &request["requestReceivedTimestamp"].as_str().unwrap()[..19]).collect();
+    seconds.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap() as f64
+}
+
+pub fn at_most(what: &str, unit: &str, ours: f64, target: f64) {
+    println!("{what:<40} node-gate {ours:>7.1} {unit}, target at most {target}: {}", met(ours <= target));
 }
 
 pub fn compare(what: &str, unit: &str, ours: f64, kubectls: f64, target_ratio: f64) {
@@ -66,6 +97,6 @@ pub fn show(what: &str, Cost { wall_ms, cpu_ms, peak_mb }: Cost) {
     println!("{what:<40} wall {wall_ms:>7.1} ms  CPU {cpu_ms:>7.1} ms  peak {peak_mb:>6.1} MB");
 }
 
-pub fn met(is_met: bool) -> &'static str {
+fn met(is_met: bool) -> &'static str {
     if is_met { "met" } else { "MISSED" }
 }
