@@ -4,10 +4,9 @@ use std::os::unix::process::CommandExt;
 
 #[test]
 #[ignore = "needs scripts/build"]
-fn the_binary_is_twelve_times_smaller_than_kubectl() {
-    const KUBECTL_1_34_BYTES: u64 = 65_847_521;
+fn the_binary_is_at_most_five_megabytes() {
     let size = repository("dist/node-gate").metadata().unwrap().len();
-    assert!(size * 12 <= KUBECTL_1_34_BYTES, "{size} bytes");
+    assert!(size <= 5_000_000, "{size} bytes");
 }
 
 #[test]
@@ -51,7 +50,10 @@ fn the_demo_halts_at_the_second_node_and_cleans_up_also_on_ctrl_c() {
             kill_process_group(group, Signal::INT).unwrap();
             running.finish().exits(130);
         } else {
-            running.finish().exits(0).says("agents-0 is healthy").says("halts at agents-1; untouched: agents-2");
+            let run = running.finish().exits(0).says("agents-0 is healthy").says("node/agents-1 condition met");
+            run.says("--accept-loss nvidia.com/gpu")
+                .says("PostStartFailed")
+                .blames("halts at agents-1; untouched: agents-2");
         }
         eventually("its processes end", || test_kill_process_group(group).is_err());
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
