@@ -147,6 +147,27 @@ fn pre_stop_refuses_a_harmful_stop_but_never_traps_the_operator() {
 }
 
 #[test]
+#[ignore = "needs root and Ruby"]
+fn pre_stop_follows_the_properties_for_voters_proof_and_negative_conditions() {
+    in_sandbox(|| {
+        let cluster = Cluster::start();
+        cluster.create(labelled(healthy("server"), "node-role.kubernetes.io/etcd", "true"));
+        cluster.create(with_conditions("worker", &[("Ready", "True"), ("RebootReady", "True")]));
+        let kubeconfig = read(cluster.role_config("can-stop"));
+        let asks = |negative: &[&str], proof: &str, voters: u8| {
+            let pre_stop =
+                json!({"enabled": true, "timeout": 2, "kubeconfig": kubeconfig, "proof": proof, "voters": voters});
+            install(json!({"node_name": "server", "negative": negative, "pre_stop": pre_stop}));
+            hook("pre-stop").run()
+        };
+        asks(&[], "none", 0).exits(0).says("server can stop");
+        asks(&[], "none", 3).exits(1).says("quorum needs 2");
+        asks(&[], "lease", 0).exits(1).says("worker").says("Lease");
+        asks(&["Reboot*"], "none", 0).exits(1).says("RebootReady=True");
+    });
+}
+
+#[test]
 #[ignore = "needs root, Ruby and a kubelet"]
 fn post_stop_deregisters_only_a_vm_that_is_about_to_be_deleted() {
     in_sandbox(|| {

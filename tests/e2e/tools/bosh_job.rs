@@ -15,7 +15,7 @@ fn flags(properties: &str, hook: &str) -> Vec<String> {
 #[ignore = "needs Ruby"]
 fn every_flag_of_wait_can_be_reached_with_values_as_people_type_them() {
     let properties = "{node_name: 42, context: c, server: 'https://a.test:6443', output: json, quiet: yes, positive: One, ignore: [Two],
-        require: {KernelDeadlock: False}, strict: 'true', ignore_taint: [a], block_taint: [b],
+        negative: Three, require: {KernelDeadlock: False}, strict: 'true', ignore_taint: [a], block_taint: [b],
         post_start: {timeout: 1h 30m, stable_for: 0, proof: none, warn_only: true, require_schedulable: on, api_ready: true,
                      critical_pods: true, pods: ['a in (b, c),!d'], kubelet_version: 1.30}}";
     let flags = flags(properties, "post_start");
@@ -66,6 +66,11 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
         ("node_name: a b", "node_name"),
         ("ignore: [ready]", "ignore"),
         ("positive: 'A, B'", "positive"),
+        ("negative: [READY]", "negative"),
+        ("{positive: [GpuReady], negative: [gpuready]}", "negative"),
+        ("pre_stop: {proof: local}", "pre_stop.proof"),
+        ("pre_stop: {voters: -1}", "pre_stop.voters"),
+        ("pre_stop: {voters: 2.5}", "pre_stop.voters"),
         ("require: {Ready: False}", "require"),
         ("require: [A=maybe]", "require"),
         ("server: 'https://user:MARKED@a.test'", "server"),
