@@ -12,9 +12,17 @@
   value:
     name: node-gate
     release: node-gate
+    properties:
+      # k3s makes and removes these DaemonSets as Services come and go.
+      accept_loss: ["daemonset/*/svclb-*"]
+      # k3s-wrapper cordons the node to drain it, and ignores a failure to uncordon it.
+      post_start: {expect_uncordon: true}
 
 - type: replace
   path: /instance_groups/name=agent/jobs/name=node-gate?
   value:
     name: node-gate
     release: node-gate
+    properties:
+      accept_loss: ["daemonset/*/svclb-*"]
+      post_start: {expect_uncordon: true}

@@ -5,10 +5,10 @@ config_dir=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck disable=SC1091
 source "$config_dir/settings.sh"
 
+gate=/var/vcap/packages/node-gate/bin/node-gate
 data_dir=/var/vcap/data/node-gate
-# Only pre-stop is told what becomes of the VM. It leaves this for post-stop.
+# Only pre-stop is told what becomes of the VM. It leaves this for post-stop, and drain keeps it fresh.
 deletion_marker=$data_dir/vm-will-be-deleted
-k3s_admin_kubeconfig=/var/vcap/store/k3s-datadir/k3s.yaml
 
 # So that the bypass file can be made with a bare `touch`.
 mkdir -p "$data_dir"
@@ -19,17 +19,39 @@ say() {
   printf '%s\n' "$@" >&2
 }
 
-# run_gate COMMAND KUBECONFIG FLAG...: sets $verdict and $code.
+modified_at() {
+  stat --dereference --format %Y "$1"
+}
+
+age_of() {
+  local seconds=$(($(date +%s) - $(modified_at "$1")))
+  if ((seconds >= 86400)); then
+    echo "$((seconds / 86400))d"
+  elif ((seconds >= 3600)); then
+    echo "$((seconds / 3600))h"
+  else
+    echo "$((seconds / 60))m$((seconds % 60))s"
+  fi
+}
+
+# cluster_kubeconfig OWN: prints the credential for what the kubelet's may not do, given the hook's own, if it has one.
+cluster_kubeconfig() {
+  local k3s_admin=/var/vcap/store/k3s-datadir/k3s.yaml
+  if [[ -n $1$shared_kubeconfig ]]; then
+    printf %s "${1:-$shared_kubeconfig}"
+  elif [[ -e $k3s_admin ]]; then
+    printf %s "$k3s_admin"
+  fi
+}
+
+# run_gate COMMAND KUBECONFIG FLAG...: sets $verdict and $code. With no KUBECONFIG, the command finds its own.
 run_gate() {
   local command=$1 kubeconfig=$2
   shift 2
-  if [[ -z $kubeconfig && $command != wait && -e $k3s_admin_kubeconfig ]]; then
-    kubeconfig=$k3s_admin_kubeconfig
-  fi
-  verdict=$(/var/vcap/packages/node-gate/bin/node-gate "$command" "--bypass-file=$bypass_file" ${kubeconfig:+"--kubeconfig=$kubeconfig"} "$@")
+  verdict=$("$gate" "$command" "--bypass-file=$bypass_file" ${kubeconfig:+"--kubeconfig=$kubeconfig"} "$@")
   code=$?
   if [[ -z $verdict && -e $bypass_file ]]; then
-    verdict="bypassed: $bypass_file exists" code=0
+    verdict="bypassed: $bypass_file exists, and is $(age_of "$bypass_file") old" code=0
   elif [[ -z $verdict ]]; then
     verdict="node-gate $command ended with exit $code and no verdict; see the stderr log"
     # Bash runs an empty file as a script that succeeds. Nothing was seen.

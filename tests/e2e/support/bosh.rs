@@ -1,9 +1,91 @@
-//! Renders the BOSH job with Ruby's ERB.
+//! Stands in for the BOSH director and agent: it applies ops-files, renders the job, and runs its hooks.
 
-use super::{Gate, Run, repository};
+use super::{Gate, Run, binary, read, repository, write};
+use serde_json::{Value, json};
 use std::path::Path;
 
+pub const JOB: &str = "/var/vcap/jobs/node-gate";
+pub const K3S_KUBELET_CONFIG: &str = "/var/vcap/store/k3s-datadir/agent/kubelet.kubeconfig";
+
 pub fn render(properties: &str, into: impl AsRef<Path>, is_bootstrap: bool) -> Run {
-    let ruby = Gate::new("ruby").arg(repository("tests/rig/render-job.rb")).arg(repository("jobs/node-gate"));
-    ruby.arg(into.as_ref()).args(if is_bootstrap { "bootstrap" } else { "" }).input(properties).run()
+    render_from(&repository(""), properties, into.as_ref(), is_bootstrap)
+}
+
+pub fn render_from(release: &Path, properties: &str, into: &Path, is_bootstrap: bool) -> Run {
+    let ruby = Gate::new("ruby").arg(repository("tests/rig/render-job.rb")).arg(release.join("jobs/node-gate"));
+    ruby.arg(into).args(if is_bootstrap { "bootstrap" } else { "" }).input(properties).run()
+}
+
+/// Installs the package at its real path, so only in a sandbox.
+pub fn compile_package(release: &Path, sources: &Path) {
+    assert!(std::env::var_os("NODE_GATE_SANDBOX").is_some());
+    let packaging = Gate::new("bash").arg(release.join("packages/node-gate/packaging")).dir(sources);
+    packaging.env("BOSH_INSTALL_TARGET", "/var/vcap/packages/node-gate").run().exits(0);
+}
+
+/// Installs the checkout's package and job.
+pub fn install(properties: Value) {
+    let sources = tempfile::tempdir().unwrap();
+    write(sources.path().join("node-gate/node-gate"), std::fs::read(binary()).unwrap());
+    compile_package(&repository(""), sources.path());
+    render(&properties.to_string(), JOB, true).exits(0);
+}
+
+/// With the agent's bare environment.
+pub fn hook(name: &str) -> Gate {
+    Gate::bare(format!("{JOB}/bin/{name}")).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin")
+}
+
+/// Why the director stops a VM's jobs. Each reason deletes one more of the VM, the instance and the deployment.
+#[derive(Clone, Copy)]
+pub enum Stop {
+    Update,
+    Recreate,
+    ScaleDown,
+    DeleteDeployment,
+}
+
+pub fn pre_stop(stop: Stop) -> Gate {
+    let states = ["VM", "INSTANCE", "DEPLOYMENT"].into_iter().enumerate();
+    states.fold(hook("pre-stop"), |hook, (index, what)| {
+        hook.env(&format!("BOSH_{what}_NEXT_STATE"), if index < stop as usize { "delete" } else { "keep" })
+    })
+}
+
+pub fn template(name: &str) -> Value {
+    serde_saphyr::from_str(&read(repository("templates/bosh").join(name))).unwrap()
+}
+
+/// A manifest of k3s servers and agents, after these of the shipped ops-files.
+pub fn k3s_manifest_with(ops_files: &[&str]) -> Value {
+    let group = |name: &str| json!({"name": name, "jobs": [{"name": format!("k3s-{name}"), "release": "k3s-wrapper"}]});
+    let mut manifest =
+        json!({"releases": [{"name": "k3s-wrapper"}], "instance_groups": [group("server"), group("agent")]});
+    for operations in ops_files.iter().map(|name| template(name)) {
+        for operation in operations.as_array().unwrap() {
+            assert_eq!(operation["type"], "replace");
+            *locate(&mut manifest, operation["path"].as_str().unwrap()) = operation["value"].clone();
+        }
+    }
+    manifest
+}
+
+/// Follows an ops-file's path. From its first `?` on, what is missing is made.
+fn locate<'a>(mut value: &'a mut Value, path: &str) -> &'a mut Value {
+    let mut may_be_missing = false;
+    for step in path.split('/').skip(1) {
+        may_be_missing |= step.ends_with('?');
+        let step = step.trim_end_matches('?');
+        value = if let Some(name) = step.strip_prefix("name=") {
+            let items = value.as_array_mut().unwrap();
+            if may_be_missing && items.iter().all(|item| item["name"] != name) {
+                items.push(json!({"name": name}));
+            }
+            items.iter_mut().find(|item| item["name"] == name).unwrap_or_else(|| panic!("no {step} for {path}"))
+        } else {
+            assert!(may_be_missing || value.get(step).is_some(), "no {step} for {path}");
+            &mut value[step]
+        };
+    }
+    value
 }

@@ -1,24 +1,46 @@
 //! What the job renders to. root::bosh_hooks runs it.
 
-use crate::support::bosh::render;
+use crate::support::bosh::{k3s_manifest_with, render, template};
 use crate::support::*;
+use serde_json::json;
 
-/// The arguments that a hook would pass, as bash reads them.
-fn flags(properties: &str, hook: &str) -> Vec<String> {
+/// The arguments in these of the hooks' lists, as bash reads them.
+fn flags(properties: &str, lists: &[&str]) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     render(properties, &folder, true).exits(0);
-    let script = format!(r#"config_dir=config; source config/settings.sh; printf '%s\n' "${{{hook}_flags[@]}}""#);
+    let words: Vec<String> = lists.iter().map(|list| format!(r#""${{{list}_flags[@]}}""#)).collect();
+    let script = format!(r"config_dir=config; source config/settings.sh; printf '%s\n' {}", words.join(" "));
     shell(&folder, &script).lines().map(str::to_owned).collect()
 }
 
+/// Asserts that the command accepts these flags, and offers no others but the exceptions.
+#[track_caller]
+fn are_all_flags_of(command: &str, flags: &[String], exceptions: &str) {
+    let exceptions = format!("--help --kubeconfig --bypass-file {exceptions}");
+    let help = gate(command).arg("--help").run().exits(0).stdout;
+    let offered = help
+        .lines()
+        .filter(|line| line.trim().starts_with('-'))
+        .filter_map(|line| line.split_whitespace().find(|word| word.starts_with("--")));
+    for flag in offered.filter(|flag| !exceptions.split(' ').any(|exception| exception == *flag)) {
+        assert!(flags.iter().any(|given| given.split('=').next() == Some(flag)), "{command} {flag} has no property");
+    }
+    let bypassed = flags.iter().fold(gate(command).args("--bypass-file /"), Gate::arg);
+    bypassed.config("/dev/null").run().exits(0).says("bypassed");
+}
+
+/// With values as people type them.
+const EVERY_PROPERTY: &str = "node_name: 42, context: c, server: 'https://127.0.0.1:1', output: json, quiet: yes,
+    positive: One, ignore: [Two], negative: Three, require: {KernelDeadlock: False}, strict: 'true',
+    ignore_taint: [a], block_taint: [b], accept_loss: dns,
+    post_start: {timeout: 1h 30m, stable_for: 0, proof: none, warn_only: true, require_schedulable: on, api_ready: true,
+                 critical_pods: true, pods: ['a in (b, c),!d'], kubelet_version: 1.30, expect_uncordon: true},
+    pre_stop: {selector: a=b, max_unavailable: 10%, proof: lease, voters: 0, warn_only: true}";
+
 #[test]
 #[ignore = "needs Ruby"]
-fn every_flag_of_wait_can_be_reached_with_values_as_people_type_them() {
-    let properties = "{node_name: 42, context: c, server: 'https://a.test:6443', output: json, quiet: yes, positive: One, ignore: [Two],
-        negative: Three, require: {KernelDeadlock: False}, strict: 'true', ignore_taint: [a], block_taint: [b],
-        post_start: {timeout: 1h 30m, stable_for: 0, proof: none, warn_only: true, require_schedulable: on, api_ready: true,
-                     critical_pods: true, pods: ['a in (b, c),!d'], kubelet_version: 1.30}}";
-    let flags = flags(properties, "post_start");
+fn every_flag_of_post_start_and_wait_has_a_property() {
+    let compared = flags(&format!("{{{EVERY_PROPERTY}}}"), &["post_start"]);
     for want in [
         "--node=42",
         "--timeout=5400.0",
@@ -27,25 +49,37 @@ fn every_flag_of_wait_can_be_reached_with_values_as_people_type_them() {
         "--kubelet-version=1.30",
         "--pods=a in (b, c),!d",
     ] {
-        assert!(flags.iter().any(|flag| flag == want), "{want} in {flags:?}");
+        assert!(compared.iter().any(|flag| flag == want), "{want} in {compared:?}");
     }
-    let help = gate("wait --help").run().stdout;
-    let offered = help
-        .lines()
-        .filter(|line| line.trim().starts_with('-'))
-        .filter_map(|line| line.split_whitespace().find(|word| word.starts_with("--")));
-    for flag in offered.filter(|flag| !["--help", "--kubeconfig", "--bypass-file"].contains(flag)) {
-        assert!(flags.iter().any(|given| given.split('=').next() == Some(flag)), "{flag} has no property");
-    }
-    flags.iter().fold(gate("wait --bypass-file /"), Gate::arg).config("/dev/null").run().exits(0).says("bypassed");
+    are_all_flags_of("post-start", &compared, "");
+    let not_compared = format!("{{compare: false, {EVERY_PROPERTY}}}");
+    are_all_flags_of("wait", &flags(&not_compared, &["post_start"]), "");
+    are_all_flags_of("reset", &flags(&not_compared, &["reset"]), "--warn-only");
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn every_flag_of_can_stop_has_a_property() {
+    let properties = format!("{{{EVERY_PROPERTY}}}");
+    are_all_flags_of("can-stop", &flags(&properties, &["pre_stop", "peer"]), "--require-schedulable");
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn recording_gets_fifteen_seconds_at_most() {
+    assert_eq!(flags("{}", &["record"])[0], "--timeout=15");
+    assert_eq!(flags("pre_stop: {timeout: 4}", &["record"])[0], "--timeout=4.0");
 }
 
 #[test]
 #[ignore = "needs Ruby"]
 fn values_stay_text_in_the_shell() {
     let nasty = r#"-x $(touch /tmp/no) `id`; "a' \ * é"#;
-    let flags = flags(&serde_json::json!({"ignore": [nasty], "context": nasty}).to_string(), "pre_stop");
-    assert!(flags.contains(&format!("--ignore={nasty}")) && flags.contains(&format!("--context={nasty}")), "{flags:?}");
+    let properties = json!({"ignore": [nasty], "negative": [nasty], "accept_loss": [nasty], "context": nasty});
+    let flags = flags(&properties.to_string(), &["post_start"]);
+    for flag in ["ignore", "negative", "accept-loss", "context"] {
+        assert!(flags.contains(&format!("--{flag}={nasty}")), "{flag} in {flags:?}");
+    }
 }
 
 #[test]
@@ -63,6 +97,10 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
         ("pre_stop: {selector: 'a in b'}", "pre_stop.selector"),
         ("pre_stop: {max_unavailable: 0}", "pre_stop.max_unavailable"),
         ("post_deploy: {min_ready: 150%}", "post_deploy.min_ready"),
+        ("compare: sometimes", "compare"),
+        ("{compare: false, accept_loss: 'dns, service-network'}", "accept_loss"),
+        ("post_start: {expect_uncordon: [a]}", "post_start.expect_uncordon"),
+        ("post_stop: {max_pause: 0}", "post_stop.max_pause"),
         ("node_name: a b", "node_name"),
         ("ignore: [ready]", "ignore"),
         ("positive: 'A, B'", "positive"),
@@ -87,15 +125,21 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
 
 #[test]
 #[ignore = "needs Ruby"]
-fn the_examples_name_this_release_and_version() {
-    let addon = "c = YAML.safe_load_file('runtime-config.yml'); puts c['releases'][0]['version'], c['addons'][0]['jobs'][0]['name']";
-    assert_eq!(
-        shell(repository("templates/bosh"), &format!("ruby -ryaml -e \"{addon}\"")),
-        format!("{}\nnode-gate\n", env!("CARGO_PKG_VERSION"))
-    );
-    let operations =
-        "puts YAML.safe_load_file('add-node-gate.yml').map { |operation| operation['value']['name'] }.uniq";
-    assert_eq!(shell(repository("templates/bosh"), &format!("ruby -ryaml -e \"{operations}\"")), "node-gate\n");
+fn the_addon_and_the_ops_file_add_the_same_job_of_this_release() {
+    let addon = template("runtime-config.yml");
+    assert_eq!(addon["releases"], json!([{"name": "node-gate", "version": env!("CARGO_PKG_VERSION")}]));
+    let job = &addon["addons"][0]["jobs"][0];
+    assert_eq!([&job["name"], &job["release"]], ["node-gate"; 2]);
+
+    let manifest = k3s_manifest_with(&["add-node-gate.yml"]);
+    assert_eq!(manifest["releases"][1]["name"], "node-gate");
+    for group in [0, 1] {
+        assert_eq!(&manifest["instance_groups"][group]["jobs"][1], job);
+    }
+    let flags = flags(&job["properties"].to_string(), &["post_start"]);
+    for want in ["--expect-uncordon", "--accept-loss=daemonset/*/svclb-*"] {
+        assert!(flags.iter().any(|flag| flag == want), "{want} in {flags:?}");
+    }
 }
 
 #[test]
@@ -103,7 +147,7 @@ fn the_examples_name_this_release_and_version() {
 fn a_selector_renders_exactly_if_the_gate_accepts_it() {
     for selector in SELECTORS.split('|') {
         let parsed = gate("can-stop --bypass-file /").arg(format!("--selector={selector}")).config("/dev/null").run();
-        let properties = serde_json::json!({"pre_stop": {"selector": selector}}).to_string();
+        let properties = json!({"pre_stop": {"selector": selector}}).to_string();
         render(&properties, tempfile::tempdir().unwrap(), false).exits(i32::from(parsed.code != Some(0)));
     }
 }

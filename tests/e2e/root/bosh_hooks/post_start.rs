@@ -1,0 +1,74 @@
+use super::{BYPASS, PROGRAM, both_logs_end_with};
+use crate::support::bosh::{K3S_KUBELET_CONFIG, hook, install};
+use crate::support::node::{listener, on_this_machine, with_conditions};
+use crate::support::*;
+use serde_json::{Value, json};
+
+#[test]
+#[ignore = "needs root and Ruby"]
+fn a_rollout_of_four_nodes_stops_at_the_bad_one() {
+    in_sandbox(|| {
+        let cluster = Cluster::start();
+        install(json!({"post_start": {"timeout": 6, "stable_for": 1}}));
+        let mut updated = Vec::new();
+        let halted = (0..4).find_map(|index| {
+            let (name, kubelet) = (format!("agents-{index}"), listener());
+            let deadlock = if index == 2 { "True" } else { "False" };
+            cluster.create(on_this_machine(
+                with_conditions(&name, &[("Ready", "True"), ("KernelDeadlock", deadlock)]),
+                &kubelet,
+            ));
+            write(K3S_KUBELET_CONFIG, read(cluster.kubelet_config(&name)));
+            updated.push(name);
+            Some(hook("post-start").run()).filter(|run| run.code != Some(0))
+        });
+        assert_eq!(updated, ["agents-0", "agents-1", "agents-2"]);
+        let halted = halted.unwrap().exits(1).says(BYPASS).says("agents-2 is not healthy after");
+        both_logs_end_with(halted, "KernelDeadlock=True (WhyKernelDeadlock)");
+    });
+}
+
+#[test]
+#[ignore = "needs root and Ruby"]
+fn it_keeps_an_inline_kubeconfig_secret_and_can_be_softened_or_bypassed() {
+    in_sandbox(|| {
+        let cluster = Cluster::start();
+        let kubeconfig = read(cluster.config_for("inline", json!({"token": cluster::NODE_TOKEN})));
+        let with = |post_start: Value| install(json!({"kubeconfig": kubeconfig, "post_start": post_start}));
+        with(json!({"timeout": 3}));
+        both_logs_end_with(hook("post-start").run().exits(1).never_says("MARKED"), "by-token is not healthy");
+        with(json!({"timeout": 3, "warn_only": true}));
+        both_logs_end_with(hook("post-start").run().exits(0), "not registered");
+        with(json!({"enabled": false}));
+        hook("post-start").run().exits(0).never_says("MARKED");
+        install(json!({"kubeconfig_path": "/no such/file", "post_start": {"timeout": 1}}));
+        both_logs_end_with(hook("post-start").run().exits(3), "/no such/file");
+
+        with(json!({}));
+        let running = hook("post-start").start().until("not registered");
+        assert!(!shell("/", "cat /proc/[0-9]*/cmdline 2>/dev/null || true").contains("MARKED"));
+        write(BYPASS, "");
+        both_logs_end_with(running.finish().exits(0), "bypassed");
+    });
+}
+
+#[test]
+#[ignore = "needs root and Ruby"]
+fn a_bypass_shows_its_age_even_if_the_program_is_broken() {
+    in_sandbox(|| {
+        install(json!({}));
+        let bypass_since = |when: &str| {
+            shell("/", &format!("mkdir -p \"$(dirname {BYPASS})\"; touch --date '{when}' {BYPASS}"));
+            both_logs_end_with(hook("post-start").run().exits(0), "bypassed")
+        };
+        bypass_since("72 hours ago").says("3d");
+
+        // Bash runs an empty file, as a crash can leave one, as a script that succeeds.
+        write(PROGRAM, "");
+        bypass_since("72 hours ago").says("is 3d old");
+        bypass_since("5 hours ago").says("is 5h old");
+        bypass_since("7 minutes ago").says("is 7m");
+        std::fs::remove_file(BYPASS).unwrap();
+        both_logs_end_with(hook("post-start").run().exits(3), "no verdict");
+    });
+}

@@ -1,0 +1,80 @@
+//! A k3s VM whose Node is a stand-in, in a cluster of its own.
+
+use crate::support::bosh::{K3S_KUBELET_CONFIG, install};
+use crate::support::kubelet::NODE;
+use crate::support::*;
+use serde_json::{Value, json};
+
+pub const PODS: &str = "/api/v1/namespaces/default/pods";
+
+pub struct Vm {
+    pub cluster: Cluster,
+}
+
+impl Vm {
+    pub fn start() -> Self {
+        let cluster = Cluster::start();
+        cluster.create(healthy(NODE));
+        write(K3S_KUBELET_CONFIG, read(cluster.kubelet_config(NODE)));
+        Self { cluster }
+    }
+
+    /// Installs the job with short waits, and no proof of a kubelet that is not there.
+    pub fn deploy(&self, mut properties: Value) {
+        for (hook, name, value) in [
+            ("post_start", "proof", json!("none")),
+            ("post_start", "stable_for", json!(0)),
+            ("post_start", "timeout", json!(4)),
+            ("pre_stop", "timeout", json!(4)),
+        ] {
+            if properties[hook][name].is_null() {
+                properties[hook][name] = value;
+            }
+        }
+        install(properties);
+    }
+
+    pub fn node(&self) -> Value {
+        self.cluster.node(NODE).unwrap()
+    }
+
+    fn has_annotation(&self, key: &str) -> bool {
+        self.node()["metadata"]["annotations"][key].is_string()
+    }
+
+    pub fn has_record(&self) -> bool {
+        self.has_annotation("node-gate/record")
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.has_annotation("node-gate/halted")
+    }
+
+    pub fn is_cordoned(&self) -> bool {
+        self.node()["spec"]["unschedulable"] == true
+    }
+
+    #[track_caller]
+    pub fn assert_unmarked(&self) {
+        assert!(!self.has_record() && !self.is_halted() && !self.is_cordoned(), "{}", self.node());
+    }
+
+    pub fn set_gpus(&self, count: u8) {
+        let gpus = json!({"example.com/gpu": count.to_string()});
+        self.cluster.patch(NODE, json!({"status": {"capacity": gpus, "allocatable": gpus}}));
+    }
+
+    /// A Ready pod, whose controller has its name. With no grace period, it ends without a kubelet.
+    pub fn add_pod(&self, name: &str, controller: Option<&str>) {
+        let owners =
+            Vec::from_iter(controller.map(
+                |kind| json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true}),
+            ));
+        let metadata = json!({"name": name, "labels": {"app": name}, "ownerReferences": owners});
+        let containers = json!([{"name": "main", "image": "none"}]);
+        let spec = json!({"nodeName": NODE, "terminationGracePeriodSeconds": 0, "containers": containers});
+        self.cluster.call("POST", PODS, &json!({"metadata": metadata, "spec": spec}));
+        let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+        self.cluster.call("PATCH", &format!("{PODS}/{name}/status"), &json!({"status": status}));
+    }
+}
