@@ -35,7 +35,8 @@ const EVERY_PROPERTY: &str = "node_name: 42, context: c, server: 'https://127.0.
     ignore_taint: [a], block_taint: [b], accept_loss: dns,
     post_start: {timeout: 1h 30m, stable_for: 0, proof: none, warn_only: true, require_schedulable: on, api_ready: true,
                  critical_pods: true, pods: ['a in (b, c),!d'], kubelet_version: 1.30, expect_uncordon: true},
-    pre_stop: {selector: a=b, max_unavailable: 10%, proof: lease, voters: 0, warn_only: true}";
+    pre_stop: {selector: a=b, max_unavailable: 10%, proof: lease, voters: 0, warn_only: true,
+               evict_unmanaged: true, drain_selector: '!a', grace_period: 1m 0.5s}";
 
 #[test]
 #[ignore = "needs Ruby"]
@@ -59,9 +60,12 @@ fn every_flag_of_post_start_and_wait_has_a_property() {
 
 #[test]
 #[ignore = "needs Ruby"]
-fn every_flag_of_can_stop_has_a_property() {
+fn every_flag_of_can_stop_and_pre_stop_has_a_property() {
     let properties = format!("{{{EVERY_PROPERTY}}}");
     are_all_flags_of("can-stop", &flags(&properties, &["pre_stop", "peer"]), "--require-schedulable");
+    let mut with_a_turn = flags(&properties, &["pre_stop", "peer", "drain"]);
+    with_a_turn.push("--take-turn".into());
+    are_all_flags_of("pre-stop", &with_a_turn, "--require-schedulable --peers-kubeconfig --leaving");
 }
 
 #[test]
@@ -101,6 +105,15 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
         ("{compare: false, accept_loss: 'dns, service-network'}", "accept_loss"),
         ("post_start: {expect_uncordon: [a]}", "post_start.expect_uncordon"),
         ("post_stop: {max_pause: 0}", "post_stop.max_pause"),
+        ("pre_stop: {drain: gently}", "pre_stop.drain"),
+        ("pre_stop: {take_turn: 2}", "pre_stop.take_turn"),
+        ("pre_stop: {evict_unmanaged: some}", "pre_stop.evict_unmanaged"),
+        ("pre_stop: {drain_selector: 'a b'}", "pre_stop.drain_selector"),
+        ("pre_stop: {grace_period: -1}", "pre_stop.grace_period"),
+        ("{compare: false, pre_stop: {drain: true}}", "pre_stop.drain"),
+        ("{compare: false, pre_stop: {take_turn: true}}", "pre_stop.take_turn"),
+        ("{post_start: {enabled: false}, pre_stop: {drain: true}}", "pre_stop.drain"),
+        ("{post_start: {enabled: false}, pre_stop: {take_turn: true}}", "pre_stop.take_turn"),
         ("node_name: a b", "node_name"),
         ("ignore: [ready]", "ignore"),
         ("positive: 'A, B'", "positive"),
@@ -139,6 +152,22 @@ fn the_addon_and_the_ops_file_add_the_same_job_of_this_release() {
     let flags = flags(&job["properties"].to_string(), &["post_start"]);
     for want in ["--expect-uncordon", "--accept-loss=daemonset/*/svclb-*"] {
         assert!(flags.iter().any(|flag| flag == want), "{want} in {flags:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn the_second_ops_file_turns_on_drains_and_turns_and_ends_the_wrappers_sleep() {
+    let manifest = k3s_manifest_with(&["add-node-gate.yml", "drain-and-take-turns.yml"]);
+    for group in [0, 1] {
+        let [wrapper, gate] = [0, 1].map(|job| &manifest["instance_groups"][group]["jobs"][job]["properties"]);
+        assert_eq!(wrapper, &json!({"k3s": {"bosh-post-start-delay-seconds": 0}}));
+        assert_eq!([&gate["pre_stop"]["drain"], &gate["pre_stop"]["take_turn"]], [true; 2]);
+        assert_eq!(gate["post_start"]["expect_uncordon"], true);
+        // Only servers have a k3s.yaml.
+        assert_eq!(gate["pre_stop"]["kubeconfig"].is_string(), group == 1);
+        let interpolated = gate.to_string().replace("((node_gate_peers_kubeconfig))", "clusters: []");
+        render(&interpolated, tempfile::tempdir().unwrap(), false).exits(0);
     }
 }
 

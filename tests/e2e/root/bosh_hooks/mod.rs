@@ -1,10 +1,12 @@
 //! The rendered hooks, at their real paths and with the agent's bare environment.
 
 mod compare;
+mod drain;
 mod post_deploy;
 mod post_start;
 mod post_stop;
 mod pre_stop;
+mod turns;
 mod vm;
 
 use crate::support::Run;

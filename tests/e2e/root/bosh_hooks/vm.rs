@@ -77,4 +77,10 @@ impl Vm {
         let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
         self.cluster.call("PATCH", &format!("{PODS}/{name}/status"), &json!({"status": status}));
     }
+
+    pub fn pods(&self) -> Vec<String> {
+        let list = self.cluster.call("GET", PODS, &Value::Null);
+        let pods = list["items"].as_array().unwrap().iter();
+        pods.map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+    }
 }

@@ -1,0 +1,71 @@
+//! `pre_stop.drain`, with only the kubelet's credential.
+
+use super::vm::{PODS, Vm};
+use super::{BYPASS, both_logs_end_with};
+use crate::support::bosh::{Stop, hook, pre_stop};
+use crate::support::kubelet::NODE;
+use crate::support::*;
+use serde_json::{Value, json};
+
+#[test]
+#[ignore = "needs root and Ruby"]
+fn a_failed_drain_refuses_the_stop_and_a_good_one_ends_with_post_start() {
+    in_sandbox(|| {
+        let vm = Vm::start();
+        vm.add_pod("agent", Some("DaemonSet"));
+        vm.add_pod("bare", None);
+        vm.add_pod("web", Some("ReplicaSet"));
+        vm.deploy(json!({"pre_stop": {"drain": true}}));
+        both_logs_end_with(pre_stop(Stop::Update).run().exits(1).says("--skip-drain"), "bare");
+        pre_stop(Stop::DeleteDeployment).run().exits(0).says("being deleted");
+        write(BYPASS, "");
+        pre_stop(Stop::Update).run().exits(0).says("bypassed");
+        std::fs::remove_file(BYPASS).unwrap();
+        vm.assert_unmarked();
+        assert_eq!(vm.pods(), ["agent", "bare", "web"]);
+
+        let only_bare = json!({"drain": true, "timeout": 30, "evict_unmanaged": true, "drain_selector": "app=bare", "grace_period": 7});
+        vm.deploy(json!({"pre_stop": only_bare}));
+        let draining = pre_stop(Stop::Update).start();
+        let bare = format!("{PODS}/bare");
+        eventually("the pod is evicted with that grace period", || {
+            vm.cluster.call("GET", &bare, &Value::Null)["metadata"]["deletionGracePeriodSeconds"] == 7
+        });
+        vm.cluster.call("DELETE", &bare, &json!({"gracePeriodSeconds": 0}));
+        draining.finish().exits(0);
+        assert_eq!(vm.pods(), ["agent", "web"]);
+        assert!(vm.is_cordoned() && vm.has_record());
+        hook("post-start").run().exits(0);
+        vm.assert_unmarked();
+
+        // The old pre-stop's cordon is lifted before a `wait` that it would block.
+        pre_stop(Stop::Update).run().exits(0);
+        vm.deploy(json!({"compare": false, "post_start": {"require_schedulable": true}}));
+        hook("post-start").run().exits(0);
+        vm.assert_unmarked();
+
+        vm.cluster.order("stop-api");
+        vm.deploy(json!({"pre_stop": {"drain": true, "timeout": 1}}));
+        pre_stop(Stop::Update).run().exits(0).says("WARNING");
+        vm.deploy(json!({"pre_stop": {"drain": true, "timeout": 1, "block_if_unseen": true}}));
+        pre_stop(Stop::Update).run().exits(3).says("--skip-drain");
+    });
+}
+
+#[test]
+#[ignore = "needs root and Ruby"]
+fn a_bad_node_is_cordoned_again_after_the_wrappers_uncordon() {
+    in_sandbox(|| {
+        let vm = Vm::start();
+        vm.set_gpus(2);
+        vm.deploy(json!({"pre_stop": {"drain": true}, "post_start": {"timeout": 60, "expect_uncordon": true}}));
+        pre_stop(Stop::Update).run().exits(0);
+        vm.set_gpus(0);
+        let running = hook("post-start").start().until("example.com/gpu");
+        vm.cluster.cordon(NODE, false);
+        eventually("the cordon is back", || vm.is_cordoned());
+        vm.set_gpus(2);
+        running.finish().exits(0);
+        vm.assert_unmarked();
+    });
+}
