@@ -47,6 +47,7 @@ mod tools {
 
 /// What scripts/dist and `scripts/bosh-release --stage-only` leave in dist, and an API server.
 mod shipped {
+    mod bosh;
     mod install;
     mod scripts;
 }
