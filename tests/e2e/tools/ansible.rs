@@ -120,3 +120,19 @@ fn deregister_is_a_change_only_when_it_deletes() {
     role(folder.path(), "deregister", &variables).run().exits(0).says("changed=1");
     role(folder.path(), "deregister", &variables).run().exits(0).says("changed=0");
 }
+
+#[test]
+#[ignore = "needs ansible-playbook and an API server"]
+fn a_deletion_is_a_change_also_when_the_step_then_fails() {
+    let mut node = healthy("ansible-held");
+    node["metadata"]["finalizers"] = json!(["a.test/held"]);
+    shared().create(node);
+    shared().renew("ansible-held", 1);
+    let folder = tempfile::tempdir().unwrap();
+    let installed = folder.path().join("installed");
+    std::fs::copy(binary(), &installed).unwrap();
+    let variables = json!({"node_gate_kubeconfig": shared().role_config("deregister"), "node_gate_node": "ansible-held",
+        "node_gate_timeout": 6, "node_gate_binary": binary(), "node_gate_install_path": installed});
+    role(folder.path(), "deregister", &variables).run().exits(2).says("changed=1").says("failed=1");
+    assert!(shared().node("ansible-held").unwrap()["metadata"]["deletionTimestamp"].is_string());
+}

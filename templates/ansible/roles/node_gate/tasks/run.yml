@@ -29,9 +29,9 @@
   check_mode: false
   when: not (ansible_check_mode and (node_gate_install is changed or node_gate_command == 'deregister'))
   changed_when: >-
-    node_gate_command == 'deregister' and node_gate_result.stdout | default('') is match('{')
-    and (node_gate_result.stdout | from_json).findings | selectattr('subject', 'eq', 'deletion')
-        | selectattr('state', 'eq', 'pass') | list | length > 0
+    node_gate_result.stdout | default('') is match('{')
+    and (node_gate_result.stdout | from_json).findings | selectattr('write', 'defined')
+        | selectattr('write', 'in', ['done', 'unconfirmed']) | list | length > 0
   failed_when: false
 
 - name: Register the report
