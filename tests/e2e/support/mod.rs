@@ -1,5 +1,6 @@
 //! The test rig: real clusters and kubelets, faults between them and the gate, and a way to run it.
 
+pub mod ansible;
 pub mod bosh;
 pub mod cluster;
 pub mod gateway;

@@ -44,3 +44,19 @@ argument_specs:
     options:
       <<: *common
       node_gate_deregister_args: *arguments
+  pre_stop:
+    short_description: Before an update, record what the node has (node-gate pre-stop)
+    options:
+      <<: *common
+      node_gate_pre_stop_args: *arguments
+  post_start:
+    short_description: After an update, compare the node with its record, and hand it back (node-gate post-start)
+    options:
+      <<: *common
+      node_gate_args: *arguments
+      node_gate_post_start_args: *arguments
+  reset:
+    short_description: Hand the node back with no checks (node-gate reset)
+    options:
+      <<: *common
+      node_gate_reset_args: *arguments

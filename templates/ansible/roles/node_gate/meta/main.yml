@@ -3,7 +3,6 @@ galaxy_info:
   author: The node-gate developers
   description: Stops a rolling update at the first bad Kubernetes node
   license: Apache-2.0
-  # For the command module's expand_argument_vars.
   min_ansible_version: "2.16"
   standalone: false
 allow_duplicates: true

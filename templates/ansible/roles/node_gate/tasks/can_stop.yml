@@ -3,4 +3,4 @@
   ansible.builtin.include_tasks: run.yml
   vars:
     node_gate_command: can-stop
-    node_gate_command_args: "{{ node_gate_can_stop_args }}"
+    node_gate_argument_lists: ["{{ node_gate_can_stop_args }}"]

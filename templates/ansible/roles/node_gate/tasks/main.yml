@@ -3,4 +3,4 @@
   ansible.builtin.include_tasks: run.yml
   vars:
     node_gate_command: wait
-    node_gate_command_args: "{{ node_gate_args }}"
+    node_gate_argument_lists: ["{{ node_gate_args }}"]

@@ -1,0 +1,37 @@
+//! Runs Ansible's programs, with all that they keep in one folder.
+
+use super::{Gate, Run, write};
+use serde_json::Value;
+use std::path::Path;
+
+const LOCAL_HOSTS: &str = "[all:vars]
+ansible_connection=local
+ansible_become=false
+ansible_pipelining=true
+ansible_python_interpreter={{ ansible_playbook_python }}
+";
+
+pub fn ansible(program: &str, folder: &Path) -> Gate {
+    Gate::new(program)
+        .env("ANSIBLE_HOME", folder)
+        .env("ANSIBLE_REMOTE_TEMP", folder.join("remote"))
+        .env("LC_ALL", "C.UTF-8")
+        .dir(folder)
+}
+
+/// Every host is this machine, unless the inventory gives it an interpreter that leads elsewhere.
+pub fn playbook(folder: &Path, play: &Path, inventory: &str, variables: &Value) -> Gate {
+    let inventory = write(folder.join("inventory"), format!("{inventory}\n{LOCAL_HOSTS}"));
+    ansible("ansible-playbook", folder).arg("-i").arg(inventory).arg("-e").arg(variables.to_string()).arg(play)
+}
+
+/// The name and the message of the one task that failed.
+#[track_caller]
+pub fn failure(run: &Run) -> (String, String) {
+    let mut failed = run.stdout.split("\nTASK [").filter_map(|task| Some((task, task.split_once("FAILED! => ")?.1)));
+    let (Some((task, result)), None) = (failed.next(), failed.next()) else {
+        panic!("expected one task to fail:\n{}", run.stdout)
+    };
+    let result: Value = serde_json::from_str(result.lines().next().unwrap()).unwrap();
+    (task.split_once("] *").unwrap().0.to_owned(), result["msg"].as_str().unwrap().to_owned())
+}
