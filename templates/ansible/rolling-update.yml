@@ -1,9 +1,18 @@
 ---
-# A rolling update that stops at the first bad node. Put your own steps in a task file and pass it as update_tasks:
-#   ansible-playbook -i INVENTORY rolling-update.yml -e node_gate_cluster_kubeconfig=/etc/node-gate/kubeconfig
+# A rolling update that drains each node in its turn, and stops at the first that comes back worse.
+# Put your own steps in a task file and pass its absolute path as update_tasks:
+#   ansible-playbook -i INVENTORY rolling-update.yml -e node_gate_cluster_kubeconfig=/etc/node-gate/peers.kubeconfig
+- name: Check every host before any is changed
+  hosts: control_plane:workers
+  any_errors_fatal: true
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Require a credential for the peers
+      ansible.builtin.import_tasks: tasks/require-peers-credential.yml
+
 - name: Update the control plane
   hosts: control_plane
-  # can-stop is not a lock, so voters go one at a time.
   serial: 1
   any_errors_fatal: true
   become: true
@@ -14,8 +23,8 @@
 
 - name: Update the workers
   hosts: workers
-  # A batch asks can-stop together, so two may go down at once. What it prevents is a batch beside a broken node.
-  serial: 2
+  # A batch moves in step, so all of its hosts need a turn at once: raise --max-unavailable with this.
+  serial: 1
   # Without this, Ansible goes on for as long as one host of the batch is well.
   any_errors_fatal: true
   become: true

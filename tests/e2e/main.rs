@@ -63,6 +63,7 @@ mod root {
 
 /// Root, and nodes that run real pods: containerd, runc, the CNI plugins, kube-proxy, CoreDNS and busybox.
 mod pods {
+    mod ansible;
     mod canary;
     mod compare;
     mod drain;

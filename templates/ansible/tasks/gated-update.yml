@@ -1,13 +1,11 @@
 ---
-- name: Wait until the cluster can spare the node
-  ansible.builtin.include_role:
-    name: node_gate
-    tasks_from: can_stop
-
-- name: Record what the node has
+- name: Take a turn, record what the node has, and drain it
   ansible.builtin.include_role:
     name: node_gate
     tasks_from: pre_stop
+  vars:
+    node_gate_take_turn: true
+    node_gate_drain: true
 
 - name: Do the update
   ansible.builtin.include_tasks: "{{ update_tasks | default('restart-kubelet.yml') }}"

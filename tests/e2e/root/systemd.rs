@@ -2,6 +2,7 @@
 
 mod compare;
 mod manager;
+mod reboot;
 mod wait;
 
 use crate::support::*;

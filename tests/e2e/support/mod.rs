@@ -7,6 +7,7 @@ pub mod gateway;
 pub mod kubelet;
 pub mod mock;
 pub mod node;
+pub mod peers;
 pub mod pods;
 pub mod process;
 pub mod relay;

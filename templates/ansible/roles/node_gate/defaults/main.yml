@@ -10,6 +10,8 @@ node_gate_cluster_kubeconfig: "{{ node_gate_kubeconfig }}"
 node_gate_can_stop_args: []
 node_gate_cluster_args: []
 node_gate_deregister_args: []
+node_gate_take_turn: false
+node_gate_drain: false
 node_gate_pre_stop_args: []
 node_gate_post_start_args: []
 node_gate_reset_args: []

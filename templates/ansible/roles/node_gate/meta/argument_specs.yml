@@ -22,7 +22,7 @@ argument_specs:
           type: str
           default: /usr/local/bin/node-gate
         node_gate_cluster_kubeconfig:
-          description: A kubeconfig on the host for can_stop, cluster and deregister. Unset, node_gate_kubeconfig.
+          description: A kubeconfig on the host for a turn, can_stop, cluster and deregister. Unset, node_gate_kubeconfig.
           type: str
       node_gate_args: &arguments
         description: More arguments for the command, one an item.
@@ -48,6 +48,15 @@ argument_specs:
     short_description: Before an update, record what the node has (node-gate pre-stop)
     options:
       <<: *common
+      node_gate_take_turn:
+        description: First wait for a turn to be down, reading the other nodes with node_gate_cluster_kubeconfig.
+        type: bool
+        default: false
+      node_gate_drain:
+        description: Cordon the node and evict its pods.
+        type: bool
+        default: false
+      node_gate_can_stop_args: *arguments
       node_gate_pre_stop_args: *arguments
   post_start:
     short_description: After an update, compare the node with its record, and hand it back (node-gate post-start)
