@@ -20,17 +20,32 @@ fn the_binary_runs_in_an_empty_chroot() {
 #[ignore = "needs root, scripts/dist and a kubelet"]
 fn the_deb_installs_gates_a_real_kubelet_and_is_removed() {
     in_sandbox(|| {
-        let _machine = Machine::running();
+        let machine = Machine::running();
         shell("/run", "mkdir upper work; mount -t overlay overlay -o lowerdir=/usr,upperdir=upper,workdir=work /usr");
         // Where /lib is not a link into /usr, the unit would land on the real machine.
         assert!(std::fs::canonicalize("/lib").unwrap().starts_with("/usr"));
         Gate::new("dpkg").args("--no-triggers --path-include=* --install").arg(package("deb")).run().exits(0);
-        Gate::bare("/usr/bin/node-gate").args("wait --stable-for 0s").run().exits(0).says("agents-0 is healthy");
-        shell(
-            "/usr/share",
-            "test -s man/man1/node-gate.1.gz; test -s bash-completion/completions/node-gate; test -s node-gate/systemd/node-gate.service.d/k3s.conf",
-        );
-        shell("/", "systemd-analyze verify --recursive-errors=no /lib/systemd/system/node-gate.service");
+        let installed = |arguments: &str| Gate::bare("/usr/bin/node-gate").args(arguments).dir("/").run().exits(0);
+        let record =
+            || machine.cluster.node(kubelet::NODE).unwrap()["metadata"]["annotations"]["node-gate/record"].clone();
+        installed("wait --stable-for 0s").says("agents-0 is healthy");
+        installed("pre-stop");
+        assert!(record().is_string());
+        installed("post-start --stable-for 0s").says("agents-0 is healthy");
+        assert!(record().is_null());
+
+        shell("/usr/share/man/man1", "ls node-gate.1.gz node-gate-{wait,pre-stop,post-start,reset}.1.gz");
+        for completions in [
+            "bash-completion/completions/node-gate",
+            "zsh/vendor-completions/_node-gate",
+            "fish/vendor_completions.d/node-gate.fish",
+        ] {
+            assert!(read(format!("/usr/share/{completions}")).contains("post-start"), "{completions}");
+        }
+        shell("/usr/share/node-gate", "ls canary.yaml rbac/update.yaml systemd/node-gate.service.d/{k3s,compare}.conf");
+        let units = "/lib/systemd/system/node-gate{.service,-record.service,-reboot.service,-reboot.timer}";
+        shell("/", &format!("systemd-analyze verify --recursive-errors=no {units}"));
+        assert_eq!(shell("/", &format!("grep -rl /usr/local {units} /usr/share/node-gate || test $? = 1")), "");
         shell("/", "dpkg --no-triggers --remove node-gate; test ! -e /usr/bin/node-gate");
     });
 }

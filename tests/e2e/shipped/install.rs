@@ -1,18 +1,24 @@
-//! Each way to install, tried outside the checkout, ends with a `wait` against the real API server.
+//! Each way to install, tried outside the checkout, ends with `pre-stop` and `post-start` against the real API server.
+
+mod collection;
 
 use crate::support::*;
+use std::path::Path;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-fn waits(program: Gate, node: &str) {
+fn is_recorded(node: &str) -> bool {
+    shared().node(node).unwrap()["metadata"]["annotations"]["node-gate/record"].is_string()
+}
+
+fn gates_an_update(program: impl Fn() -> Gate, node: &str) {
     shared().create(healthy(node));
-    program
-        .arg("wait")
-        .args(AT_ONCE)
-        .config(shared().kubelet_config(node))
-        .run()
-        .exits(0)
-        .says(&format!("{node} is healthy"));
+    let run = |arguments: &str| program().args(arguments).config(shared().kubelet_config(node)).dir("/").run().exits(0);
+    run(&format!("wait {AT_ONCE}")).says(&format!("{node} is healthy"));
+    run("pre-stop --timeout 30s");
+    assert!(is_recorded(node));
+    run(&format!("post-start {AT_ONCE}")).says(&format!("{node} is healthy"));
+    assert!(!is_recorded(node));
 }
 
 #[test]
@@ -24,8 +30,21 @@ fn from_the_tarball() {
         &folder,
         &format!("tar --strip-components 1 -xf '{}'; source completions/node-gate.bash", package("tar.gz").display()),
     );
-    assert!(read(folder.path().join("man/node-gate-wait.1")).contains(r"stable\-for"));
-    waits(Gate::bare(folder.path().join("node-gate")), "tarball");
+    for (file, text) in [
+        ("man/node-gate-wait.1", r"stable\-for"),
+        ("man/node-gate-pre-stop.1", r"take\-turn"),
+        ("man/node-gate-post-start.1", r"accept\-loss"),
+        ("man/node-gate-reset.1", "timeout"),
+        ("completions/node-gate.bash", "post-start"),
+        ("completions/_node-gate", "post-start"),
+        ("completions/node-gate.fish", "post-start"),
+        ("templates/canary.yaml", "node-gate/canary"),
+        ("templates/rbac/update.yaml", "node-gate-update"),
+    ] {
+        assert!(read(folder.path().join(file)).contains(text), "{file}");
+    }
+    shell(&folder, &format!("diff --recursive --exclude .ansible templates '{}'", repository("templates").display()));
+    gates_an_update(|| Gate::bare(folder.path().join("node-gate")), "tarball");
 }
 
 #[test]
@@ -34,22 +53,34 @@ fn the_aarch64_tarball_under_qemu() {
     let folder = tempfile::tempdir().unwrap();
     let tarball = repository(&format!("dist/packages/node-gate-{VERSION}-linux-aarch64.tar.gz"));
     shell(&folder, &format!("tar --strip-components 1 -xf '{}'", tarball.display()));
-    waits(Gate::new("qemu-aarch64").arg(folder.path().join("node-gate")).env("NODE_NAME", ""), "aarch64");
+    gates_an_update(|| Gate::new("qemu-aarch64").arg(folder.path().join("node-gate")).env("NODE_NAME", ""), "aarch64");
+}
+
+/// What it makes goes into this folder, but it builds where the tests were built, and so reuses their dependencies.
+fn cargo(folder: &Path, arguments: &str) -> Gate {
+    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let cargo = Gate::new(env!("CARGO")).args(arguments).dir(folder);
+    cargo.env("CARGO_TARGET_DIR", folder.join("target")).env("CARGO_BUILD_BUILD_DIR", built)
+}
+
+/// An optimised build would take minutes, and scripts/build already makes one of the same source.
+const INSTALL: &str = "install --locked --debug --root .";
+
+#[test]
+#[ignore = "needs an API server"]
+fn with_cargo_from_the_package() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    cargo(folder, "package --locked --allow-dirty --no-verify").dir(repository("")).run().exits(0);
+    shell(folder, &format!("tar -xmf target/package/node-gate-{VERSION}.crate"));
+    cargo(folder, &format!("{INSTALL} --path node-gate-{VERSION}")).run().exits(0);
+    gates_an_update(|| Gate::bare(folder.join("bin/node-gate")), "cargo-package");
 }
 
 #[test]
 #[ignore = "needs git and an API server"]
-fn with_cargo_from_the_package_and_from_git() {
+fn with_cargo_from_git() {
     let folder = tempfile::tempdir().unwrap();
-    let checkout = repository("");
-    // The build folder outlives the test only to spare the next run from compiling the dependencies.
-    let cargo = |arguments: &str| {
-        Gate::new(env!("CARGO")).args(arguments).env("CARGO_TARGET_DIR", repository("target/install")).dir(&folder)
-    };
-    cargo("package --locked --allow-dirty --no-verify").dir(&checkout).run().exits(0);
-    shell(&folder, &format!("tar -xmf '{}target/install/package/node-gate-{VERSION}.crate'", checkout.display()));
-    cargo(&format!("install --locked --root from-package --path node-gate-{VERSION}")).run().exits(0);
-    waits(Gate::bare(folder.path().join("from-package/bin/node-gate")), "cargo-package");
-    cargo("install --locked --root from-git --git").arg(format!("file://{}", checkout.display())).run().exits(0);
-    waits(Gate::bare(folder.path().join("from-git/bin/node-gate")), "cargo-git");
+    cargo(folder.path(), INSTALL).arg("--git").arg(format!("file://{}", repository("").display())).run().exits(0);
+    gates_an_update(|| Gate::bare(folder.path().join("bin/node-gate")), "cargo-git");
 }

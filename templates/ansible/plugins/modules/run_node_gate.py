@@ -1,0 +1,1 @@
+../../roles/node_gate/library/run_node_gate.py
