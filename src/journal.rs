@@ -17,6 +17,7 @@ pub enum Write {
     Eviction,
     Canary,
     HandBack,
+    Fence,
     Undo,
     Halt,
     Event,
@@ -36,6 +37,9 @@ impl Write {
             Self::Eviction => (Check::Drain, "evictions", "evicted"),
             Self::Canary => (Check::Canary, "canary", "deleted"),
             Self::HandBack => (Check::Record, "hand-back", "removed"),
+            Self::Fence => {
+                (Check::Record, "fence", "the Node was touched, so that an unconfirmed write can no longer arrive")
+            }
             Self::Undo => (Check::Record, "undo", "this run's cordon, turn and record were taken back"),
             Self::Halt => {
                 (Check::Halt, "halt", "noted on the Node, until a post-start passes or node-gate reset is run")
@@ -52,6 +56,10 @@ impl Write {
             // The node was seen, and it stays out of the rollout.
             Self::HandBack => {
                 Finding { state: State::Fail, ..finding.brief(format!("cannot hand back: {}", fault.cause)) }
+            }
+            // This is no blindness that a hook could let pass: the node has not got its turn, or cannot be drained.
+            Self::Turn | Self::Cordon if fault.is_denial() || fault.kind == Kind::Refused => {
+                Finding { state: State::Fail, ..finding }
             }
             _ => finding,
         }

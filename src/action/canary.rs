@@ -27,7 +27,7 @@ pub async fn restart(cx: &Context, reading: &Reading<Facts>, canaries: &mut Cana
             .map_err(|fault| fault.kind)
         {
             Ok(_) | Err(Kind::Absent | Kind::Conflict) => canaries.note_deleted(pod),
-            Err(Kind::Denied(_)) => canaries.is_denied = true,
+            Err(Kind::Denied(_)) => return canaries.note_denial(),
             Err(_) => {}
         }
     }

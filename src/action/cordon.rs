@@ -29,6 +29,7 @@ impl Cordon {
         let dns_waits = is_healthy && reading.dns_is_down.seen() == Some(&true);
         let (state, write, wanted) = match self.0.get() {
             State::NotSeen | State::Kept if !dns_waits => (State::Kept, Write::Cordon, self.restored(node)),
+            State::Lifting if !dns_waits && node.is_cordoned => return self.0.set(State::Kept),
             State::Lifted if node.is_cordoned => (State::Lifted, Write::Disown, self.restored(node)),
             State::Lifted => return,
             _ => (State::Lifting, Write::Lift, Marks { is_cordoned: false, ..Marks::on(node) }),

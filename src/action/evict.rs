@@ -1,7 +1,7 @@
 //! Evicts pods through the Eviction API, which keeps their disruption budgets.
 
 use crate::cluster::Ask;
-use crate::evidence::{Evictions, Progress};
+use crate::evidence::Evictions;
 use crate::fault::{Fault, or_absent};
 use crate::journal::Write;
 use crate::object::{Object, Pod};
@@ -22,7 +22,7 @@ pub async fn pods(cx: &Context, reading: &Reading<Facts>, options: &Drain, pods:
     let evict = async |pod| (pod, one(cx, reading, options, pod).await);
     let mut answers = stream::iter(pods).map(evict).buffer_unordered(AT_ONCE);
     while let Some((pod, answer)) = answers.next().await {
-        evictions.set(pod, answer.map_or_else(|fault| Progress::Refused(began, fault), |()| Progress::Evicted));
+        evictions.note(pod, began, answer);
     }
 }
 

@@ -8,10 +8,6 @@ use crate::object::Node;
 use crate::record::Record;
 use crate::run::{Context, Reading};
 use std::cell::RefCell;
-use std::time::Duration;
-
-/// How long a write whose answer was lost is given to arrive, before it is undone.
-const STRAGGLER: Duration = Duration::from_millis(200);
 
 /// What this run has sent, whether or not it was confirmed.
 #[derive(Default)]
@@ -23,6 +19,8 @@ struct Sent {
     before: Option<String>,
     records: Vec<Option<String>>,
     has_cordoned: bool,
+    /// The resourceVersion that the latest write was conditional on.
+    version: String,
 }
 
 impl Changes {
@@ -42,6 +40,7 @@ impl Changes {
             if !sent.records.contains(&node.record) {
                 sent.before.clone_from(&node.record);
             }
+            sent.version.clone_from(&node.resource_version);
             sent.has_cordoned |= wanted.is_cordoned != node.is_cordoned;
             if !sent.records.contains(&wanted.record) {
                 sent.records.push(wanted.record.clone());
@@ -60,11 +59,18 @@ impl Changes {
         if outcomes.iter().all(|outcome| *outcome < Some(Outcome::Unconfirmed)) {
             return;
         }
+        let mut sent = self.0.take();
         if outcomes.contains(&Some(Outcome::Unconfirmed)) {
+            // That write can still arrive for as long as the Node stays the same. A space after its record changes it.
+            let padded = Some(sent.before.clone().unwrap_or_else(Record::empty_text) + " ");
+            let fence = |node: &Node| match node.resource_version == sent.version {
+                true => (Marks { record: padded.clone(), ..Marks::on(node) }, String::new()),
+                false => (Marks::on(node), String::new()),
+            };
             cx.journal.note(Write::Undo, "", Outcome::Refused, None);
-            tokio::time::sleep(STRAGGLER).await;
+            patch::insist(cx, Write::Fence, &fence).await;
+            sent.records.push(padded);
         }
-        let sent = self.0.take();
         let plan = |node: &Node| {
             let mut wanted = Marks::on(node);
             if sent.records.contains(&node.record) {

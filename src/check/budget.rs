@@ -27,8 +27,12 @@ impl<'a> Budget<'a> {
         let mut budget = Self { options, this, nodes, members: 0, spent: Vec::new(), blind };
         // A degraded node counts only the peers that are down, or two degraded ones could never be repaired.
         let counts_degraded = unavailability(this).is_empty();
-        let counts = |peer: &Peer| peer.is_member() || (peer.turn.is_some() && !peer.is_being_deleted);
-        for peer in nodes.iter().filter(|peer| peer.is_selected && peer.name != this.name && counts(peer)) {
+        // A node outside its own selector shares a budget with nobody, so it counts every turn.
+        let counts = |peer: &Peer| match peer.turn {
+            Some(_) => peer.is_selected || !this.is_selected,
+            None => peer.is_selected && peer.is_member(),
+        };
+        for peer in nodes.iter().filter(|peer| peer.name != this.name && counts(peer)) {
             let mut causes = if counts_degraded || !peer.is_ready { unavailability(peer) } else { Vec::new() };
             causes.splice(..0, peer.turn.as_deref().cloned());
             if let (Some(Ok(pulses)), true) = (pulses, causes.is_empty()) {
@@ -81,7 +85,8 @@ impl<'a> Budget<'a> {
             None => Finding::new(Check::Budget, "budget", State::Pass, tally),
         });
         out.findings.extend(self.spent.into_iter().flatten().map(|cause| if fits { cause.into_note() } else { cause }));
-        let others = self.nodes.iter().filter(|node| node.is_selected && node.name != self.this.name);
+        let others =
+            self.nodes.iter().filter(|node| node.is_selected && node.name != self.this.name && node.turn.is_none());
         out.findings.extend(others.filter_map(|node| node.left_out(Check::Budget)));
     }
 }

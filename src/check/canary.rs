@@ -32,7 +32,7 @@ impl Trial<'_> {
         let sets: BTreeSet<String> = present.chain(known.cloned()).collect();
         if sets.is_empty() {
             out.add(untested("this node has no canary").next_step("apply node-gate's templates/canary.yaml"));
-        } else if self.canaries.is_denied {
+        } else if self.canaries.is_denied() {
             out.add(untested("this credential may not delete the canary"));
         } else if self.canaries.has_begun() {
             sets.iter().for_each(|set| self.judge_one(set, out));

@@ -1,7 +1,7 @@
 //! `pre-stop --drain`: which pods leave, in what order, and what is still there.
 
 use super::pods::describe;
-use crate::evidence::Progress;
+use crate::evidence::{Progress, Refusal};
 use crate::fault::Kind;
 use crate::finding::{Assessment, Check, Finding, State};
 use crate::object::{Disk, Node, Owner, Pod};
@@ -49,7 +49,12 @@ fn was_tried((pod, progress): &(Pod, Progress)) -> bool {
     match progress {
         _ if pod.is_terminating => true,
         Progress::Untried => false,
-        Progress::Refused(_, fault) => !matches!(fault.kind, Kind::Local | Kind::Busy),
+        Progress::Refused(Refusal { fault, tries, .. }) => match fault.kind {
+            Kind::Local | Kind::Busy => false,
+            // A pod under two budgets gets a server error for good.
+            Kind::Unanswered => *tries >= 3,
+            _ => true,
+        },
         Progress::Evicted | Progress::Returned => true,
     }
 }
@@ -61,7 +66,7 @@ pub fn due<'a>(node: &Node, leaving: &'a [(Pod, Progress)], now: Duration) -> Ve
     let is_due = |(pod, progress): &&(Pod, Progress)| match progress {
         _ if pod.is_terminating || (pod.is_critical && !others_are_gone) => false,
         Progress::Untried => true,
-        Progress::Refused(at, _) => now >= *at + RETRY,
+        Progress::Refused(Refusal { at, .. }) => now >= *at + RETRY,
         Progress::Evicted | Progress::Returned => false,
     };
     leaving.iter().filter(is_due).map(|(pod, _)| pod).collect()
@@ -79,7 +84,7 @@ pub fn pods(node: &Node, leaving: &[(Pod, Progress)], out: &mut Assessment) {
                 out.add(Finding::new(Check::Drain, &path, State::Note, detail));
                 continue;
             }
-            Progress::Refused(_, fault) if !pod.is_terminating => match &fault.kind {
+            Progress::Refused(Refusal { fault, .. }) if !pod.is_terminating => match &fault.kind {
                 Kind::Budget(words) => (
                     format!("is held by its budget ({words})"),
                     format!(
@@ -108,11 +113,13 @@ pub fn pods(node: &Node, leaving: &[(Pod, Progress)], out: &mut Assessment) {
 
 /// `staying` are the volumes of the pods that stay, which never detach.
 pub fn volumes(node: &Node, staying: &[Disk], out: &mut Assessment) {
-    // Where one of those has no name, any volume that the kubelet still uses may be it.
-    let may_stay = |name: &String| staying.contains(&Disk::Nameless) && node.volumes_in_use.contains(name);
-    let stays =
-        |name: &String| may_stay(name) || staying.iter().any(|disk| matches!(disk, Disk::Named(it) if it == name));
-    for name in node.volumes_attached.iter().filter(|name| !stays(name)) {
+    for name in node.volumes_attached.iter().filter(|name| !staying.contains(&Disk::Named((*name).clone()))) {
+        if staying.contains(&Disk::Nameless) && node.volumes_in_use.contains(name) {
+            let detail =
+                "not awaited: it is in use, and may be that of a pod which stays and whose volume cannot be told";
+            out.add(Finding::new(Check::Drain, name, State::Note, detail));
+            continue;
+        }
         out.add(
             left_over(node, name, "this volume is still attached")
                 .brief(format!("volume {} is still attached", text::quote(name)))

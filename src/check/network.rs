@@ -54,7 +54,11 @@ pub fn after(
     let mut judge = |name: &str, what: &str, probe: &Probe, repair: &str| {
         out.add(match probe {
             Probe::Unasked => Finding::new(Check::Loss, name, State::Pending, format!("{what} is not probed yet")),
-            Probe::NoService => note(name, format!("{what} is not probed: its Service is gone")),
+            Probe::NoService => {
+                let detail = "it answered before, and its Service is gone";
+                loss(options, Check::Loss, name, detail, "kubectl get services -A")
+                    .brief(format!("{what} has no Service"))
+            }
             Probe::Works => Finding::new(Check::Loss, name, State::Pass, "answers"),
             Probe::Fails(..) if name == DNS && dns_is_down.seen() == Some(&true) => {
                 note(name, "DNS has no ready endpoint, so its silence says nothing of this node")

@@ -19,6 +19,14 @@ pub enum Life {
     Local(Result<Host, Fault>, Result<Pulses, Fault>),
 }
 
+impl Life {
+    /// When the kubelet on this machine was started, if that is known.
+    pub fn started(&self) -> Option<SystemTime> {
+        let Self::Local(Ok(host), _) = self else { return None };
+        Some(host.kubelet.as_ref()?.process.as_ref()?.started)
+    }
+}
+
 pub fn judge(life: &Life, node: &Node, now: SystemTime, out: &mut Assessment) {
     match life {
         Life::Unasked => {}

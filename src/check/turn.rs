@@ -55,10 +55,12 @@ impl Asker {
             // An earlier run's turn stays: that run may have gone on it.
             View { is_clear: false, .. } => Move::Wait,
             View { holds_turn: true, .. } => Move::Go,
-            View { holds_turn: false, .. } => {
-                self.has_written = true;
-                Move::Write
-            }
+            View { holds_turn: false, .. } => Move::Write,
         }
+    }
+
+    /// After a write that was not refused. A turn that is there after a refused one is another run's.
+    pub fn may_have_written(&mut self) {
+        self.has_written = true;
     }
 }

@@ -32,8 +32,11 @@ impl Command for PostStart<'_> {
         loop {
             let Some(reading) = waiting.next().await? else { continue };
             let is_healthy = reading.is_healthy(self.options);
-            if is_healthy {
+            if is_healthy && !waiting.stage.canaries.is_denied() {
                 canary::restart(cx, &reading, &mut waiting.stage.canaries).await;
+                if waiting.stage.canaries.is_denied() {
+                    waiting.pause_for(std::time::Duration::ZERO);
+                }
             }
             if !reading.has_passed() {
                 self.cordon.tend(cx, &reading, is_healthy).await;

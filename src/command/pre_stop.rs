@@ -4,6 +4,7 @@ use crate::action::record::Changes;
 use crate::action::{event, evict};
 use crate::check::turn::{Asker, Move, View};
 use crate::check::{drain, record};
+use crate::fault::Kind;
 use crate::finding::Outcome;
 use crate::journal::Write;
 use crate::record::Record;
@@ -45,7 +46,7 @@ impl Command for PreStop<'_> {
             self.take_turn(cx).await?;
         }
         let Some(record) = self.record(cx).await? else { return Ok("may stop: it has no Node".into()) };
-        let drained = if drains { Some(self.drain(cx).await?) } else { None };
+        let drained = if drains { Some(self.drain(cx, &record).await?) } else { None };
         let recorded = record.baseline.map(|baseline| format!("its record has {}", record::contents(&baseline)));
         let done =
             [takes_turn.then_some("it holds a turn"), drained, recorded.as_deref().or(Some("nothing is recorded"))];
@@ -91,7 +92,11 @@ impl<'a> PreStop<'a> {
                     Move::Withdraw => (Write::Withdrawal, LONGEST_BACK_OFF.mul_f64(fastrand::f64())),
                 };
             record.turn = (write == Write::Turn).then(|| text::time(SystemTime::now()));
-            match self.changes.write(cx, &reading, write, node, &record, false).await {
+            let result = self.changes.write(cx, &reading, write, node, &record, false).await;
+            if write == Write::Turn && !result.as_ref().is_err_and(|fault| fault.kind != Kind::Unanswered) {
+                asker.may_have_written();
+            }
+            match result {
                 Ok(()) => waiting.pause_for(pause),
                 Err(fault) => waiting.retry(write, &fault),
             }
@@ -118,15 +123,16 @@ impl<'a> PreStop<'a> {
                     cx.journal.note(Write::Record, "", Outcome::Already, None);
                     return Ok(Some(record));
                 }
+                Err(fault) if self.options.drain.is_wanted => waiting.retry(Write::Cordon, &fault),
                 Err(fault) => waiting.retry(Write::Record, &fault),
             }
         }
     }
 
     /// Returns what the summary says of it.
-    async fn drain(&self, cx: &Context) -> Result<&'static str, Blocked> {
+    async fn drain(&self, cx: &Context, record: &Record) -> Result<&'static str, Blocked> {
         let options = &self.options.drain;
-        let (mut waiting, mut last_news) = (cx.wait_for(Drained::new(options), Duration::ZERO), (cx.now(), 0));
+        let (mut waiting, mut last_news) = (cx.wait_for(Drained::new(options, record), Duration::ZERO), (cx.now(), 0));
         loop {
             let Some(reading) = waiting.next().await? else { continue };
             let node = &reading.node;
@@ -136,10 +142,11 @@ impl<'a> PreStop<'a> {
             } else if reading.has_passed() {
                 return Ok("it is not Ready, and is drained as far as it can be");
             }
+            let Some(mut record) = reading.record.clone() else { continue };
             if node.is_cordoned {
                 let due = drain::due(node, &reading.leaving, cx.now());
                 cx.in_time(evict::pods(cx, &reading, options, due, &mut waiting.stage.evictions)).await?;
-            } else if let Ok(mut record) = Record::of(node) {
+            } else {
                 record.cordon_is_ours = true;
                 if let Err(fault) = self.changes.write(cx, &reading, Write::Cordon, node, &record, true).await {
                     waiting.retry(Write::Cordon, &fault);

@@ -8,8 +8,8 @@ pub struct Canaries {
     /// The DaemonSet of each canary pod, by uid, that was there when the node first read healthy.
     old: Option<BTreeMap<String, String>>,
     deleted: BTreeSet<String>,
-    /// The credential may not delete them.
-    pub is_denied: bool,
+    /// In how many readings a deletion was denied.
+    denials: u32,
 }
 
 impl Canaries {
@@ -34,8 +34,17 @@ impl Canaries {
         self.has_begun()
             && self.is_old(pod)
             && !pod.is_terminating
-            && !self.is_denied
+            && !self.is_denied()
             && !self.deleted.contains(&pod.uid)
+    }
+
+    /// One denial may be that of a starting API server.
+    pub fn is_denied(&self) -> bool {
+        self.denials >= 2
+    }
+
+    pub fn note_denial(&mut self) {
+        self.denials += 1;
     }
 
     pub fn note_deleted(&mut self, pod: &Pod) {

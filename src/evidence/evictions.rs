@@ -2,55 +2,65 @@
 
 use crate::fault::Fault;
 use crate::object::{Owner, Pod};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Duration;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Progress {
     Untried,
-    /// At this time, on the gate's own clock.
-    Refused(Duration, Fault),
+    Refused(Refusal),
     Evicted,
-    /// It came after the cordon, as its replacement would. Evicting it would be a loop.
+    /// It replaces one that left, in spite of the cordon. Evicting it would be a loop.
     Returned,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// On the gate's own clock.
+    pub at: Duration,
+    pub fault: Fault,
+    pub tries: u32,
 }
 
 #[derive(Default)]
 pub struct Evictions {
-    /// `None` until the first list after the cordon.
-    by_uid: Option<HashMap<String, Progress>>,
-    /// The controllers of which a pod has come after the cordon.
-    late: HashSet<String>,
+    by_uid: HashMap<String, Progress>,
+    /// For each controller, how many readings since the cordon have shown new pods of it.
+    waves: HashMap<String, u32>,
 }
 
 impl Evictions {
     /// Takes in the pods that are to leave, and returns each with its progress.
-    pub fn follow(&mut self, pods: Vec<Pod>) -> Vec<(Pod, Progress)> {
-        let (earlier, late_before) = (self.by_uid.take(), self.late.clone());
-        let mut progress_of = |pod: &Pod| match (earlier.as_ref().map(|earlier| earlier.get(&pod.uid)), &pod.owner) {
-            (None, _) => Progress::Untried,
-            (Some(Some(known)), _) => known.clone(),
-            _ if pod.tolerates_cordon => Progress::Returned,
-            // The scheduler may place one just as the cordon is set. A second means that it is pinned to this node.
-            (_, Owner::Controller(owner)) if late_before.contains(owner) => Progress::Returned,
-            (_, Owner::Controller(owner)) => {
-                self.late.insert(owner.clone());
-                Progress::Untried
+    pub fn follow(&mut self, pods: Vec<Pod>, is_cordoned: bool) -> Vec<(Pod, Progress)> {
+        // Any pod may come while the cordon is off.
+        let waves = if is_cordoned { self.waves.clone() } else { HashMap::new() };
+        self.waves.clone_from(&waves);
+        let mut progress_of = |pod: &Pod| match (self.by_uid.get(&pod.uid), &pod.owner) {
+            (Some(known), _) => known.clone(),
+            (None, Owner::Controller(owner)) if is_cordoned => {
+                let earlier = waves.get(owner).copied().unwrap_or(0);
+                self.waves.insert(owner.clone(), earlier + 1);
+                // The scheduler may place one just as the cordon is set. One more means that it is pinned to this node.
+                if earlier >= if pod.tolerates_cordon { 1 } else { 2 } { Progress::Returned } else { Progress::Untried }
             }
             _ => Progress::Untried,
         };
         let progress: Vec<Progress> = pods.iter().map(&mut progress_of).collect();
         let pods: Vec<(Pod, Progress)> = pods.into_iter().zip(progress).collect();
-        self.by_uid = Some(pods.iter().map(|(pod, progress)| (pod.uid.clone(), progress.clone())).collect());
+        self.by_uid = pods.iter().map(|(pod, progress)| (pod.uid.clone(), progress.clone())).collect();
         pods
     }
 
     /// Whether the pod was to leave at an earlier reading.
     pub fn follows(&self, pod: &Pod) -> bool {
-        self.by_uid.as_ref().is_some_and(|known| known.contains_key(&pod.uid))
+        self.by_uid.contains_key(&pod.uid)
     }
 
-    pub fn set(&mut self, pod: &Pod, progress: Progress) {
-        self.by_uid.get_or_insert_default().insert(pod.uid.clone(), progress);
+    pub fn note(&mut self, pod: &Pod, at: Duration, answer: Result<(), Fault>) {
+        let tries =
+            if let Some(Progress::Refused(earlier)) = self.by_uid.get(&pod.uid) { earlier.tries + 1 } else { 1 };
+        let progress =
+            answer.map_or_else(|fault| Progress::Refused(Refusal { at, fault, tries }), |()| Progress::Evicted);
+        self.by_uid.insert(pod.uid.clone(), progress);
     }
 }

@@ -8,7 +8,7 @@ mod part;
 mod pulse;
 
 pub use canaries::Canaries;
-pub use evictions::{Evictions, Progress};
+pub use evictions::{Evictions, Progress, Refusal};
 pub use heartbeat::{Host, Kubelet, Process};
 pub use part::{Denials, Part};
 pub use pulse::{Liveness, Pulse, Pulses, RENEWALS, Sample};

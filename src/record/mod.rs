@@ -61,6 +61,10 @@ impl Record {
         serde_json::to_string(self).ok().filter(|_| *self != Self::default())
     }
 
+    pub fn empty_text() -> String {
+        serde_json::to_string(&Self::default()).unwrap_or_default()
+    }
+
     /// Its size once it also holds a turn, for which there must always be room.
     pub fn greatest_size(&self) -> usize {
         let fullest = Self { turn: Some("0000-00-00T00:00:00Z".into()), cordon_is_ours: false, ..self.clone() };

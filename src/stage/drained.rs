@@ -1,7 +1,6 @@
 //! `pre-stop --drain`: the node is cordoned, and its pods and their volumes are gone.
 
 use crate::check::drain::{self, Role};
-use crate::check::record;
 use crate::evidence::{Evictions, Progress};
 use crate::fault::Fault;
 use crate::finding::{Assessment, Check, Finding, State};
@@ -13,6 +12,8 @@ use std::collections::HashMap;
 
 pub struct Drained<'a> {
     options: &'a Drain,
+    /// As it was written before the drain.
+    record: &'a Record,
     pub evictions: Evictions,
     /// By the namespace and name of their claims.
     disks: HashMap<(String, String), Disk>,
@@ -20,6 +21,8 @@ pub struct Drained<'a> {
 
 pub struct Facts {
     pub node: Node,
+    /// `None` once somebody has taken its turn or baseline away, as `reset` does. The drain may then not go on.
+    pub record: Option<Record>,
     pub leaving: Vec<(Pod, Progress)>,
     unmanaged: Vec<Pod>,
     /// The volumes of the pods that stay. `None` while there are still pods to wait for.
@@ -27,14 +30,14 @@ pub struct Facts {
 }
 
 impl<'a> Drained<'a> {
-    pub fn new(options: &'a Drain) -> Self {
-        Self { options, evictions: Evictions::default(), disks: HashMap::new() }
+    pub fn new(options: &'a Drain, record: &'a Record) -> Self {
+        Self { options, record, evictions: Evictions::default(), disks: HashMap::new() }
     }
 
     async fn disks_of(&mut self, cx: &Context, pods: Vec<&Pod>) -> Result<Vec<Disk>, Fault> {
         let mut disks = Vec::new();
         for pod in pods {
-            disks.extend(pod.has_inline_disk.then_some(Disk::Nameless));
+            disks.extend((pod.has_inline_disk && !pod.is_finished()).then_some(Disk::Nameless));
             for claim in &pod.claims {
                 let key = (pod.namespace.clone(), claim.clone());
                 if !self.disks.contains_key(&key) {
@@ -44,7 +47,9 @@ impl<'a> Drained<'a> {
                         Err(fault) => return Err(fault),
                     }
                 }
-                disks.push(self.disks.get(&key).cloned().unwrap_or(Disk::Nameless));
+                let disk = self.disks.get(&key).cloned().unwrap_or(Disk::Nameless);
+                // The kubelet uses no volume of a finished pod, so none that it uses can be that pod's.
+                disks.extend(Some(disk).filter(|disk| *disk != Disk::Nameless || !pod.is_finished()));
             }
         }
         Ok(disks)
@@ -64,7 +69,7 @@ impl Stage for Drained<'_> {
         let (leaving, others): (Vec<Pod>, Vec<Pod>) = pods.into_iter().partition(is_leaving);
         let (unmanaged, others): (Vec<Pod>, Vec<Pod>) =
             others.into_iter().partition(|pod| role(pod) == Role::Unmanaged);
-        let leaving = self.evictions.follow(leaving);
+        let leaving = self.evictions.follow(leaving, node.is_cordoned);
         let mut staying = None;
         if !node.volumes_attached.is_empty() && leaving.iter().all(|(_, progress)| *progress == Progress::Returned) {
             let stayers = others.iter().chain(&unmanaged).chain(leaving.iter().map(|(pod, _)| pod));
@@ -72,14 +77,21 @@ impl Stage for Drained<'_> {
                 self.disks_of(cx, stayers.filter(|pod| !(pod.is_terminating && pod.is_finished())).collect()).await?,
             );
         }
-        Ok(Facts { node, leaving, unmanaged, staying })
+        let is_as_written =
+            |record: &Record| record.turn == self.record.turn && record.baseline == self.record.baseline;
+        Ok(Facts { record: Record::of(&node).ok().filter(is_as_written), node, leaving, unmanaged, staying })
     }
 
-    fn judge(&self, Facts { node, leaving, unmanaged, staying }: &Facts) -> Assessment {
+    fn judge(&self, Facts { node, record, leaving, unmanaged, staying }: &Facts) -> Assessment {
+        if record.is_none() {
+            let detail = "its record was removed or changed during the drain";
+            return Assessment::of(
+                Finding::new(Check::Record, "record", State::Fail, detail).next_step("run pre-stop again"),
+            );
+        }
         let mut out = Assessment::default();
         if !node.is_cordoned {
             out.add(Finding::new(Check::Cordon, "cordon", State::Fail, "its cordon was lifted during the drain"));
-            out.findings.extend(Record::of(node).err().map(record::unreadable));
         }
         out.findings.extend(unmanaged.iter().map(|pod| drain::unmanaged(node, pod)));
         drain::pods(node, leaving, &mut out);

@@ -51,7 +51,8 @@ impl Found {
         };
         let take = || Some(Baseline::take(&self.node, holdings, self.now));
         record.baseline = if options.leaving { None } else { record.baseline.or_else(take) };
-        record.cordon_is_ours |= options.drain.is_wanted && !self.node.is_cordoned;
+        // A mark that has outlived its cordon would claim the next one, whoever sets that.
+        record.cordon_is_ours = if self.node.is_cordoned { record.cordon_is_ours } else { options.drain.is_wanted };
         Ok(record)
     }
 }

@@ -114,7 +114,8 @@ impl<'a> Restored<'a> {
                 let tried = Trial { options, baseline, canaries: &self.canaries, pods, cannot_resolve, now }.judge(out);
                 comparison.iter().for_each(|comparison| comparison.pods(pods, |set| tried.contains(set), out));
             }
-            None => out.add(canary::untested("the pods could not be read")),
+            None if matches!(facts.pods, Part::Denied) => out.add(canary::untested("the pods may not be read")),
+            None => out.blind.push(Check::Canary),
         }
         let Some(comparison @ Comparison { baseline, .. }) = comparison else { return };
         comparison.node(node, out);
@@ -159,7 +160,9 @@ impl Stage for Restored<'_> {
         if let Ok(Some(node)) = &health.node {
             (record, is_on_the_node) = (Record::of(node), host::is(node));
             if let (Ok(Record { baseline: Some(baseline), .. }), Some(Ok(pods))) = (&record, &mut health.pods) {
-                boot::mark_stale(pods, node, baseline, host::boot_time().filter(|_| is_on_the_node));
+                let booted = host::boot_time()
+                    .filter(|booted| is_on_the_node && boot::is_recent(health.life.started(), *booted, health.now));
+                boot::mark_stale(pods, node, baseline, booted);
             }
             let listed = health.pods.as_ref().map(|pods| pods.as_ref().map(drop).map_err(Fault::clone));
             let denials = &mut self.denials;

@@ -98,6 +98,9 @@ impl World {
             Step::List => Step::ReadOwn(self.nodes.clone()),
             Step::ReadOwn(list) => self.decide(index, list),
             Step::Send(version, takes) => {
+                if takes && (luck < 35 || self.nodes[index].resource_version == version) {
+                    self.runs[index].0.may_have_written();
+                }
                 match luck {
                     ..20 => {}
                     20..35 => self.stragglers.push((index, version, takes)),

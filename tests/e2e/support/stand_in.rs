@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 pub const RECORD: &str = "node-gate/record";
 pub const HALTED: &str = "node-gate/halted";
 
+pub type Change = fn(&StandIn);
+
 /// Its pods are in a namespace of the same name.
 #[derive(Clone)]
 pub struct StandIn<'a> {

@@ -1,6 +1,6 @@
 //! The record, and what `post-start` makes of it.
 
-use crate::support::stand_in::{RECORD, StandIn};
+use crate::support::stand_in::{Change, RECORD, StandIn};
 use crate::support::*;
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ fn allocatable(node: &StandIn, resources: Value) {
 #[test]
 #[ignore = "needs an API server"]
 fn each_loss_blocks_again_and_again_until_it_is_accepted() {
-    let losses: [(&str, fn(&StandIn)); 9] = [
+    let losses: [(&str, Change); 9] = [
         ("daemonset/NS/agent", |node| node.set_pod("agent-1", "False", 1)),
         ("daemonset/NS/agent", |node| node.remove_pod("agent-1")),
         ("pod/NS/static", |node| node.remove_pod("static")),

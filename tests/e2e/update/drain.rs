@@ -1,7 +1,7 @@
 //! Drains against the real Eviction API. pods::drain has those on real pods.
 
 use crate::support::gateway::{Fate, gateway};
-use crate::support::stand_in::{RECORD, StandIn};
+use crate::support::stand_in::{Change, RECORD, StandIn};
 use crate::support::*;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -46,7 +46,7 @@ fn only_the_right_pods_go_and_critical_ones_last() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_pod_that_does_not_go_is_named_and_the_run_is_undone() {
-    let cases: [(&str, fn(&StandIn), &str, &str); 4] = [
+    let cases: [(&str, Change, &str, &str); 4] = [
         ("stuck", |_| {}, "is still terminating", "-web"),
         ("one-budget", |node| node.set_budget("tight", "web", 0), "budget tight", "web"),
         (
@@ -125,6 +125,12 @@ fn volumes_have_to_detach_unless_their_pod_stays() {
         let attached: Vec<Value> = names.iter().map(|name| json!({"name": name, "devicePath": ""})).collect();
         node.patch(json!({"status": {"volumesAttached": attached, "volumesInUse": names}}));
     };
+    node.add_pod(
+        "job",
+        "Job/job",
+        json!({"spec": {"volumes": [{"name": "old", "persistentVolumeClaim": {"claimName": "gone"}}]}}),
+    );
+    shared().call("PATCH", &format!("{}/status", node.pod_path("job")), &json!({"status": {"phase": "Succeeded"}}));
     attach(&["stays", "leaves"]);
     let _kubelet = node.keep_ending_pods();
     node.pre_stop(FAILING).run().exits(1).blames("disk.test^leaves is still attached").never_says("^stays");
@@ -143,7 +149,18 @@ fn a_node_that_is_not_ready_is_drained_as_far_as_it_can_be() {
     node.set_budget("tight", "held", 0);
     node.patch(json!({"status": {"volumesAttached": [{"name": "disk", "devicePath": ""}]}}));
     shared().set_ready("not-ready", "Unknown");
-    node.pre_stop("--drain").run().exits(0).says("note    not-ready/held").says("note    not-ready/bare");
+    let evictions = AtomicUsize::new(0);
+    let mock = gateway(&node, move |request| {
+        match request.contains("/eviction") && evictions.fetch_add(1, Ordering::SeqCst) < 2 {
+            true => Fate::Reply("HTTP/1.1 503 X\r\ncontent-length: 0\r\n\r\n".into()),
+            false => Fate::Pass,
+        }
+    });
+    mock.gate("pre-stop --node not-ready --drain")
+        .run()
+        .exits(0)
+        .says("note    not-ready/held")
+        .says("note    not-ready/bare");
     assert_eq!(node.pods(), ["bare", "-critical", "held", "-web"]);
     assert_eq!(node.marks(), "record cordon");
 }
@@ -195,4 +212,47 @@ fn evictions_are_few_at_a_time_and_stop_when_the_server_asks() {
     let (times, texts): (Vec<_>, Vec<_>) = requests.unzip();
     assert!(times.len() == 28 && (times[8] - times[0]).as_secs() >= 3, "{times:?}");
     assert!(texts.iter().all(|text| text.contains(r#""preconditions":{"uid":""#)));
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_reset_in_mid_drain_is_not_undone_and_ends_in_no_pass() {
+    let node = with_web("was-reset");
+    node.set_budget("tight", "web", 0);
+    let running = node.pre_stop("--drain --timeout 8s").start().until("budget tight");
+    node.gate("reset").run().exits(0);
+    let running = running.until("its record was removed");
+    node.set_budget("tight", "web", 1);
+    running.finish().exits(1);
+    assert_eq!((node.marks(), node.pods()), (String::new(), vec!["web".into()]));
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_late_pod_of_another_controller_goes_though_it_tolerates_the_cordon() {
+    let node = with_web("latecomer");
+    let running = node.pre_stop("--drain").start().until("still terminating");
+    node.add_pod("late", "ReplicaSet/late", json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
+    let _kubelet = node.keep_ending_pods();
+    running.finish().exits(0).says("latecomer/late");
+    assert!(node.pods().is_empty());
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_mark_that_outlived_its_cordon_does_not_claim_an_admins() {
+    let node = StandIn::new(shared(), "outlived");
+    node.pre_stop("--drain").run().exits(0);
+    shared().cordon("outlived", false);
+    node.pre_stop("").run().exits(0);
+    shared().cordon("outlived", true);
+    node.post_start("").run().exits(0);
+    assert_eq!(node.marks(), "cordon");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_cordon_that_is_denied_is_a_failed_drain() {
+    let node = with_web("read-only");
+    node.pre_stop(FAILING).args("--node read-only").config(shared().role_config("wait")).run().exits(1).blames("403");
 }

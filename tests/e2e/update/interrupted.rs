@@ -159,14 +159,40 @@ fn a_cordon_that_an_admin_sets_just_before_ours_stays_theirs() {
 fn a_starting_servers_403_does_not_leave_a_hole_in_the_baseline() {
     let node = StandIn::new(shared(), "denied-once");
     node.add_pod("agent", "DaemonSet/agent", Value::Null);
-    let denial = || {
-        let body = json!({"kind": "Status", "message": "forbidden"}).to_string();
-        Fate::Reply(format!("HTTP/1.1 403 X\r\ncontent-length: {}\r\n\r\n{body}", body.len()))
-    };
     meeting(&node, "pre-stop --node denied-once", "/pods?", denial).finish().exits(0);
     assert!(node.annotation(RECORD).unwrap().contains("denied-once/agent"));
     node.set_pod("agent", "False", 1);
     meeting(&node, "post-start --node denied-once --proof none --stable-for 0s --timeout 4s", "/pods?", denial)
         .finish()
         .exits(1);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn one_403_does_not_turn_the_canary_off() {
+    let node = StandIn::new(shared(), "canary-denied");
+    node.add_canary("canary-1");
+    let arguments = "post-start --node canary-denied --proof none --stable-for 0s --timeout 5s";
+    meeting(&node, arguments, "DELETE", denial).finish().exits(1).blames("canary").says("deleted");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_write_that_arrives_after_the_undo_has_no_effect() {
+    let node = StandIn::new(shared(), "straggler");
+    let unanswered = || Fate::Reply(String::new());
+    let is_first = AtomicBool::new(true);
+    let mock = gateway(&node, move |request| {
+        if request.starts_with("PATCH") && is_first.swap(false, Ordering::SeqCst) { unanswered() } else { Fate::Pass }
+    });
+    mock.gate("pre-stop --node straggler --drain --timeout 4s").run().exits(3);
+    let (_, late) = mock.requests().into_iter().find(|(_, request)| request.starts_with("PATCH")).unwrap();
+    let (status, _) =
+        shared().send("PATCH", "/api/v1/nodes/straggler", late.split_once("\r\n\r\n").unwrap().1, None).unwrap();
+    assert_eq!((status, node.marks()), (409, String::new()));
+}
+
+fn denial() -> Fate {
+    let body = json!({"kind": "Status", "message": "forbidden"}).to_string();
+    Fate::Reply(format!("HTTP/1.1 403 X\r\ncontent-length: {}\r\n\r\n{body}", body.len()))
 }
