@@ -36,7 +36,7 @@ fn children_cpu_ms() -> f64 {
 }
 
 fn succeed(line: &str) {
-    assert!(line.is_empty() || command(line).status().unwrap().success(), "{line}");
+    assert!(line.is_empty() || command(line).stderr(Stdio::null()).status().unwrap().success(), "{line}");
 }
 
 /// Runs it under GNU time, since a child's peak counts the memory of whoever forked it.

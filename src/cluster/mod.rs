@@ -48,6 +48,12 @@ impl Cluster {
         link
     }
 
+    /// Runs two series of requests at once. The link is opened first, so that they share it.
+    pub async fn side_by_side<A, B>(&self, one: impl Future<Output = A>, other: impl Future<Output = B>) -> (A, B) {
+        let _ = self.link().await;
+        tokio::join!(biased; one, other)
+    }
+
     /// Makes one request of kube's. `ask` describes it, for errors.
     pub async fn call<T>(
         &self,

@@ -53,6 +53,27 @@ impl<'a> Healthy<'a> {
         Self { reads_pods: true, ..self }
     }
 
+    /// `others` are reads that run while the pods are listed, and so before the Node is read.
+    pub async fn read_beside(&mut self, cx: &Context, others: impl Future<Output = ()>) -> Result<Facts, Fault> {
+        self.seen = None;
+        let (name, cluster) = (cx.name().await?, &cx.cluster);
+        let readyz = if self.options.steady.api_ready { Some(cluster.readyz().await) } else { None };
+        let lease = cx.sample(cluster.node_leases(self.needs_lease.then_some(&name.name).as_slice())).await;
+        let pods = async { if self.reads_pods { Some(cluster.pods_on(&name.name).await) } else { None } };
+        let (pods, ()) = cluster.side_by_side(pods, others).await;
+        // The Node comes last, so that it is newer than the renewal that vouches for it, and than a slow list.
+        let node = cluster.node(&name.name).await;
+        let mut life = Life::Unasked;
+        if let Ok(node) = &node {
+            let version = node.as_ref().map(|node| node.resource_version.clone());
+            self.seen = Some((name.name.clone(), version.unwrap_or_default()));
+            if let Some(node) = node {
+                life = self.life(cx, node, lease).await;
+            }
+        }
+        Ok(Facts { now: SystemTime::now(), name, node, life, pods, readyz })
+    }
+
     async fn life(&mut self, cx: &Context, node: &Node, lease: Result<Sample, Fault>) -> Life {
         match self.options.proof {
             Proof::None => Life::Unasked,
@@ -74,22 +95,7 @@ impl Stage for Healthy<'_> {
     type Facts = Facts;
 
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
-        self.seen = None;
-        let (name, cluster) = (cx.name().await?, &cx.cluster);
-        let readyz = if self.options.steady.api_ready { Some(cluster.readyz().await) } else { None };
-        let lease = cx.sample(cluster.node_leases(self.needs_lease.then_some(&name.name).as_slice())).await;
-        let pods = if self.reads_pods { Some(cluster.pods_on(&name.name).await) } else { None };
-        // The Node comes last, so that it is newer than the renewal that vouches for it, and than a slow list.
-        let node = cluster.node(&name.name).await;
-        let mut life = Life::Unasked;
-        if let Ok(node) = &node {
-            let version = node.as_ref().map(|node| node.resource_version.clone());
-            self.seen = Some((name.name.clone(), version.unwrap_or_default()));
-            if let Some(node) = node {
-                life = self.life(cx, node, lease).await;
-            }
-        }
-        Ok(Facts { now: SystemTime::now(), name, node, life, pods, readyz })
+        self.read_beside(cx, async {}).await
     }
 
     fn judge(&self, facts: &Facts) -> Assessment {

@@ -81,12 +81,15 @@ impl Stage for Inventory<'_> {
             return Ok(Facts::NoNode(name, super::namesake(cx).await));
         };
         let (mut drivers, mut probes, mut pods) = (None, None, None);
-        if self.needs_baseline(&node) {
-            drivers = Some(cluster.csi_drivers(&name.name).await);
-            probes = if host::is(&node) { Some(self.network.probe(cx, true, true).await) } else { None };
-        }
-        if drivers.is_some() || self.options.drain.is_wanted {
-            pods = Some(cluster.pods_on(&name.name).await);
+        let needs_baseline = self.needs_baseline(&node);
+        if needs_baseline || self.options.drain.is_wanted {
+            let others = async {
+                if needs_baseline {
+                    drivers = Some(cluster.csi_drivers(&name.name).await);
+                    probes = if host::is(&node) { Some(self.network.probe(cx, true, true).await) } else { None };
+                }
+            };
+            pods = Some(cluster.side_by_side(cluster.pods_on(&name.name), others).await.0);
             // The write is conditional on the Node, so that is read last as well.
             node =
                 cluster.node(&name.name).await?.ok_or_else(|| Fault::new("its Node was deleted during the reading"))?;

@@ -146,15 +146,19 @@ impl Stage for Restored<'_> {
             self.wants = Some(first.map(|node| self.wants(&node, &[])).unwrap_or_default());
         }
         let wants = self.wants.unwrap_or_default();
-        let (mut probes, mut dns_is_down) = (None, None);
-        if wants.service_network || wants.dns {
-            probes = Some(self.network.probe(cx, wants.service_network, wants.dns).await);
-        }
-        if wants.dns_endpoints || matches!(probes, Some(Ok(Probes { dns: Probe::Fails(..), .. }))) {
-            dns_is_down = Some(self.network.dns_is_down(cx).await);
-        }
-        let drivers = if wants.drivers { Some(cx.cluster.csi_drivers(&name).await) } else { None };
-        let mut health = self.healthy.read(cx).await?;
+        let (mut probes, mut dns_is_down, mut drivers) = (None, None, None);
+        let others = async {
+            if wants.service_network || wants.dns {
+                probes = Some(self.network.probe(cx, wants.service_network, wants.dns).await);
+            }
+            if wants.dns_endpoints || matches!(probes, Some(Ok(Probes { dns: Probe::Fails(..), .. }))) {
+                dns_is_down = Some(self.network.dns_is_down(cx).await);
+            }
+            if wants.drivers {
+                drivers = Some(cx.cluster.csi_drivers(&name).await);
+            }
+        };
+        let mut health = self.healthy.read_beside(cx, others).await?;
 
         let (mut record, mut is_on_the_node, mut parts) = (Ok(Record::default()), false, Default::default());
         if let Ok(Some(node)) = &health.node {

@@ -4,8 +4,7 @@ use super::{Cluster, Gate, Run, binary, repository};
 use serde_json::Value;
 use std::ffi::OsStr;
 
-pub const RECORD: &str = "node-gate/record";
-pub const HALTED: &str = "node-gate/halted";
+pub use super::stand_in::{HALTED, RECORD};
 
 /// Where a pass is expected. The timeout leaves room for a kubelet's pauses between tries.
 pub const PASSING: &str = "post-start --stable-for 2s --timeout 90s";

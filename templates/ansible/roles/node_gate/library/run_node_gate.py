@@ -1,6 +1,7 @@
 """Runs node-gate as one task, whose failure and message are the gate's own."""
 
 import json
+from typing import Any, Mapping
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -32,7 +33,7 @@ report:
 """
 
 
-def has_changed(report):
+def has_changed(report: Mapping[str, Any]) -> bool:
     """A write whose answer was lost may have happened. An Event changes nothing that a play manages."""
     return any(
         finding.get("write") in ("done", "unconfirmed") and finding["subject"] != "event"
@@ -40,7 +41,7 @@ def has_changed(report):
     )
 
 
-def explain(report):
+def explain(report: Mapping[str, Any]) -> str:
     """The summary, then what blocks and what to do about it."""
     lines = [report["summary"]]
     for finding in report["findings"]:
@@ -51,13 +52,15 @@ def explain(report):
     return "\n".join(lines)
 
 
-def main():
+def main() -> None:
     module = AnsibleModule({"argv": {"type": "list", "elements": "str", "required": True}})
     argv = module.params["argv"] + ["--output=json"]
     try:
         code, stdout, stderr = module.run_command(argv, expand_user_and_vars=False, handle_exceptions=False)
     except OSError as error:
-        module.fail_json(msg="cannot run node-gate; set node_gate_binary, or put it on the PATH of the host: %s" % error)
+        module.fail_json(
+            msg="cannot run node-gate; set node_gate_binary, or put it on the PATH of the host: %s" % error
+        )
 
     try:
         report = json.loads(stdout)
