@@ -1,5 +1,6 @@
 //! Finds this node's name when it is not given.
 
+use super::refusal::{NODE_USER, not_the_answer};
 use super::{Ask, Cluster};
 use crate::blocking;
 use crate::connect::{self, Link};
@@ -11,8 +12,6 @@ use kube::Api;
 use kube::api::PostParams;
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
-
-pub const NODE_USER: &str = "system:node:";
 
 /// A read that no kubelet may make. The denial names the user, on servers too old to be asked directly.
 const DENIED_TO_KUBELETS: &str = "/apis/apps/v1/namespaces/kube-system/daemonsets/node-gate-whoami";
@@ -70,6 +69,6 @@ async fn user(cluster: &Cluster, link: &Link) -> Result<Option<String>, Fault> {
         Err(Fault { kind: Kind::Denied(user), .. }) => Ok(user),
         Err(Fault { kind: Kind::NotServed, .. }) => Ok(None),
         Err(fault) => Err(fault),
-        Ok(_) => Err(super::refusal::not_the_answer(link, ask)),
+        Ok(_) => Err(not_the_answer(link, ask)),
     }
 }

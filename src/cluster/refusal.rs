@@ -1,6 +1,5 @@
 //! Gives a failed request its kind and its words. Only the API server's own word counts, of presence or of absence.
 
-use super::identity::NODE_USER;
 use crate::connect::{BadReply, Link};
 use crate::fault::{Fault, Kind};
 use crate::object::kept;
@@ -12,6 +11,8 @@ use serde::Deserialize;
 use std::borrow::Cow;
 use std::error::Error;
 use std::time::Duration;
+
+pub const NODE_USER: &str = "system:node:";
 
 /// A request, as RBAC and our messages describe it.
 #[derive(Clone, Copy)]

@@ -2,14 +2,13 @@
 
 use super::clock::{Clock, Ticker};
 use super::progress::Progress;
-use super::until::{Blocked, Passed, Reading, Stage, Waiting};
 use crate::cluster::{Cluster, Identity};
 use crate::connect::WaitingFor;
 use crate::evidence::Sample;
 use crate::fault::Fault;
 use crate::finding::Finding;
 use crate::gate::{Cut, Gate};
-use crate::journal::{Journal, Write};
+use crate::journal::Journal;
 use crate::object::Lease;
 use crate::options::{NodeName, Source, ThisNode};
 use std::cell::{Cell, RefCell};
@@ -89,37 +88,6 @@ impl Context {
         self.ticker.within(end.min(self.now() + super::CLEAN_UP), announce).await;
     }
 
-    /// Runs `work`, but not into the time that is kept for cleaning up.
-    pub async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Blocked> {
-        self.ticker.within(self.deadline, work).await.ok_or(Blocked)
-    }
-
-    /// Starts to wait for a stage, which has to stay clear for `hold`.
-    pub fn wait_for<S: Stage>(&self, stage: S, hold: Duration) -> Waiting<'_, S> {
-        self.settle(false);
-        self.gate.replace(Some(Gate::new(hold, self.deadline)));
-        Waiting::new(self, stage)
-    }
-
-    /// Waits for a stage that needs no hold.
-    pub async fn until<S: Stage>(&self, stage: S) -> Result<Passed<S::Facts>, Blocked> {
-        self.wait_for(stage, Duration::ZERO).passed().await
-    }
-
-    /// Makes a write that `reading` calls for, unless the gate has been suspended since.
-    pub async fn act<F, T>(
-        &self,
-        reading: &Reading<F>,
-        write: Write,
-        target: &str,
-        request: impl Future<Output = Result<T, Fault>>,
-    ) -> Result<T, Fault> {
-        if self.ticker.gaps() != reading.gaps {
-            return Err(Fault::new("the reading that called for it was overdue"));
-        }
-        self.journal.send(write, target, request).await
-    }
-
     /// This node's name. It can change with the credential, but not once something has been written under it.
     pub async fn name(&self) -> Result<NodeName, Fault> {
         let known = self.name.borrow().clone();
@@ -151,7 +119,7 @@ impl Context {
         Ok(Sample { series, started, ended: self.ticker.now(), leases })
     }
 
-    fn settle(&self, is_signal: bool) {
+    pub(super) fn settle(&self, is_signal: bool) {
         let Some(gate) = self.gate.take() else { return };
         let findings = self.with_cut(is_signal, |cut| gate.conclude(cut));
         let mut settled = self.settled.borrow_mut();

@@ -38,7 +38,7 @@ pub struct Blocked;
 pub struct Reading<F> {
     facts: F,
     has_passed: bool,
-    pub(super) gaps: u64,
+    gaps: u64,
 }
 
 /// A reading that opened the gate. Only the loop makes one, so a write that takes it cannot come without proof.
@@ -74,6 +74,39 @@ impl<F> Deref for Passed<F> {
     }
 }
 
+impl Context {
+    /// Runs `work`, but not into the time that is kept for cleaning up.
+    pub async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Blocked> {
+        self.ticker.within(self.deadline, work).await.ok_or(Blocked)
+    }
+
+    /// Starts to wait for a stage, which has to stay clear for `hold`.
+    pub fn wait_for<S: Stage>(&self, stage: S, hold: Duration) -> Waiting<'_, S> {
+        self.settle(false);
+        self.gate.replace(Some(Gate::new(hold, self.deadline)));
+        Waiting::new(self, stage)
+    }
+
+    /// Waits for a stage that needs no hold.
+    pub async fn until<S: Stage>(&self, stage: S) -> Result<Passed<S::Facts>, Blocked> {
+        self.wait_for(stage, Duration::ZERO).passed().await
+    }
+
+    /// Makes a write that `reading` calls for, unless the gate has been suspended since.
+    pub async fn act<F, T>(
+        &self,
+        reading: &Reading<F>,
+        write: Write,
+        target: &str,
+        request: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        if self.ticker.gaps() != reading.gaps {
+            return Err(Fault::new("the reading that called for it was overdue"));
+        }
+        self.journal.send(write, target, request).await
+    }
+}
+
 pub struct Waiting<'a, S> {
     cx: &'a Context,
     pub stage: S,
@@ -84,7 +117,7 @@ pub struct Waiting<'a, S> {
 }
 
 impl<'a, S: Stage> Waiting<'a, S> {
-    pub(super) fn new(cx: &'a Context, stage: S) -> Self {
+    fn new(cx: &'a Context, stage: S) -> Self {
         Self { cx, stage, last: None, planned: None, gaps: cx.ticker.gaps() }
     }
 
