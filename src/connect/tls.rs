@@ -5,6 +5,7 @@ use super::settings::Trust;
 use crate::fault::Fault;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -23,8 +24,7 @@ pub fn configure(
     trust: &Trust,
     identity: Option<&(String, String)>,
 ) -> Result<(ClientConfig, Option<Certificate>), Fault> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc would add megabytes")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(provider());
     let verifier = Verifier::new(trust, provider.signature_verification_algorithms)?;
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()
@@ -36,6 +36,13 @@ pub fn configure(
     };
     let (key, certificate) = certified_key(chain, key, &provider)?;
     Ok((builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))), certificate))
+}
+
+fn provider() -> CryptoProvider {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc would add megabytes")]
+    let default = rustls::crypto::ring::default_provider();
+    // rustls would begin with P-384, which costs each side a millisecond. Servers in FIPS mode have P-256 too.
+    CryptoProvider { kx_groups: vec![SECP256R1, X25519, SECP384R1], ..default }
 }
 
 /// rustls's own pairing refuses X.509 v1 certificates, which API servers accept.

@@ -2,9 +2,11 @@
 
 use crate::support::cluster::ADMIN_TOKEN;
 use crate::support::node::{listener, on_this_machine};
+use crate::support::process::Owned;
 use crate::support::relay::{Mode, Relay};
 use crate::support::*;
 use serde_json::{Value, json};
+use std::process::Command;
 use std::time::Instant;
 
 #[test]
@@ -86,5 +88,29 @@ fn a_ca_may_serve_and_a_server_key_that_the_tls_library_lacks_is_named() {
         let config = write(folder.path().join(name), cluster.config_text(server, json!({"token": ADMIN_TOKEN})));
         Gate::new("kubectl").args("get --raw /api/v1/nodes/n").config(&config).run().exits(0);
         gate("wait --node n").args(BRIEFLY).config(config).run().exits(code).says(text);
+    });
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn a_server_may_have_any_one_of_the_key_exchanges() {
+    each_at_once(["X25519", "P-256", "P-384"], |group| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        shell(
+            &folder,
+            "mkdir -p api/v1/nodes; openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out crt -subj /CN=api \
+             -addext subjectAltName=IP:127.0.0.1",
+        );
+        let node = healthy("n").to_string();
+        write(path("api/v1/nodes/n"), format!("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n{node}", node.len()));
+        let serve = format!("s_server -HTTP -accept 127.0.0.1:0 -cert crt -key key -groups {group}");
+        let _server = Owned::daemon(Command::new("openssl").args(serve.split(' ')).current_dir(&folder), &path("log"));
+        let address = || read(path("log")).lines().find_map(|line| Some(line.strip_prefix("ACCEPT ")?.to_owned()));
+        eventually("the server listens", || address().is_some());
+        let cluster = json!({"server": format!("https://{}", address().unwrap()), "certificate-authority": "crt"});
+        let config = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "clusters": [{"name": "c", "cluster": cluster}]});
+        gate("wait --node n").args(BRIEFLY).config(write(path("config"), config.to_string())).run().exits(0);
     });
 }
