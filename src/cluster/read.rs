@@ -13,8 +13,11 @@ use std::fmt::Debug;
 use std::time::Duration;
 use tokio::time::Instant;
 
-/// Small enough that a page of large Nodes stays far below the limit on a reply.
+/// Small enough that a page of large objects stays far below the limit on a reply.
 const PAGE_SIZE: u32 = 250;
+
+/// A page of Nodes and kube's copies of it are most of `cluster`'s memory. Smaller pages take longer.
+const NODES_A_PAGE: u32 = 200;
 
 /// A page of a list costs a busy server far more than one object.
 const PAGE_TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -37,7 +40,7 @@ impl Cluster {
     pub async fn nodes<T>(&self, selector: Option<&str>, mut keep: impl FnMut(Node) -> T) -> Result<Vec<T>, Fault> {
         let params = ListParams { label_selector: selector.map(str::to_owned), ..ListParams::default() };
         let mut nodes = Vec::new();
-        self.list(&Api::all, None, params, &mut |node| nodes.push(keep(node))).await?;
+        self.list(&Api::all, None, params.limit(NODES_A_PAGE), &mut |node| nodes.push(keep(node))).await?;
         Ok(nodes)
     }
 
@@ -141,7 +144,7 @@ impl Cluster {
         params: ListParams,
     ) -> Result<Vec<T>, Fault> {
         let mut items = Vec::new();
-        self.list(api, namespace, params, &mut |item| items.push(item)).await?;
+        self.list(api, namespace, params.limit(PAGE_SIZE), &mut |item| items.push(item)).await?;
         Ok(items)
     }
 
@@ -149,11 +152,11 @@ impl Cluster {
         &self,
         api: &dyn Fn(Client) -> Api<Object<T>>,
         namespace: Option<&str>,
-        params: ListParams,
+        mut params: ListParams,
         take: &mut dyn FnMut(T),
     ) -> Result<(), Fault> {
         let (link, ask) = (self.link().await?, Ask::to::<Object<T>>("list", namespace, ""));
-        let (api, mut params) = (api(link.client.clone()), params.limit(PAGE_SIZE));
+        let api = api(link.client.clone());
         let (began, received_before, mut items) = (Instant::now(), link.received(), 0);
         let list = format!("the list of {} from {}", ask.resource, link.label());
         self.waiting_for.replace(format!("an answer from {}", link.label()));
