@@ -1,7 +1,7 @@
 //! Sits under kube's client, which would read a reply of any size, take a redirect for success, and drop Retry-After.
 
 use http::{HeaderMap, Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::Connect;
 use kube::client::Body;
@@ -43,27 +43,38 @@ pub async fn send<C: Connect + Clone + Send + Sync + 'static>(
     request: Request<Body>,
     count: impl Fn(usize) + Send + Sync + 'static,
 ) -> Result<Response<LimitedBody>, BoxError> {
-    let limit = limit_for(&request);
+    let (limit, is_watch) = (limit_for(&request), is_watch(&request));
     let (head, body) = client.request(request).await?.into_parts();
     if !head.status.is_success() {
         let body = Limited::new(body, ERROR_LIMIT).collect().await.map(|body| body.to_bytes().into());
         let (status, retry_after) = (head.status, retry_after(&head.headers));
         return Err(BadReply::Refusal { status, retry_after, body: body.unwrap_or_default() }.into());
     }
-    let body = Limited::new(body, limit)
+    let mut body = Limited::new(body, limit)
         .inspect_frame(move |frame| count(frame.data_ref().map_or(0, bytes::Bytes::len)))
         .map_err(move |error| match error.is::<http_body_util::LengthLimitError>() {
             true => BadReply::TooLarge { limit }.into(),
             false => error,
         });
-    Ok(Response::from_parts(head, body.boxed()))
+    if is_watch {
+        return Ok(Response::from_parts(head, body.boxed()));
+    }
+    // kube would keep every piece beside its two copies of the whole.
+    let mut whole = Vec::new();
+    while let Some(frame) = body.frame().await {
+        whole.extend_from_slice(frame?.data_ref().map_or(&[], |data| data));
+    }
+    Ok(Response::from_parts(head, Full::from(whole).map_err(BoxError::from).boxed()))
+}
+
+fn is_watch(request: &Request<Body>) -> bool {
+    request.uri().query().is_some_and(|query| query.contains("watch=true"))
 }
 
 fn limit_for(request: &Request<Body>) -> usize {
-    let uri = request.uri();
-    let is_slim = ["/nodes", "/pods", "/leases", "/services"].iter().any(|resource| uri.path().contains(resource));
-    let is_watch = uri.query().is_some_and(|query| query.contains("watch=true"));
-    if request.method() == Method::GET && is_slim && !is_watch { REPLY_LIMIT } else { SMALL_REPLY_LIMIT }
+    let path = request.uri().path();
+    let is_slim = ["/nodes", "/pods", "/leases", "/services"].iter().any(|resource| path.contains(resource));
+    if request.method() == Method::GET && is_slim && !is_watch(request) { REPLY_LIMIT } else { SMALL_REPLY_LIMIT }
 }
 
 /// Seconds, as API servers send it, or a date, as gateways may.

@@ -13,7 +13,7 @@ use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use kube::client::{Body, ConfigExt};
+use kube::client::ConfigExt;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use std::error::Error;
@@ -22,6 +22,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
+
+/// hyper's own grows to 400 KiB for each connection. It also bounds a reply's headers.
+const READ_BUFFER: usize = 64 << 10;
 
 /// One type for every route, so that the HTTP client is compiled once.
 type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<tokio::net::TcpStream>>, BoxError>;
@@ -47,7 +50,8 @@ impl Link {
             let headers = config
                 .extra_headers_layer()
                 .map_err(|_| Fault::new("the kubeconfig's as, as-uid or as-groups cannot go in a header"))?;
-            let http = legacy::Client::builder(TokioExecutor::new()).build::<_, Body>(connector.clone());
+            let http =
+                legacy::Client::builder(TokioExecutor::new()).http1_max_buf_size(READ_BUFFER).build(connector.clone());
             let received = received.clone();
             let count = move |bytes: usize| _ = received.fetch_add(bytes, Ordering::Relaxed);
             let guarded = tower::service_fn(move |request| guard::send(http.clone(), request, count.clone()));
