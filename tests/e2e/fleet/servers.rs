@@ -109,8 +109,7 @@ fn a_server_may_have_any_one_of_the_key_exchanges() {
         let address = || read(path("log")).lines().find_map(|line| Some(line.strip_prefix("ACCEPT ")?.to_owned()));
         eventually("the server listens", || address().is_some());
         let cluster = json!({"server": format!("https://{}", address().unwrap()), "certificate-authority": "crt"});
-        let config = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-            "clusters": [{"name": "c", "cluster": cluster}]});
-        gate("wait --node n").args(BRIEFLY).config(write(path("config"), config.to_string())).run().exits(0);
+        let config = write(path("config"), kubeconfig(cluster, json!({})));
+        gate("wait --node n").args(BRIEFLY).config(config).run().exits(0);
     });
 }

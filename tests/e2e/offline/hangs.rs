@@ -11,10 +11,9 @@ const WAIT: &str = "wait --node n --proof none --stable-for 0s --timeout 2s";
 
 fn with_plugin(folder: &Path, script: &str) -> PathBuf {
     let plugin = write(folder.join("plugin"), script);
-    let config = json!({"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
-        "clusters": [{"name": "k", "cluster": {"server": "https://127.0.0.1:1", "insecure-skip-tls-verify": true}}],
-        "users": [{"name": "u", "user": {"exec": {"command": "/bin/sh", "args": [plugin, "MARKED"]}}}]});
-    write(folder.join("config"), config.to_string())
+    let cluster = json!({"server": "https://127.0.0.1:1", "insecure-skip-tls-verify": true});
+    let user = json!({"exec": {"command": "/bin/sh", "args": [plugin, "MARKED"]}});
+    write(folder.join("config"), kubeconfig(cluster, user))
 }
 
 fn is_alive(pid: &str) -> bool {

@@ -96,9 +96,7 @@ impl Cluster {
     /// A kubeconfig with these `cluster` fields beside the server's, and these `user` fields.
     pub fn config_text(&self, mut cluster: Value, user: Value) -> String {
         cluster.as_object_mut().unwrap().entry("server").or_insert(format!("https://127.0.0.1:{}", self.port).into());
-        let config = json!({"apiVersion": "v1", "kind": "Config", "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
-            "clusters": [{"name": "k", "cluster": cluster}], "users": [{"name": "u", "user": user}]});
-        config.to_string()
+        super::kubeconfig(cluster, user)
     }
 
     pub fn config_for(&self, file: &str, user: Value) -> PathBuf {

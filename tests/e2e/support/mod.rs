@@ -19,6 +19,7 @@ pub use kubelet::{Machine, in_sandbox};
 pub use node::{condition, healthy, now};
 pub use process::{Gate, Run, binary, gate, shell};
 
+use serde_json::{Value, json};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -79,6 +80,13 @@ pub fn write_script(path: impl AsRef<Path>, body: &str) -> PathBuf {
     let path = write(path, format!("#!/bin/sh\n{body}\n"));
     std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
     path
+}
+
+/// A kubeconfig with these `cluster` and `user` fields.
+pub fn kubeconfig(cluster: Value, user: Value) -> String {
+    let config = json!({"apiVersion": "v1", "kind": "Config", "current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
+        "clusters": [{"name": "k", "cluster": cluster}], "users": [{"name": "u", "user": user}]});
+    config.to_string()
 }
 
 pub fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
