@@ -63,6 +63,17 @@ fn a_reply_past_the_size_limit_is_refused() {
 }
 
 #[test]
+fn headers_are_read_up_to_their_limit() {
+    each_at_once([(60, 0, "is healthy"), (200, 3, "head is too large")], |(kib, code, text)| {
+        let (filler, node) = ("x".repeat(kib << 10), healthy("n").to_string());
+        let mock = Mock::start(move |_, out| {
+            write!(out, "HTTP/1.1 200 OK\r\nfiller: {filler}\r\ncontent-length: {}\r\n\r\n{node}", node.len())
+        });
+        mock.gate("wait --node n").args(BRIEFLY).run().exits(code).says(text);
+    });
+}
+
+#[test]
 fn retry_after_is_honoured_but_never_past_the_deadline() {
     let throttling = |status: u16, seconds: u64| {
         let count = AtomicUsize::new(0);
