@@ -10,7 +10,11 @@ use std::io;
 use std::path::PathBuf;
 
 fn main() -> io::Result<()> {
-    let folder = PathBuf::from(std::env::args_os().nth(1).ok_or_else(|| io::Error::other("usage: manual FOLDER"))?);
+    let folder = PathBuf::from(
+        std::env::args_os()
+            .nth(1)
+            .ok_or_else(|| io::Error::other("usage: manual FOLDER"))?,
+    );
     let (pages, completions) = (folder.join("man"), folder.join("completions"));
     std::fs::create_dir_all(&pages)?;
     std::fs::create_dir_all(&completions)?;

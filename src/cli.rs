@@ -55,7 +55,10 @@ fn explain(error: clap::Error) -> String {
 }
 
 fn name_from_variable(this: &mut ThisNode) -> Result<(), String> {
-    if let (None, Some(name)) = (&this.node, std::env::var_os("NODE_NAME").filter(|name| !name.is_empty())) {
+    if let (None, Some(name)) = (
+        &this.node,
+        std::env::var_os("NODE_NAME").filter(|name| !name.is_empty()),
+    ) {
         let name = name.to_string_lossy();
         let wrong = |cause: &str| format!("NODE_NAME '{}': {cause}", text::quote(&name));
         this.node = Some(NodeName::new(&name, Origin::Variable).map_err(wrong)?);
@@ -69,7 +72,9 @@ fn hold_fits(steady: &Steady, live: &Live) -> Result<(), String> {
         return Ok(());
     }
     let (hold, timeout) = (text::span(hold), text::span(live.timeout));
-    Err(format!("--stable-for {hold} is not below --timeout {timeout}, so nothing could pass"))
+    Err(format!(
+        "--stable-for {hold} is not below --timeout {timeout}, so nothing could pass"
+    ))
 }
 
 #[cfg(test)]

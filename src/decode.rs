@@ -22,7 +22,10 @@ pub fn text(input: impl Read, limit: u64) -> io::Result<String> {
         _ => None,
     };
     let mut text = String::new();
-    let read = DecodeReaderBytesBuilder::new().encoding(unmarked).build(&mut input).read_to_string(&mut text);
+    let read = DecodeReaderBytesBuilder::new()
+        .encoding(unmarked)
+        .build(&mut input)
+        .read_to_string(&mut text);
     match read {
         _ if input.get_ref().limit() == 0 => Err(too_large(limit)),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => {
@@ -72,11 +75,15 @@ pub fn yaml_cause(error: &Error) -> &Error {
 pub fn yaml_limit(error: &Error) -> Option<String> {
     let too_deep = format!("is nested deeper than the limit of {DEPTH_LIMIT} levels");
     match yaml_cause(error) {
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => Some(too_deep),
+        Error::Budget {
+            breach: BudgetBreach::Depth { .. },
+            ..
+        } => Some(too_deep),
         Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => Some(too_deep),
-        Error::Budget { breach: BudgetBreach::Nodes { nodes }, .. } => {
-            Some(format!("holds more than the limit of {} values", nodes - 1))
-        }
+        Error::Budget {
+            breach: BudgetBreach::Nodes { nodes },
+            ..
+        } => Some(format!("holds more than the limit of {} values", nodes - 1)),
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
             Some("has YAML anchors or aliases that expand past the limit".into())
         }
@@ -86,5 +93,7 @@ pub fn yaml_limit(error: &Error) -> Option<String> {
 
 /// Where a YAML error lies. Its own message quotes the text, so it is never shown.
 pub fn place(error: &Error) -> String {
-    error.location().map_or("an unknown place".into(), |at| format!("line {}, column {}", at.line(), at.column()))
+    error.location().map_or("an unknown place".into(), |at| {
+        format!("line {}, column {}", at.line(), at.column())
+    })
 }

@@ -40,11 +40,18 @@ impl Fault {
     }
 
     pub fn of(kind: Kind, cause: impl Into<String>) -> Self {
-        Self { kind, cause: cause.into(), next_step: None }
+        Self {
+            kind,
+            cause: cause.into(),
+            next_step: None,
+        }
     }
 
     pub fn next_step(self, step: impl Into<String>) -> Self {
-        Self { next_step: Some(step.into()), ..self }
+        Self {
+            next_step: Some(step.into()),
+            ..self
+        }
     }
 
     pub fn is_denial(&self) -> bool {
@@ -56,5 +63,11 @@ impl Fault {
 pub type Seen<T> = Result<Option<T>, Fault>;
 
 pub fn or_absent<T>(result: Result<T, Fault>) -> Seen<T> {
-    result.map(Some).or_else(|fault| if fault.kind == Kind::Absent { Ok(None) } else { Err(fault) })
+    result.map(Some).or_else(|fault| {
+        if fault.kind == Kind::Absent {
+            Ok(None)
+        } else {
+            Err(fault)
+        }
+    })
 }

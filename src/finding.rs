@@ -80,28 +80,52 @@ impl Finding {
     pub fn new(check: Check, subject: &str, state: State, detail: impl AsRef<str>) -> Self {
         let detail = text::clean(detail.as_ref());
         let brief = detail.clone();
-        Self { check, node: None, subject: text::quote(subject), state, detail, next_step: None, write: None, brief }
+        Self {
+            check,
+            node: None,
+            subject: text::quote(subject),
+            state,
+            detail,
+            next_step: None,
+            write: None,
+            brief,
+        }
     }
 
     pub fn unseen(check: Check, subject: &str, fault: &Fault) -> Self {
         let next_step = fault.next_step.as_deref().map(text::clean);
-        Self { next_step, ..Self::new(check, subject, State::Unknown, &fault.cause) }
+        Self {
+            next_step,
+            ..Self::new(check, subject, State::Unknown, &fault.cause)
+        }
     }
 
     pub fn brief(self, brief: impl AsRef<str>) -> Self {
-        Self { brief: text::clean(brief.as_ref()), ..self }
+        Self {
+            brief: text::clean(brief.as_ref()),
+            ..self
+        }
     }
 
     pub fn next_step(self, step: impl AsRef<str>) -> Self {
-        Self { next_step: Some(text::clean(step.as_ref())), ..self }
+        Self {
+            next_step: Some(text::clean(step.as_ref())),
+            ..self
+        }
     }
 
     pub fn on(self, node: &str) -> Self {
-        Self { node: Some(text::quote(node)), ..self }
+        Self {
+            node: Some(text::quote(node)),
+            ..self
+        }
     }
 
     pub fn into_note(self) -> Self {
-        Self { state: State::Note, ..self }
+        Self {
+            state: State::Note,
+            ..self
+        }
     }
 
     pub fn blocks(&self) -> bool {
@@ -151,7 +175,11 @@ pub struct Mark {
 
 impl Mark {
     pub fn new(key: Key, value: impl Hash) -> Self {
-        Self { key, value: digest(value), counts: true }
+        Self {
+            key,
+            value: digest(value),
+            counts: true,
+        }
     }
 }
 
@@ -184,7 +212,11 @@ impl Assessment {
         if finding.state == State::Unknown {
             self.blind.push(finding.check);
             // One outage fails every request; saying so once is enough.
-            if self.findings.iter().any(|other| other.state == State::Unknown && other.detail == finding.detail) {
+            if self
+                .findings
+                .iter()
+                .any(|other| other.state == State::Unknown && other.detail == finding.detail)
+            {
                 return;
             }
         }

@@ -27,23 +27,47 @@ impl Write {
     /// Its check, its subject, and what it means once it is done.
     fn words(self) -> (Check, &'static str, &'static str) {
         match self {
-            Self::Deletion => (Check::Deregister, "deletion", "the API server took the deletion of its Node"),
+            Self::Deletion => (
+                Check::Deregister,
+                "deletion",
+                "the API server took the deletion of its Node",
+            ),
             Self::Turn => (Check::Turn, "turn", "written"),
-            Self::Withdrawal => (Check::Turn, "withdrawal", "the turn was given up, since it was not granted"),
+            Self::Withdrawal => (
+                Check::Turn,
+                "withdrawal",
+                "the turn was given up, since it was not granted",
+            ),
             Self::Record => (Check::Record, "record", "written"),
             Self::Cordon => (Check::Cordon, "cordon", "set"),
-            Self::Lift => (Check::Cordon, "uncordon", "lifted for the comparison, since DNS has no ready endpoint"),
-            Self::Disown => (Check::Cordon, "record", "somebody else has cordoned the node, so the cordon is theirs"),
+            Self::Lift => (
+                Check::Cordon,
+                "uncordon",
+                "lifted for the comparison, since DNS has no ready endpoint",
+            ),
+            Self::Disown => (
+                Check::Cordon,
+                "record",
+                "somebody else has cordoned the node, so the cordon is theirs",
+            ),
             Self::Eviction => (Check::Drain, "evictions", "evicted"),
             Self::Canary => (Check::Canary, "canary", "deleted"),
             Self::HandBack => (Check::Record, "hand-back", "removed"),
-            Self::Fence => {
-                (Check::Record, "fence", "the Node was touched, so that an unconfirmed write can no longer arrive")
-            }
-            Self::Undo => (Check::Record, "undo", "this run's cordon, turn and record were taken back"),
-            Self::Halt => {
-                (Check::Halt, "halt", "noted on the Node, until a post-start passes or node-gate reset is run")
-            }
+            Self::Fence => (
+                Check::Record,
+                "fence",
+                "the Node was touched, so that an unconfirmed write can no longer arrive",
+            ),
+            Self::Undo => (
+                Check::Record,
+                "undo",
+                "this run's cordon, turn and record were taken back",
+            ),
+            Self::Halt => (
+                Check::Halt,
+                "halt",
+                "noted on the Node, until a post-start passes or node-gate reset is run",
+            ),
             Self::Event => (Check::Event, "event", "posted"),
         }
     }
@@ -54,13 +78,15 @@ impl Write {
         let finding = Finding::unseen(check, subject, fault);
         match self {
             // The node was seen, and it stays out of the rollout.
-            Self::HandBack => {
-                Finding { state: State::Fail, ..finding.brief(format!("cannot hand back: {}", fault.cause)) }
-            }
+            Self::HandBack => Finding {
+                state: State::Fail,
+                ..finding.brief(format!("cannot hand back: {}", fault.cause))
+            },
             // This is no blindness that a hook could let pass: the node has not got its turn, or cannot be drained.
-            Self::Turn | Self::Cordon if fault.is_denial() || fault.kind == Kind::Refused => {
-                Finding { state: State::Fail, ..finding }
-            }
+            Self::Turn | Self::Cordon if fault.is_denial() || fault.kind == Kind::Refused => Finding {
+                state: State::Fail,
+                ..finding
+            },
             _ => finding,
         }
     }
@@ -98,17 +124,26 @@ impl Journal {
             Some(Kind::Absent) => Outcome::Already,
             Some(_) => Outcome::Refused,
         };
-        self.0.borrow_mut().retain(|entry| entry.write != write || entry.target != target);
+        self.0
+            .borrow_mut()
+            .retain(|entry| entry.write != write || entry.target != target);
         self.note(write, target, earlier.unwrap_or(outcome).max(outcome), fault);
     }
 
     /// Enters an outcome, unless more is known: a refusal says nothing of an earlier try. Returns what was known.
     pub fn note(&self, write: Write, target: &str, outcome: Outcome, fault: Option<&Fault>) -> Option<Outcome> {
         let mut entries = self.0.borrow_mut();
-        let place = entries.iter().position(|entry| entry.write == write && entry.target == target);
+        let place = entries
+            .iter()
+            .position(|entry| entry.write == write && entry.target == target);
         let earlier = place.map(|place| entries.remove(place).outcome);
         let outcome = earlier.unwrap_or(outcome).max(outcome);
-        entries.push(Entry { write, target: target.to_owned(), outcome, fault: fault.cloned() });
+        entries.push(Entry {
+            write,
+            target: target.to_owned(),
+            outcome,
+            fault: fault.cloned(),
+        });
         earlier
     }
 
@@ -116,16 +151,25 @@ impl Journal {
     pub fn confirm(&self, write: Write) {
         self.forget_refusals(write);
         let mut entries = self.0.borrow_mut();
-        let lost = entries.iter_mut().filter(|entry| entry.write == write && entry.outcome == Outcome::Unconfirmed);
+        let lost = entries
+            .iter_mut()
+            .filter(|entry| entry.write == write && entry.outcome == Outcome::Unconfirmed);
         lost.for_each(|entry| entry.outcome = Outcome::Done);
     }
 
     pub fn forget_refusals(&self, write: Write) {
-        self.0.borrow_mut().retain(|entry| entry.write != write || entry.outcome != Outcome::Refused);
+        self.0
+            .borrow_mut()
+            .retain(|entry| entry.write != write || entry.outcome != Outcome::Refused);
     }
 
     pub fn outcome(&self, write: Write) -> Option<Outcome> {
-        self.0.borrow().iter().filter(|entry| entry.write == write).map(|entry| entry.outcome).max()
+        self.0
+            .borrow()
+            .iter()
+            .filter(|entry| entry.write == write)
+            .map(|entry| entry.outcome)
+            .max()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -138,9 +182,15 @@ impl Journal {
         let mut left: Vec<&Entry> = entries.iter().collect();
         while let Some(&first) = left.first() {
             let alike = left.extract_if(.., |entry| (entry.write, entry.outcome) == (first.write, first.outcome));
-            let targets: Vec<&str> = alike.map(|entry| &*entry.target).filter(|target| !target.is_empty()).collect();
+            let targets: Vec<&str> = alike
+                .map(|entry| &*entry.target)
+                .filter(|target| !target.is_empty())
+                .collect();
             let finding = first.finding(&text::some_of(&targets, ", "));
-            match findings.iter_mut().find(|other| other.blocks() && other.is_about_the_same(&finding)) {
+            match findings
+                .iter_mut()
+                .find(|other| other.blocks() && other.is_about_the_same(&finding))
+            {
                 Some(blocking) if first.outcome != Outcome::Done => blocking.write = finding.write,
                 _ => findings.push(finding),
             }
@@ -151,7 +201,11 @@ impl Journal {
 impl Entry {
     fn finding(&self, targets: &str) -> Finding {
         let (check, subject, done) = self.write.words();
-        let cause = self.fault.as_ref().map(|fault| format!(": {}", fault.cause)).unwrap_or_default();
+        let cause = self
+            .fault
+            .as_ref()
+            .map(|fault| format!(": {}", fault.cause))
+            .unwrap_or_default();
         let (plain, named) = match targets {
             "" => (String::new(), String::new()),
             _ => (format!(" {targets}"), format!(" ({targets})")),
@@ -162,7 +216,10 @@ impl Entry {
             Outcome::Unconfirmed => (State::Note, format!("sent, and not confirmed{named}{cause}")),
             Outcome::Refused => (State::Note, format!("not written{named}{cause}")),
         };
-        let finding = Finding { write: Some(self.outcome), ..Finding::new(check, subject, state, detail) };
+        let finding = Finding {
+            write: Some(self.outcome),
+            ..Finding::new(check, subject, state, detail)
+        };
         match (self.write, state) {
             (Write::Undo | Write::HandBack, State::Note) => {
                 finding.next_step("the node may keep our cordon, turn and record; to remove them, run node-gate reset")

@@ -90,7 +90,12 @@ impl Report {
 
 /// `name: ` for a finding about a node other than the report's own.
 fn other_node(finding: &Finding, own: Option<&str>) -> String {
-    finding.node.as_deref().filter(|node| Some(*node) != own).map(|node| format!("{node}: ")).unwrap_or_default()
+    finding
+        .node
+        .as_deref()
+        .filter(|node| Some(*node) != own)
+        .map(|node| format!("{node}: "))
+        .unwrap_or_default()
 }
 
 /// What blocks, in one line; empty if nothing does.

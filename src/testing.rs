@@ -18,17 +18,33 @@ pub fn now() -> SystemTime {
 /// With a heartbeat from second 600.
 pub fn condition(kind: &str, status: &str) -> Condition {
     let last_heartbeat_time = "1970-01-01T00:10:00Z".into();
-    Condition { kind: kind.into(), status: status.into(), last_heartbeat_time, ..Condition::default() }
+    Condition {
+        kind: kind.into(),
+        status: status.into(),
+        last_heartbeat_time,
+        ..Condition::default()
+    }
 }
 
 pub fn healthy(name: &str) -> Node {
     let conditions = vec![condition("Ready", "True")];
-    Node { name: name.into(), boot_id: "boot".into(), kubelet_port: 1, conditions, ..Node::default() }
+    Node {
+        name: name.into(),
+        boot_id: "boot".into(),
+        kubelet_port: 1,
+        conditions,
+        ..Node::default()
+    }
 }
 
 /// The same cases on every run.
 pub fn seeded() -> Config {
-    Config { cases: 512, rng_seed: RngSeed::Fixed(10250), failure_persistence: None, ..Config::default() }
+    Config {
+        cases: 512,
+        rng_seed: RngSeed::Fixed(10250),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// A valid document with a few bytes replaced, added or removed, and perhaps cut short.

@@ -55,7 +55,11 @@ pub fn looks_like_content(text: &str) -> bool {
 /// A path for messages, unless it could be a secret.
 pub fn path(path: &Path) -> String {
     let path = path.to_string_lossy();
-    if looks_like_content(&path) { "(not shown: it looks like content, not a path)".into() } else { path.into_owned() }
+    if looks_like_content(&path) {
+        "(not shown: it looks like content, not a path)".into()
+    } else {
+        path.into_owned()
+    }
 }
 
 /// A word for a command that the operator may paste into a shell.
@@ -120,9 +124,14 @@ mod tests {
 
     #[test]
     fn spans_use_two_units() {
-        for (millis, want) in
-            [(40, "0s"), (1500, "1.5s"), (15_900, "15s"), (300_000, "5m"), (250_000, "4m10s"), (90_000_000, "1d1h")]
-        {
+        for (millis, want) in [
+            (40, "0s"),
+            (1500, "1.5s"),
+            (15_900, "15s"),
+            (300_000, "5m"),
+            (250_000, "4m10s"),
+            (90_000_000, "1d1h"),
+        ] {
             assert_eq!(span(Duration::from_millis(millis)), want);
         }
     }

@@ -48,21 +48,32 @@ fn draining(cluster: &Cluster, name: &str, pods: usize, has_budget: bool, measur
 
 pub fn run(program: &str) {
     let cluster = Cluster::start();
-    let ours =
-        |node: &str| format!("{program} pre-stop -q --drain --kubeconfig {}", cluster.kubelet_config(node).display());
+    let ours = |node: &str| {
+        format!(
+            "{program} pre-stop -q --drain --kubeconfig {}",
+            cluster.kubelet_config(node).display()
+        )
+    };
     let theirs = |node: &str| format!("kubectl drain {node} --kubeconfig {}", cluster.admin_config().display());
-    for (what, pods, has_budget, rounds, target) in
-        [("drain, 110 pods", 110, false, 3, 8.0), ("drain, 10 behind a budget", 10, true, 1, 1.0)]
-    {
+    for (what, pods, has_budget, rounds, target) in [
+        ("drain, 110 pods", 110, false, 3, 8.0),
+        ("drain, 10 behind a budget", 10, true, 1, 1.0),
+    ] {
         let time = |tool: &str, line: &dyn Fn(&str) -> String, round: usize| {
             let node = format!("{tool}-{pods}-{round}");
             let line = line(&node);
             draining(&cluster, &node, pods, has_budget, || seconds(&line))
         };
-        let (ours, theirs) =
-            (0..rounds).map(|round| (time("gate", &ours, round), time("kubectl", &theirs, round))).unzip();
+        let (ours, theirs) = (0..rounds)
+            .map(|round| (time("gate", &ours, round), time("kubectl", &theirs, round)))
+            .unzip();
         compare(what, "s", median(ours), median(theirs), target);
     }
     let line = ours("memory");
-    at_most("drain, 110 pods: peak memory", "MB", draining(&cluster, "memory", 110, false, || peak_mb(&line)), 10.0);
+    at_most(
+        "drain, 110 pods: peak memory",
+        "MB",
+        draining(&cluster, "memory", 110, false, || peak_mb(&line)),
+        10.0,
+    );
 }

@@ -2,7 +2,11 @@
 
 mod drain;
 mod measure;
-#[allow(dead_code, unused_imports, reason = "the rig is the tests', and only part of it is used here")]
+#[allow(
+    dead_code,
+    unused_imports,
+    reason = "the rig is the tests', and only part of it is used here"
+)]
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
 mod update;
@@ -40,7 +44,13 @@ fn one_node(program: &str) {
     compare("healthy node: CPU time", "ms", ours.cpu_ms, theirs.cpu_ms, 15.0);
     compare("healthy node: peak memory", "MB", ours.peak_mb, theirs.peak_mb, 12.0);
     let size = |path: &str| std::fs::metadata(path).unwrap().len() as f64 / 1e6;
-    compare("binary", "MB", size(program), size(shell("/", "command -v kubectl").trim()), 12.0);
+    compare(
+        "binary",
+        "MB",
+        size(program),
+        size(shell("/", "command -v kubectl").trim()),
+        12.0,
+    );
     at_most("binary", "MB", size(program), 5.0);
 
     let cluster = &machine.cluster;
@@ -59,7 +69,10 @@ fn one_node(program: &str) {
     let (ours, theirs) = (0..21)
         .map(|round| {
             let ours = reaction(format!("{program} wait -q --proof none --stable-for 0s"), round);
-            (ours, reaction("kubectl wait --for=condition=Ready node/turning".into(), round))
+            (
+                ours,
+                reaction("kubectl wait --for=condition=Ready node/turning".into(), round),
+            )
         })
         .unzip();
     compare("from turning healthy to exit", "ms", median(ours), median(theirs), 1.0);
@@ -97,7 +110,13 @@ fn fleet(program: &str) {
         );
         show(&format!("cluster, {count} Nodes"), whole);
         show(&format!("can-stop, {count} Nodes"), can_stop);
-        show(&format!("check, {count} Nodes ({} MB)", dump.metadata().unwrap().len() / 1_000_000), check);
+        show(
+            &format!(
+                "check, {count} Nodes ({} MB)",
+                dump.metadata().unwrap().len() / 1_000_000
+            ),
+            check,
+        );
         show(&format!("kubectl get nodes, {count} Nodes"), theirs);
         if count == 5000 {
             meets_targets("cluster, 5000 Nodes", whole, theirs);
@@ -106,13 +125,24 @@ fn fleet(program: &str) {
     let record = read(repository("tests/fixtures/records/version-1.json"));
     let recorded = json!({"metadata": {"annotations": {"node-gate/record": record}}});
     (0..5000).for_each(|index| cluster.patch(&format!("node-{index:04}"), recorded.clone()));
-    let [whole, theirs] =
-        in_turn(3, [&ours("cluster --proof none --stable-for 0s"), &format!("kubectl get nodes -o json {config}")]);
+    let [whole, theirs] = in_turn(
+        3,
+        [
+            &ours("cluster --proof none --stable-for 0s"),
+            &format!("kubectl get nodes -o json {config}"),
+        ],
+    );
     meets_targets("cluster, 5000 Nodes with records", whole, theirs);
 }
 
 fn meets_targets(what: &str, ours: measure::Cost, kubectls: measure::Cost) {
-    compare(&format!("{what}: wall time"), "ms", ours.wall_ms, kubectls.wall_ms, 10.0);
+    compare(
+        &format!("{what}: wall time"),
+        "ms",
+        ours.wall_ms,
+        kubectls.wall_ms,
+        10.0,
+    );
     at_most(&format!("{what}: peak memory"), "MB", ours.peak_mb, 15.0);
 }
 
@@ -154,7 +184,11 @@ fn soak() {
         cluster.order("start-api");
         sleep((f64::from(minute) * 65.0 - began.elapsed().as_secs_f64()).max(0.0));
         let status = read(format!("{process}/status"));
-        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap().trim();
+        let resident = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmRSS:"))
+            .unwrap()
+            .trim();
         println!(
             "after restart {minute}: resident {resident}, {} file descriptors",
             std::fs::read_dir(format!("{process}/fd")).unwrap().count()
@@ -162,5 +196,10 @@ fn soak() {
     }
     let run = running.finish().exits(1);
     println!("{} requests in {:.2} s", audit.requests().len(), run.seconds);
-    at_most("a waiting wait: requests in one second", "", measure::busiest_second(&audit.requests()), 3.0);
+    at_most(
+        "a waiting wait: requests in one second",
+        "",
+        measure::busiest_second(&audit.requests()),
+        3.0,
+    );
 }

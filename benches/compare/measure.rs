@@ -36,13 +36,21 @@ fn children_cpu_ms() -> f64 {
 }
 
 fn succeed(line: &str) {
-    assert!(line.is_empty() || command(line).stderr(Stdio::null()).status().unwrap().success(), "{line}");
+    assert!(
+        line.is_empty() || command(line).stderr(Stdio::null()).status().unwrap().success(),
+        "{line}"
+    );
 }
 
 /// Runs it under GNU time, since a child's peak counts the memory of whoever forked it.
 pub fn peak_mb(line: &str) -> f64 {
     let output = command(&format!("time --format %M {line}")).output().unwrap();
-    let kib: f64 = String::from_utf8_lossy(&output.stderr).lines().last().unwrap().parse().unwrap();
+    let kib: f64 = String::from_utf8_lossy(&output.stderr)
+        .lines()
+        .last()
+        .unwrap()
+        .parse()
+        .unwrap();
     kib * 1024.0 / 1e6
 }
 
@@ -57,7 +65,11 @@ fn once((before, line): (&str, &str)) -> Cost {
     let cpu = children_cpu_ms();
     let (wall_ms, cpu_ms) = (seconds(line) * 1000.0, children_cpu_ms() - cpu);
     succeed(before);
-    Cost { wall_ms, cpu_ms, peak_mb: peak_mb(line) }
+    Cost {
+        wall_ms,
+        cpu_ms,
+        peak_mb: peak_mb(line),
+    }
 }
 
 /// Runs the commands in turn, after one run each to warm up, and returns their medians.
@@ -70,19 +82,28 @@ pub fn in_turn_after<const N: usize>(rounds: usize, lines: [(&str, &str); N]) ->
     let costs: Vec<[Cost; N]> = (0..=rounds).map(|_| lines.map(once)).skip(1).collect();
     std::array::from_fn(|index| {
         let of = |figure: fn(Cost) -> f64| median(costs.iter().map(|round| figure(round[index])).collect());
-        Cost { wall_ms: of(|cost| cost.wall_ms), cpu_ms: of(|cost| cost.cpu_ms), peak_mb: of(|cost| cost.peak_mb) }
+        Cost {
+            wall_ms: of(|cost| cost.wall_ms),
+            cpu_ms: of(|cost| cost.cpu_ms),
+            peak_mb: of(|cost| cost.peak_mb),
+        }
     })
 }
 
 /// The most requests that an audit log has in one second.
 pub fn busiest_second(requests: &[serde_json::Value]) -> f64 {
-    let seconds: Vec<&str> =
-        requests.iter().map(|request| &request["requestReceivedTimestamp"].as_str().unwrap()[..19]).collect();
+    let seconds: Vec<&str> = requests
+        .iter()
+        .map(|request| &request["requestReceivedTimestamp"].as_str().unwrap()[..19])
+        .collect();
     seconds.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap() as f64
 }
 
 pub fn at_most(what: &str, unit: &str, ours: f64, target: f64) {
-    println!("{what:<40} node-gate {ours:>7.1} {unit}, target at most {target}: {}", met(ours <= target));
+    println!(
+        "{what:<40} node-gate {ours:>7.1} {unit}, target at most {target}: {}",
+        met(ours <= target)
+    );
 }
 
 pub fn compare(what: &str, unit: &str, ours: f64, kubectls: f64, target_ratio: f64) {
@@ -93,7 +114,14 @@ pub fn compare(what: &str, unit: &str, ours: f64, kubectls: f64, target_ratio: f
     );
 }
 
-pub fn show(what: &str, Cost { wall_ms, cpu_ms, peak_mb }: Cost) {
+pub fn show(
+    what: &str,
+    Cost {
+        wall_ms,
+        cpu_ms,
+        peak_mb,
+    }: Cost,
+) {
     println!("{what:<40} wall {wall_ms:>7.1} ms  CPU {cpu_ms:>7.1} ms  peak {peak_mb:>6.1} MB");
 }
 

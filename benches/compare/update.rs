@@ -9,31 +9,46 @@ use std::net::{TcpListener, UdpSocket};
 
 /// Adds pods of an ordinary size, of which every tenth is a DaemonSet's.
 fn add_pods(node: &StandIn, numbers: std::ops::Range<usize>) {
-    let variables: Vec<Value> =
-        (0..10).map(|index| json!({"name": format!("SETTING_{index}"), "value": "x".repeat(24)})).collect();
+    let variables: Vec<Value> = (0..10)
+        .map(|index| json!({"name": format!("SETTING_{index}"), "value": "x".repeat(24)}))
+        .collect();
     let container = json!({"name": "main", "image": "registry.example.com/team/service:v1.2.3", "env": variables,
         "ports": [{"containerPort": 8080}], "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}},
         "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}}, "volumeMounts": [{"name": "cache", "mountPath": "/cache"}]});
     let more = json!({"spec": {"containers": [container], "volumes": [{"name": "cache", "emptyDir": {}}]}});
     for number in numbers {
         let kind = if number % 10 == 0 { "DaemonSet" } else { "ReplicaSet" };
-        node.add_pod(&format!("service-{number}"), &format!("{kind}/service-{number}"), more.clone());
+        node.add_pod(
+            &format!("service-{number}"),
+            &format!("{kind}/service-{number}"),
+            more.clone(),
+        );
     }
 }
 
 /// The sandbox's own loopback device takes the two cluster IPs.
 fn serve_the_probes(cluster: &Cluster) {
-    shell("/", "ip address add 10.96.0.1/32 dev lo; ip address add 10.96.0.10/32 dev lo");
+    shell(
+        "/",
+        "ip address add 10.96.0.1/32 dev lo; ip address add 10.96.0.10/32 dev lo",
+    );
     let spec = json!({"clusterIP": "10.96.0.10", "ports": [{"port": 53, "protocol": "UDP"}]});
     let metadata = json!({"name": "kube-dns", "labels": {"k8s-app": "kube-dns"}});
-    cluster.call("POST", "/api/v1/namespaces/kube-system/services", &json!({"metadata": metadata, "spec": spec}));
+    cluster.call(
+        "POST",
+        "/api/v1/namespaces/kube-system/services",
+        &json!({"metadata": metadata, "spec": spec}),
+    );
     let subsets = json!([{"addresses": [{"ip": "192.0.2.53"}], "ports": [{"port": 53}]}]);
     cluster.call(
         "POST",
         "/api/v1/namespaces/kube-system/endpoints",
         &json!({"metadata": metadata, "subsets": subsets}),
     );
-    let (api, dns) = (TcpListener::bind("10.96.0.1:443").unwrap(), UdpSocket::bind("10.96.0.10:53").unwrap());
+    let (api, dns) = (
+        TcpListener::bind("10.96.0.1:443").unwrap(),
+        UdpSocket::bind("10.96.0.10:53").unwrap(),
+    );
     std::thread::spawn(move || api.incoming().count());
     std::thread::spawn(move || {
         let mut message = [0; 512];
@@ -73,26 +88,58 @@ pub fn run(program: &str) {
         seconds(&pre_stop);
         let record = node.annotation(RECORD).unwrap();
         assert!(record.contains(r#""serviceNetwork":true,"dns":true"#));
-        at_most(&format!("the record, {pods} pods"), "bytes", record.len() as f64, 16384.0);
+        at_most(
+            &format!("the record, {pods} pods"),
+            "bytes",
+            record.len() as f64,
+            16384.0,
+        );
         if pods == 110 {
-            compare("pre-stop, 110 pods: wall time", "ms", before.wall_ms, theirs.wall_ms, 4.0);
-            compare("post-start, 110 pods: wall time", "ms", after.wall_ms, theirs.wall_ms, 4.0);
+            compare(
+                "pre-stop, 110 pods: wall time",
+                "ms",
+                before.wall_ms,
+                theirs.wall_ms,
+                4.0,
+            );
+            compare(
+                "post-start, 110 pods: wall time",
+                "ms",
+                after.wall_ms,
+                theirs.wall_ms,
+                4.0,
+            );
             waiting(&node, &audit, ours);
         }
     }
 }
 
 fn waiting(node: &StandIn, audit: &cluster::Audit, ours: impl Fn(&str) -> String) {
-    at_most("post-start: time beyond its 15 s hold", "s", seconds(&ours("post-start -q")) - 15.0, 2.0);
+    at_most(
+        "post-start: time beyond its 15 s hold",
+        "s",
+        seconds(&ours("post-start -q")) - 15.0,
+        2.0,
+    );
     // With our cordon in place, a reading has the most to ask for.
     seconds(&ours("pre-stop --drain --drain-selector none"));
     node.set_pod("service-0", "False", 1);
     let earlier = audit.requests().len();
-    at_most("a waiting post-start: peak memory", "MB", peak_mb(&ours("post-start --timeout 30s")), 8.0);
+    at_most(
+        "a waiting post-start: peak memory",
+        "MB",
+        peak_mb(&ours("post-start --timeout 30s")),
+        8.0,
+    );
     let requests = &audit.requests()[earlier..];
     println!("a waiting post-start: {} requests in 28 s", requests.len());
     // The first reading also finds the Services, and the last is followed by the halt and the Event.
-    at_most("a waiting post-start: requests a second", "", busiest_second(&requests[7..requests.len() - 3]), 5.0);
+    at_most(
+        "a waiting post-start: requests a second",
+        "",
+        busiest_second(&requests[7..requests.len() - 3]),
+        5.0,
+    );
     node.set_pod("service-0", "True", 1);
     seconds(&ours("reset"));
 }

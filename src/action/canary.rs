@@ -16,11 +16,17 @@ pub async fn restart(cx: &Context, reading: &Reading<Facts>, canaries: &mut Cana
         if !canaries.is_due(pod) {
             continue;
         }
-        let only_this = Preconditions { uid: Some(pod.uid.clone()), resource_version: None };
+        let only_this = Preconditions {
+            uid: Some(pod.uid.clone()),
+            resource_version: None,
+        };
         let params = DeleteParams::default().preconditions(only_this);
         let ask = Ask::to::<Object<Pod>>("delete", Some(&pod.namespace), &pod.name);
-        let delete =
-            async |client| Api::<Object<Pod>>::namespaced(client, &pod.namespace).delete(&pod.name, &params).await;
+        let delete = async |client| {
+            Api::<Object<Pod>>::namespaced(client, &pod.namespace)
+                .delete(&pod.name, &params)
+                .await
+        };
         match cx
             .act(reading, Write::Canary, &pod.path(), cx.cluster.call(ask, delete))
             .await

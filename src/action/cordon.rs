@@ -25,14 +25,23 @@ pub struct Cordon(Cell<State>);
 impl Cordon {
     /// Sets it again if another script has lifted it, or lifts it for DNS. A write that fails is tried at the next reading.
     pub async fn tend(&self, cx: &Context, reading: &Reading<Facts>, is_healthy: bool) {
-        let Some(node) = reading.node().filter(|_| reading.cordon_is_ours()) else { return };
+        let Some(node) = reading.node().filter(|_| reading.cordon_is_ours()) else {
+            return;
+        };
         let dns_waits = is_healthy && reading.dns_is_down.seen() == Some(&true);
         let (state, write, wanted) = match self.0.get() {
             State::NotSeen | State::Kept if !dns_waits => (State::Kept, Write::Cordon, self.restored(node)),
             State::Lifting if !dns_waits && node.is_cordoned => return self.0.set(State::Kept),
             State::Lifted if node.is_cordoned => (State::Lifted, Write::Disown, self.restored(node)),
             State::Lifted => return,
-            _ => (State::Lifting, Write::Lift, Marks { is_cordoned: false, ..Marks::on(node) }),
+            _ => (
+                State::Lifting,
+                Write::Lift,
+                Marks {
+                    is_cordoned: false,
+                    ..Marks::on(node)
+                },
+            ),
         };
         self.0.set(state);
         if patch::apply(cx, reading, (write, ""), node, &wanted).await.is_ok() && state == State::Lifting {
@@ -48,10 +57,16 @@ impl Cordon {
     /// The Node with our cordon in place, or without our claim to one that somebody else has set.
     pub(super) fn restored(&self, node: &Node) -> Marks {
         match Record::of(node) {
-            _ if self.is_ours(node) => Marks { is_cordoned: true, ..Marks::on(node) },
+            _ if self.is_ours(node) => Marks {
+                is_cordoned: true,
+                ..Marks::on(node)
+            },
             Ok(mut record) if record.cordon_is_ours => {
                 record.cordon_is_ours = false;
-                Marks { record: record.text(), ..Marks::on(node) }
+                Marks {
+                    record: record.text(),
+                    ..Marks::on(node)
+                }
             }
             _ => Marks::on(node),
         }

@@ -22,7 +22,9 @@ pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
     if !cx.cluster.pace.rest().is_zero() {
         return unsent(&Fault::new("the server has asked for a rest"));
     }
-    let Ok(node) = cx.name().await.inspect_err(unsent) else { return };
+    let Ok(node) = cx.name().await.inspect_err(unsent) else {
+        return;
+    };
     let (kind, outcome) = match ending {
         Ending::Passed(_) => ("Normal", "Passed"),
         Ending::Deadline => ("Warning", "Failed"),
@@ -32,7 +34,10 @@ pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
     let (name, now) = (Some(node.name), Some(Time(Timestamp::now())));
     // core/v1, since most versions let no kubelet create events.k8s.io.
     let event = Event {
-        metadata: ObjectMeta { generate_name: Some("node-gate-".into()), ..ObjectMeta::default() },
+        metadata: ObjectMeta {
+            generate_name: Some("node-gate-".into()),
+            ..ObjectMeta::default()
+        },
         // Like the kubelet, give the name as the uid: kubectl looks for that, also once the Node has been re-created.
         involved_object: ObjectReference {
             api_version: Some("v1".into()),
@@ -41,7 +46,10 @@ pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
             uid: name.clone(),
             ..ObjectReference::default()
         },
-        source: Some(EventSource { component: Some("node-gate".into()), host: name }),
+        source: Some(EventSource {
+            component: Some("node-gate".into()),
+            host: name,
+        }),
         type_: Some(kind.into()),
         reason: Some(format!("{step}{outcome}")),
         message: Some(text::clean(summary)),
@@ -50,9 +58,17 @@ pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
         count: Some(1),
         ..Event::default()
     };
-    let create = async |client| Api::namespaced(client, NAMESPACE).create(&PostParams::default(), &event).await;
+    let create = async |client| {
+        Api::namespaced(client, NAMESPACE)
+            .create(&PostParams::default(), &event)
+            .await
+    };
     let _ = cx
         .journal
-        .send(Write::Event, "", cx.cluster.call(Ask::to::<Event>("create", Some(NAMESPACE), ""), create))
+        .send(
+            Write::Event,
+            "",
+            cx.cluster.call(Ask::to::<Event>("create", Some(NAMESPACE), ""), create),
+        )
         .await;
 }

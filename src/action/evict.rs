@@ -29,14 +29,36 @@ pub async fn pods(cx: &Context, reading: &Reading<Facts>, options: &Drain, pods:
 async fn one(cx: &Context, reading: &Reading<Facts>, options: &Drain, pod: &Pod) -> Result<(), Fault> {
     let delete_options = Some(DeleteParams {
         // At 0 the API server would drop the pod while its containers still run.
-        grace_period_seconds: options.grace_period.map(|period| (period.as_secs_f64().ceil() as u32).max(1)),
+        grace_period_seconds: options
+            .grace_period
+            .map(|period| (period.as_secs_f64().ceil() as u32).max(1)),
         // A StatefulSet's next pod has the same name, and may be on another node.
-        preconditions: Some(Preconditions { uid: Some(pod.uid.clone()), resource_version: None }),
+        preconditions: Some(Preconditions {
+            uid: Some(pod.uid.clone()),
+            resource_version: None,
+        }),
         ..DeleteParams::default()
     });
-    let params = EvictParams { delete_options, ..EvictParams::default() };
+    let params = EvictParams {
+        delete_options,
+        ..EvictParams::default()
+    };
     let (namespace, name) = (&pod.namespace, &pod.name);
-    let ask = Ask { verb: "create", resource: "pods/eviction", answer: "Status", namespace: Some(namespace), name };
-    let evict = async |client| Api::<Object<Pod>>::namespaced(client, namespace).evict(name, &params).await;
-    or_absent(cx.act(reading, Write::Eviction, &pod.path(), cx.cluster.call(ask, evict)).await).map(drop)
+    let ask = Ask {
+        verb: "create",
+        resource: "pods/eviction",
+        answer: "Status",
+        namespace: Some(namespace),
+        name,
+    };
+    let evict = async |client| {
+        Api::<Object<Pod>>::namespaced(client, namespace)
+            .evict(name, &params)
+            .await
+    };
+    or_absent(
+        cx.act(reading, Write::Eviction, &pod.path(), cx.cluster.call(ask, evict))
+            .await,
+    )
+    .map(drop)
 }

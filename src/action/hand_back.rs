@@ -19,8 +19,18 @@ fn handed_back(node: &Node, cordon: &Cordon) -> (Marks, String) {
         (Record::of(node).is_ok_and(|record| record.turn.is_some()), "the turn"),
         (node.halt.is_some(), "the halt"),
     ];
-    let removed: Vec<&str> = parts.into_iter().filter_map(|(is_there, part)| is_there.then_some(part)).collect();
-    (Marks { record: None, halt: None, is_cordoned: node.is_cordoned && !lifts }, removed.join(", "))
+    let removed: Vec<&str> = parts
+        .into_iter()
+        .filter_map(|(is_there, part)| is_there.then_some(part))
+        .collect();
+    (
+        Marks {
+            record: None,
+            halt: None,
+            is_cordoned: node.is_cordoned && !lifts,
+        },
+        removed.join(", "),
+    )
 }
 
 /// With nothing to hand back, nothing is written.
@@ -37,6 +47,14 @@ pub async fn hand_back_anyway(cx: &Context, cordon: &Cordon) {
 /// The record and the turn stay, and so does our cordon.
 pub async fn halt(cx: &Context, cordon: &Cordon, summary: &str) {
     let halt = Some(format!("{} {}", text::time(SystemTime::now()), text::clean(summary)));
-    patch::insist(cx, Write::Halt, &|node| (Marks { halt: halt.clone(), ..cordon.restored(node) }, String::new()))
-        .await;
+    patch::insist(cx, Write::Halt, &|node| {
+        (
+            Marks {
+                halt: halt.clone(),
+                ..cordon.restored(node)
+            },
+            String::new(),
+        )
+    })
+    .await;
 }

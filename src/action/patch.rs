@@ -23,7 +23,11 @@ pub struct Marks {
 
 impl Marks {
     pub fn on(node: &Node) -> Self {
-        Self { record: node.record.clone(), halt: node.halt.clone(), is_cordoned: node.is_cordoned }
+        Self {
+            record: node.record.clone(),
+            halt: node.halt.clone(),
+            is_cordoned: node.is_cordoned,
+        }
     }
 }
 
@@ -36,13 +40,22 @@ async fn send(cx: &Context, node: &Node, wanted: &Marks) -> Result<(), Fault> {
     if wanted.is_cordoned != node.is_cordoned {
         patch["spec"] = json!({"unschedulable": wanted.is_cordoned.then_some(true)});
     }
-    let (ask, params) = (Ask::to::<Object<Node>>("patch", None, &node.name), PatchParams::default());
-    let request =
-        async |client| Api::<Object<Node>>::all(client).patch(&node.name, &params, &Patch::Merge(patch)).await;
+    let (ask, params) = (
+        Ask::to::<Object<Node>>("patch", None, &node.name),
+        PatchParams::default(),
+    );
+    let request = async |client| {
+        Api::<Object<Node>>::all(client)
+            .patch(&node.name, &params, &Patch::Merge(patch))
+            .await
+    };
     // A webhook can drop a change and still answer 200.
     match Marks::on(&cx.cluster.call(ask, request).await?.into_facts()) == *wanted {
         true => Ok(()),
-        false => Err(Fault::of(Kind::Unanswered, "the API server took the write, but the Node does not show it")),
+        false => Err(Fault::of(
+            Kind::Unanswered,
+            "the API server took the write, but the Node does not show it",
+        )),
     }
 }
 

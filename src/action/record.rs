@@ -34,7 +34,11 @@ impl Changes {
         record: &Record,
         cordons: bool,
     ) -> Result<(), Fault> {
-        let wanted = Marks { record: record.text(), is_cordoned: node.is_cordoned || cordons, ..Marks::on(node) };
+        let wanted = Marks {
+            record: record.text(),
+            is_cordoned: node.is_cordoned || cordons,
+            ..Marks::on(node)
+        };
         if wanted != Marks::on(node) {
             let mut sent = self.0.borrow_mut();
             if !sent.records.contains(&node.record) {
@@ -46,8 +50,11 @@ impl Changes {
                 sent.records.push(wanted.record.clone());
             }
         }
-        let target =
-            if write == Write::Record && wanted.is_cordoned != node.is_cordoned { "with the cordon" } else { "" };
+        let target = if write == Write::Record && wanted.is_cordoned != node.is_cordoned {
+            "with the cordon"
+        } else {
+            ""
+        };
         patch::apply(cx, reading, (write, target), node, &wanted).await?;
         cx.journal.confirm(write);
         Ok(())
@@ -64,7 +71,13 @@ impl Changes {
             // That write can still arrive for as long as the Node stays the same. A space after its record changes it.
             let padded = Some(sent.before.clone().unwrap_or_else(Record::empty_text) + " ");
             let fence = |node: &Node| match node.resource_version == sent.version {
-                true => (Marks { record: padded.clone(), ..Marks::on(node) }, String::new()),
+                true => (
+                    Marks {
+                        record: padded.clone(),
+                        ..Marks::on(node)
+                    },
+                    String::new(),
+                ),
                 false => (Marks::on(node), String::new()),
             };
             cx.journal.note(Write::Undo, "", Outcome::Refused, None);

@@ -11,7 +11,10 @@ pub fn judge(readyz: &Result<Vec<String>, Fault>) -> Finding {
         Err(fault) => Finding::unseen(Check::ApiReady, "/readyz", fault),
         Ok(failing) if failing.is_empty() => finding(State::Pass, "ok"),
         Ok(failing) => finding(State::Fail, &format!("failing: {}", failing.join(", ")))
-            .brief(format!("the API server is not ready ({})", text::some_of(failing, ", ")))
+            .brief(format!(
+                "the API server is not ready ({})",
+                text::some_of(failing, ", ")
+            ))
             .next_step("read the API server's log"),
     }
 }

@@ -24,7 +24,14 @@ impl<'a> Budget<'a> {
     pub fn new(options: &'a CanStop, this: &'a Peer, nodes: &'a [Peer], pulses: &'a Result<Pulses, Fault>) -> Self {
         let pulses = (options.proof == PeerProof::Lease).then_some(pulses.as_ref());
         let blind = pulses.and_then(Result::err);
-        let mut budget = Self { options, this, nodes, members: 0, spent: Vec::new(), blind };
+        let mut budget = Self {
+            options,
+            this,
+            nodes,
+            members: 0,
+            spent: Vec::new(),
+            blind,
+        };
         // A degraded node counts only the peers that are down, or two degraded ones could never be repaired.
         let counts_degraded = unavailability(this).is_empty();
         // A node outside its own selector shares a budget with nobody, so it counts every turn.
@@ -33,7 +40,11 @@ impl<'a> Budget<'a> {
             None => peer.is_selected && peer.is_member(),
         };
         for peer in nodes.iter().filter(|peer| peer.name != this.name && counts(peer)) {
-            let mut causes = if counts_degraded || !peer.is_ready { unavailability(peer) } else { Vec::new() };
+            let mut causes = if counts_degraded || !peer.is_ready {
+                unavailability(peer)
+            } else {
+                Vec::new()
+            };
             causes.splice(..0, peer.turn.as_deref().cloned());
             if let (Some(Ok(pulses)), true) = (pulses, causes.is_empty()) {
                 let proof = lease::judge(Check::Budget, "Lease", pulses.get(&peer.name));
@@ -52,7 +63,9 @@ impl<'a> Budget<'a> {
     /// "1 of 4 nodes would be unavailable, 1 allowed", unless this node is outside the budget.
     pub fn tally(&self) -> Option<String> {
         let (unavailable, total, allowed) = (self.spent.len() + 1, self.members + 1, self.allowed());
-        self.this.is_ready.then(|| format!("{unavailable} of {total} nodes would be unavailable, {allowed} allowed"))
+        self.this
+            .is_ready
+            .then(|| format!("{unavailable} of {total} nodes would be unavailable, {allowed} allowed"))
     }
 
     pub fn judge(self, out: &mut Assessment) {
@@ -72,10 +85,16 @@ impl<'a> Budget<'a> {
         let own_faults: Vec<String> = unavailability(self.this).into_iter().map(|fault| fault.brief).collect();
         let own_faults = text::some_of(&own_faults, ", ");
         let Some(tally) = self.tally() else {
-            return out.add(note("this node", format!("already down ({own_faults}), so it is outside the budget")));
+            return out.add(note(
+                "this node",
+                format!("already down ({own_faults}), so it is outside the budget"),
+            ));
         };
         if !own_faults.is_empty() {
-            out.add(note("this node", format!("already degraded ({own_faults}), so only nodes that are down count")));
+            out.add(note(
+                "this node",
+                format!("already degraded ({own_faults}), so only nodes that are down count"),
+            ));
         }
         let fits = self.spent.len() < self.allowed();
         out.add(match self.blind {
@@ -84,10 +103,18 @@ impl<'a> Budget<'a> {
             Some(fault) => Finding::unseen(Check::Budget, "Leases", fault),
             None => Finding::new(Check::Budget, "budget", State::Pass, tally),
         });
-        out.findings.extend(self.spent.into_iter().flatten().map(|cause| if fits { cause.into_note() } else { cause }));
-        let others =
-            self.nodes.iter().filter(|node| node.is_selected && node.name != self.this.name && node.turn.is_none());
-        out.findings.extend(others.filter_map(|node| node.left_out(Check::Budget)));
+        out.findings.extend(
+            self.spent
+                .into_iter()
+                .flatten()
+                .map(|cause| if fits { cause.into_note() } else { cause }),
+        );
+        let others = self
+            .nodes
+            .iter()
+            .filter(|node| node.is_selected && node.name != self.this.name && node.turn.is_none());
+        out.findings
+            .extend(others.filter_map(|node| node.left_out(Check::Budget)));
     }
 }
 

@@ -21,14 +21,26 @@ pub struct Trial<'a> {
 }
 
 pub fn untested(why: &str) -> Finding {
-    Finding::new(Check::Canary, "canary", State::Note, format!("starting a pod was not tested: {why}"))
+    Finding::new(
+        Check::Canary,
+        "canary",
+        State::Note,
+        format!("starting a pod was not tested: {why}"),
+    )
 }
 
 impl Trial<'_> {
     /// Returns the DaemonSets that it has judged.
     pub fn judge(&self, out: &mut Assessment) -> BTreeSet<String> {
-        let present = self.pods.iter().filter(|pod| pod.is_canary()).filter_map(Pod::daemon_set);
-        let known = self.canaries.daemon_sets().chain(self.baseline.iter().flat_map(|baseline| &baseline.canaries));
+        let present = self
+            .pods
+            .iter()
+            .filter(|pod| pod.is_canary())
+            .filter_map(Pod::daemon_set);
+        let known = self
+            .canaries
+            .daemon_sets()
+            .chain(self.baseline.iter().flat_map(|baseline| &baseline.canaries));
         let sets: BTreeSet<String> = present.chain(known.cloned()).collect();
         if sets.is_empty() {
             out.add(untested("this node has no canary").next_step("apply node-gate's templates/canary.yaml"));
@@ -48,10 +60,13 @@ impl Trial<'_> {
         let what = format!("the canary {}", text::quote(&name));
         let own = || self.pods.iter().filter(|pod| pod.daemon_set().as_ref() == Some(set));
         let fresh = losses::best(own().filter(|pod| !self.canaries.is_old(pod)));
-        let was_broken = self.baseline.is_some_and(|had| had.canaries.contains(set) && !had.daemon_sets.contains(set));
+        let was_broken = self
+            .baseline
+            .is_some_and(|had| had.canaries.contains(set) && !had.daemon_sets.contains(set));
         let finding = match (fresh, own().next()) {
             (Some(pod), _) if pod.is_ready() => {
-                out.marks.extend((!was_broken && !covers(&self.options.accept_loss, &name)).then(|| pods::mark(pod)));
+                out.marks
+                    .extend((!was_broken && !covers(&self.options.accept_loss, &name)).then(|| pods::mark(pod)));
                 Finding::new(Check::Canary, &name, State::Pass, "a new pod was started, and is Ready")
             }
             _ if was_broken => untested(&format!("{what} was not Ready before the update")),

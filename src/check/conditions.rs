@@ -22,7 +22,12 @@ fn expectation(rules: &Rules, kind: &str) -> Expectation {
     if kind.eq_ignore_ascii_case(READY) {
         return Expectation::Status("True");
     }
-    let required = || rules.require.iter().filter(|required| required.kind.eq_ignore_ascii_case(kind));
+    let required = || {
+        rules
+            .require
+            .iter()
+            .filter(|required| required.kind.eq_ignore_ascii_case(kind))
+    };
     if let Some(status) = required().find_map(|required| required.status) {
         return Expectation::Status(status);
     }
@@ -49,7 +54,11 @@ pub fn judge(rules: &Rules, node: &Node, now: SystemTime, out: &mut Vec<Finding>
     }
     for kind in wanted {
         if !node.conditions.iter().any(|condition| condition.is(kind)) {
-            let why = if kind == READY { "no kubelet has reported" } else { "--require asks for it" };
+            let why = if kind == READY {
+                "no kubelet has reported"
+            } else {
+                "--require asks for it"
+            };
             let absent = Finding::new(Check::Condition, kind, State::Fail, format!("absent ({why})"));
             out.push(absent.brief(format!("{kind} is absent")));
         }
@@ -60,8 +69,14 @@ fn judge_one(rules: &Rules, condition: &Condition, now: SystemTime) -> Finding {
     let kind = condition.name();
     let described = |state: State, remark: &str| {
         let status = text::quote(condition.status_name());
-        let age = condition.age(now).map(|age| format!(" for {}", text::span(age))).unwrap_or_default();
-        let detail = format!("{status}{age}, {remark}{}", text::explanation(&condition.reason, &condition.message));
+        let age = condition
+            .age(now)
+            .map(|age| format!(" for {}", text::span(age)))
+            .unwrap_or_default();
+        let detail = format!(
+            "{status}{age}, {remark}{}",
+            text::explanation(&condition.reason, &condition.message)
+        );
         Finding::new(Check::Condition, kind, state, detail).brief(condition.in_brief())
     };
     let expectation = expectation(rules, &condition.kind);
@@ -109,7 +124,10 @@ fn next_step(rules: &Rules, condition: &Condition, expectation: Expectation) -> 
 /// A dip between two readings leaves a new `lastTransitionTime` behind.
 pub fn marks(rules: &Rules, node: &Node) -> impl Iterator<Item = Mark> {
     let is_judged = |condition: &&Condition| {
-        matches!(expectation(rules, &condition.kind), Expectation::Status(_) | Expectation::TrueByName)
+        matches!(
+            expectation(rules, &condition.kind),
+            Expectation::Status(_) | Expectation::TrueByName
+        )
     };
     let mark =
         |condition: &Condition| Mark::new(Key::Condition(condition.kind.clone()), &condition.last_transition_time);

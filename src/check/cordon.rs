@@ -4,10 +4,23 @@ use crate::finding::{Check, Finding, State};
 use crate::text;
 
 pub fn note() -> Finding {
-    Finding::new(Check::Cordon, "cordon", State::Note, "cordoned, so it takes no new pods").brief("cordoned")
+    Finding::new(
+        Check::Cordon,
+        "cordon",
+        State::Note,
+        "cordoned, so it takes no new pods",
+    )
+    .brief("cordoned")
 }
 
 pub fn failure(node: &str) -> Finding {
-    let step = format!("find out who cordoned it; if that is over: kubectl uncordon {}", text::shell_word(node));
-    Finding { state: State::Fail, ..note() }.next_step(step)
+    let step = format!(
+        "find out who cordoned it; if that is over: kubectl uncordon {}",
+        text::shell_word(node)
+    );
+    Finding {
+        state: State::Fail,
+        ..note()
+    }
+    .next_step(step)
 }

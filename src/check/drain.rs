@@ -21,7 +21,10 @@ pub enum Role {
 }
 
 pub fn role(options: &Drain, pod: &Pod) -> Role {
-    let is_selected = options.drain_selector.as_ref().is_none_or(|selector| selector.matches(&pod.labels));
+    let is_selected = options
+        .drain_selector
+        .as_ref()
+        .is_none_or(|selector| selector.matches(&pod.labels));
     match pod.owner {
         _ if !is_selected || pod.is_finished() => Role::Stays,
         Owner::DaemonSet(_) | Owner::Kubelet => Role::Stays,
@@ -34,14 +37,23 @@ pub fn role(options: &Drain, pod: &Pod) -> Role {
 fn left_over(node: &Node, subject: &str, detail: &str) -> Finding {
     match node.is_ready() {
         true => Finding::new(Check::Drain, subject, State::Fail, detail),
-        false => Finding::new(Check::Drain, subject, State::Note, format!("{detail}; left, as the node is not Ready")),
+        false => Finding::new(
+            Check::Drain,
+            subject,
+            State::Note,
+            format!("{detail}; left, as the node is not Ready"),
+        ),
     }
 }
 
 pub fn unmanaged(node: &Node, pod: &Pod) -> Finding {
-    left_over(node, &pod.path(), "it has no controller, so an eviction would lose it for good")
-        .brief(format!("pod {} has no controller", pod.path()))
-        .next_step("move it, or add --evict-unmanaged")
+    left_over(
+        node,
+        &pod.path(),
+        "it has no controller, so an eviction would lose it for good",
+    )
+    .brief(format!("pod {} has no controller", pod.path()))
+    .next_step("move it, or add --evict-unmanaged")
 }
 
 /// Whether nothing more can be done for this pod on a node that is not Ready.
@@ -92,9 +104,10 @@ pub fn pods(node: &Node, leaving: &[(Pod, Progress)], out: &mut Assessment) {
                         text::shell_word(&pod.namespace)
                     ),
                 ),
-                Kind::NamespaceTerminating => {
-                    ("is in a terminating namespace, which has yet to delete it".into(), describe(pod))
-                }
+                Kind::NamespaceTerminating => (
+                    "is in a terminating namespace, which has yet to delete it".into(),
+                    describe(pod),
+                ),
                 _ => (
                     format!("cannot be evicted: {}", fault.cause),
                     fault.next_step.clone().unwrap_or_else(|| describe(pod)),
@@ -113,7 +126,11 @@ pub fn pods(node: &Node, leaving: &[(Pod, Progress)], out: &mut Assessment) {
 
 /// `staying` are the volumes of the pods that stay, which never detach.
 pub fn volumes(node: &Node, staying: &[Disk], out: &mut Assessment) {
-    for name in node.volumes_attached.iter().filter(|name| !staying.contains(&Disk::Named((*name).clone()))) {
+    for name in node
+        .volumes_attached
+        .iter()
+        .filter(|name| !staying.contains(&Disk::Named((*name).clone())))
+    {
         if staying.contains(&Disk::Nameless) && node.volumes_in_use.contains(name) {
             let detail =
                 "not awaited: it is in use, and may be that of a pod which stays and whose volume cannot be told";

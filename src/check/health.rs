@@ -13,7 +13,11 @@ pub fn judge(rules: &Rules, node: &Node, now: SystemTime) -> Vec<Finding> {
     runtime::judge(node, &mut findings);
     resources::judge(node, &mut findings);
     if node.is_cordoned {
-        findings.push(if rules.require_schedulable { cordon::failure(&node.name) } else { cordon::note() });
+        findings.push(if rules.require_schedulable {
+            cordon::failure(&node.name)
+        } else {
+            cordon::note()
+        });
     }
     findings
 }

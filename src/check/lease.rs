@@ -15,12 +15,24 @@ pub fn judge(check: Check, subject: &str, pulse: Option<&Pulse>) -> Finding {
     match pulse.liveness() {
         Liveness::Proven => finding(State::Pass, "seen to renew".into(), "renews"),
         liveness if !pulse.is_held() => {
-            let state = if liveness == Liveness::Silent { State::Fail } else { State::Pending };
+            let state = if liveness == Liveness::Silent {
+                State::Fail
+            } else {
+                State::Pending
+            };
             finding(state, format!("absent or not held for {unchanged}"), "absent")
         }
         Liveness::Awaited => {
             let detail = format!("saw {seen} of {RENEWALS} renewals needed; unchanged for {unchanged}");
-            finding(State::Pending, detail, if seen == 0 { "not seen to renew" } else { "seen to renew only once" })
+            finding(
+                State::Pending,
+                detail,
+                if seen == 0 {
+                    "not seen to renew"
+                } else {
+                    "seen to renew only once"
+                },
+            )
         }
         Liveness::Silent => finding(State::Fail, format!("not renewed for {unchanged}"), "not renewed"),
     }

@@ -22,7 +22,10 @@ pub fn loss(options: &PostStart, check: Check, name: &str, detail: &str, repair:
     if covers(&options.accept_loss, name) {
         return Finding::new(check, name, State::Note, format!("{detail}; accepted"));
     }
-    let step = format!("{repair}; if this loss is meant, add --accept-loss {}", text::shell_word(name));
+    let step = format!(
+        "{repair}; if this loss is meant, add --accept-loss {}",
+        text::shell_word(name)
+    );
     Finding::new(check, name, State::Fail, detail).next_step(step)
 }
 
@@ -62,10 +65,18 @@ impl Comparison<'_> {
         let mut judge = |name: String, pod: Option<&Pod>| match pod {
             Some(pod) if pod.is_ready() => {
                 // The restarts of a workload that may be lost must not keep the hold from ending.
-                out.marks.extend((!covers(&self.options.accept_loss, &name)).then(|| pods::mark(pod)));
+                out.marks
+                    .extend((!covers(&self.options.accept_loss, &name)).then(|| pods::mark(pod)));
                 out.add(Finding::new(Check::Loss, &name, State::Pass, "Ready"));
             }
-            pod => out.add(workload(self.options, Check::Loss, &name, &text::quote(&name), pod, self.now)),
+            pod => out.add(workload(
+                self.options,
+                Check::Loss,
+                &name,
+                &text::quote(&name),
+                pod,
+                self.now,
+            )),
         };
         for set in self.baseline.daemon_sets.iter().filter(|set| !is_canary(set)) {
             let own = pods.iter().zip(&sets).filter(|(_, owner)| owner.as_ref() == Some(set));
@@ -76,14 +87,24 @@ impl Comparison<'_> {
             judge(format!("pod/{path}"), named(path));
         }
         // One that has left or is leaving is its controller's to replace, on any node.
-        for pod in self.baseline.critical_pods.iter().filter_map(named).filter(|pod| pod.is_live()) {
+        for pod in self
+            .baseline
+            .critical_pods
+            .iter()
+            .filter_map(named)
+            .filter(|pod| pod.is_live())
+        {
             judge(format!("pod/{}", pod.path()), Some(pod));
         }
     }
 
     pub fn drivers(self, drivers: &[String], out: &mut Assessment) {
         for driver in self.baseline.drivers.iter().filter(|driver| !drivers.contains(driver)) {
-            let lost = self.lost(driver, "this CSI driver is no longer registered", "check its pod on this node");
+            let lost = self.lost(
+                driver,
+                "this CSI driver is no longer registered",
+                "check its pod on this node",
+            );
             out.add(lost.brief(format!("CSI driver {} is gone", text::quote(driver))));
         }
     }
@@ -93,7 +114,10 @@ impl Comparison<'_> {
         self.resources(node, out);
         self.addresses(node, out);
         let rules = &self.options.wait.rules;
-        for taint in node.taints.iter().filter(|taint| taint.is_telling() && !self.baseline.taints.contains(&taint.key))
+        for taint in node
+            .taints
+            .iter()
+            .filter(|taint| taint.is_telling() && !self.baseline.taints.contains(&taint.key))
         {
             // One that the health rules block on or ignore has been judged.
             if taints::judge(rules, taint).is_some_and(|finding| !finding.blocks()) {
@@ -120,7 +144,11 @@ impl Comparison<'_> {
             out.add(match &**name {
                 "cpu" | "memory" => Finding::new(Check::Loss, name, State::Note, detail),
                 _ => self
-                    .lost(name, &detail, "check its driver and device plugin, or the kernel's settings")
+                    .lost(
+                        name,
+                        &detail,
+                        "check its driver and device plugin, or the kernel's settings",
+                    )
                     .brief(format!("{} has {detail}", text::quote(name))),
             });
         }

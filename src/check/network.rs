@@ -31,14 +31,20 @@ fn note(name: &str, detail: impl AsRef<str>) -> Finding {
 }
 
 pub fn not_probed() -> Finding {
-    note("probes", "the Service network and DNS are left out, since this is not the node itself")
+    note(
+        "probes",
+        "the Service network and DNS are left out, since this is not the node itself",
+    )
 }
 
 /// For `pre-stop`: what does not work now.
 pub fn before(probes: &Probes, out: &mut Assessment) {
     for (name, probe) in [(SERVICE_NETWORK, &probes.service_network), (DNS, &probes.dns)] {
         if let Probe::Fails(address, cause) = probe {
-            out.add(note(name, format!("{address} does not answer ({cause}), so it will not be required")));
+            out.add(note(
+                name,
+                format!("{address} does not answer ({cause}), so it will not be required"),
+            ));
         }
     }
 }
@@ -60,9 +66,10 @@ pub fn after(
                     .brief(format!("{what} has no Service"))
             }
             Probe::Works => Finding::new(Check::Loss, name, State::Pass, "answers"),
-            Probe::Fails(..) if name == DNS && dns_is_down.seen() == Some(&true) => {
-                note(name, "DNS has no ready endpoint, so its silence says nothing of this node")
-            }
+            Probe::Fails(..) if name == DNS && dns_is_down.seen() == Some(&true) => note(
+                name,
+                "DNS has no ready endpoint, so its silence says nothing of this node",
+            ),
             Probe::Fails(address, cause) => {
                 let detail = format!("{address} answered from this node before, and does not now ({cause})");
                 loss(options, Check::Loss, name, &detail, repair).brief(format!("{what} does not answer"))
@@ -70,9 +77,19 @@ pub fn after(
         });
     };
     if baseline.service_network {
-        judge(SERVICE_NETWORK, "the Service network", &probes.service_network, "check kube-proxy, or what replaces it");
+        judge(
+            SERVICE_NETWORK,
+            "the Service network",
+            &probes.service_network,
+            "check kube-proxy, or what replaces it",
+        );
     }
     if baseline.dns {
-        judge(DNS, "DNS", &probes.dns, "check the CNI's routes or tunnels to other nodes' pods");
+        judge(
+            DNS,
+            "DNS",
+            &probes.dns,
+            "check the CNI's routes or tunnels to other nodes' pods",
+        );
     }
 }

@@ -38,8 +38,10 @@ pub enum Vote {
 
 impl Peer {
     pub fn of(node: Node, rules: &Rules, selector: Option<&Selector>, now: SystemTime) -> Self {
-        let faults =
-            health::judge(rules, &node, now).into_iter().chain(halt::judge(&node, now)).filter(Finding::blocks);
+        let faults = health::judge(rules, &node, now)
+            .into_iter()
+            .chain(halt::judge(&node, now))
+            .filter(Finding::blocks);
         let mut faults: Vec<Finding> = faults.map(|fault| fault.on(&node.name)).collect();
         faults.shrink_to_fit();
         Self {
@@ -67,14 +69,21 @@ impl Peer {
 
     /// The note that names a Node which is left out of the count.
     pub fn left_out(&self, check: Check) -> Option<Finding> {
-        let why = if self.has_reported { "is being deleted" } else { "has never reported its status" };
+        let why = if self.has_reported {
+            "is being deleted"
+        } else {
+            "has never reported its status"
+        };
         let note = || Finding::new(check, "Node", State::Note, format!("{why}, so it is not counted")).on(&self.name);
         (!self.is_member()).then(note)
     }
 }
 
 fn vote(node: &Node) -> Vote {
-    let no_voter = node.conditions.iter().find(|condition| condition.is("EtcdIsVoter") && condition.status == "False");
+    let no_voter = node
+        .conditions
+        .iter()
+        .find(|condition| condition.is("EtcdIsVoter") && condition.status == "False");
     match (no_voter, node.ready()) {
         (Some(condition), _) if matches!(&*condition.reason, "MemberIsLearner" | "NotAMember") => Vote::Outside,
         (_, Some(ready)) if !node.is_ready() => Vote::Dead(ready.in_brief()),
@@ -86,6 +95,11 @@ fn vote(node: &Node) -> Vote {
 
 /// The finding for a selector that leaves nothing to count, which is most likely a typo.
 pub fn nothing_selected(check: Check, selector: &Selector) -> Finding {
-    Finding::new(check, "selector", State::Fail, format!("no Node matches the selector {}", selector.text))
-        .next_step("kubectl get nodes --show-labels")
+    Finding::new(
+        check,
+        "selector",
+        State::Fail,
+        format!("no Node matches the selector {}", selector.text),
+    )
+    .next_step("kubectl get nodes --show-labels")
 }

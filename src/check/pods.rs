@@ -9,22 +9,41 @@ use std::time::SystemTime;
 
 pub fn judge(options: &Wait, pods: &[Pod], now: SystemTime, out: &mut Assessment) {
     // A DaemonSet's pod should never finish, and can lie there for minutes before it is replaced.
-    let served: HashSet<String> = pods.iter().filter(|pod| pod.is_live()).filter_map(Pod::daemon_set).collect();
+    let served: HashSet<String> = pods
+        .iter()
+        .filter(|pod| pod.is_live())
+        .filter_map(Pod::daemon_set)
+        .collect();
     let is_unreplaced = |pod: &Pod| pod.is_finished() && pod.daemon_set().is_some_and(|set| !served.contains(&set));
     let pods: Vec<&Pod> = pods.iter().filter(|pod| pod.is_live() || is_unreplaced(pod)).collect();
     if options.critical_pods && !pods.iter().any(|pod| pod.is_critical) {
-        out.add(Finding::new(Check::Pod, "critical pods", State::Note, "this node has none"));
+        out.add(Finding::new(
+            Check::Pod,
+            "critical pods",
+            State::Note,
+            "this node has none",
+        ));
     }
-    for selector in options.pods.iter().filter(|selector| !pods.iter().any(|pod| selector.matches(&pod.labels))) {
+    for selector in options
+        .pods
+        .iter()
+        .filter(|selector| !pods.iter().any(|pod| selector.matches(&pod.labels)))
+    {
         let detail = "no pod on this node matches, finished and terminating ones aside";
         out.add(
             Finding::new(Check::Pod, &selector.text, State::Fail, detail)
                 .brief(format!("no pod matches {}", selector.text))
-                .next_step(format!("kubectl get pods -A -o wide -l {}", text::shell_word(&selector.text))),
+                .next_step(format!(
+                    "kubectl get pods -A -o wide -l {}",
+                    text::shell_word(&selector.text)
+                )),
         );
     }
     let is_selected = |pod: &Pod| options.pods.iter().any(|selector| selector.matches(&pod.labels));
-    for pod in pods.into_iter().filter(|pod| (options.critical_pods && pod.is_critical) || is_selected(pod)) {
+    for pod in pods
+        .into_iter()
+        .filter(|pod| (options.critical_pods && pod.is_critical) || is_selected(pod))
+    {
         out.marks.push(mark(pod));
         out.add(if pod.is_ready() {
             Finding::new(Check::Pod, &pod.path(), State::Pass, "Ready")
@@ -41,11 +60,18 @@ pub fn judge(options: &Wait, pods: &[Pod], now: SystemTime, out: &mut Assessment
 pub fn mark(pod: &Pod) -> Mark {
     let restarts: Vec<i64> = pod.containers.iter().map(|container| container.restart_count).collect();
     let starts: Vec<(&str, &str)> = pod.starts().collect();
-    Mark::new(Key::Pod(pod.path()), (&pod.uid, &pod.ready.last_transition_time, restarts, starts))
+    Mark::new(
+        Key::Pod(pod.path()),
+        (&pod.uid, &pod.ready.last_transition_time, restarts, starts),
+    )
 }
 
 pub fn describe(pod: &Pod) -> String {
-    format!("kubectl describe pod -n {} {}", text::shell_word(&pod.namespace), text::shell_word(&pod.name))
+    format!(
+        "kubectl describe pod -n {} {}",
+        text::shell_word(&pod.namespace),
+        text::shell_word(&pod.name)
+    )
 }
 
 /// Why a pod is not Ready, in the kubelet's words.
@@ -57,25 +83,46 @@ pub struct Trouble {
 
 impl Trouble {
     pub fn of(pod: &Pod, now: SystemTime) -> Self {
-        let age = pod.ready.age(now).map(|age| format!(" for {}", text::span(age))).unwrap_or_default();
+        let age = pod
+            .ready
+            .age(now)
+            .map(|age| format!(" for {}", text::span(age)))
+            .unwrap_or_default();
         let (reason, detail) = match pod.stuck() {
             _ if pod.is_finished() => {
                 let reason = if pod.reason.is_empty() { &pod.phase } else { &pod.reason };
-                (&**reason, format!("finished, and not replaced{}", text::explanation(reason, "")))
+                (
+                    &**reason,
+                    format!("finished, and not replaced{}", text::explanation(reason, "")),
+                )
             }
             _ if pod.is_terminating => ("Terminating", "terminating, and not replaced".into()),
-            _ if pod.is_stale && pod.ready.is_true() => {
-                ("not started since the reboot", "its containers have not been started since the reboot".into())
-            }
+            _ if pod.is_stale && pod.ready.is_true() => (
+                "not started since the reboot",
+                "its containers have not been started since the reboot".into(),
+            ),
             Some((container, cause)) => {
                 let why = text::explanation(&cause.reason, &cause.message);
-                (&*cause.reason, format!("not Ready{age}, container {}{why}", text::quote(container)))
+                (
+                    &*cause.reason,
+                    format!("not Ready{age}, container {}{why}", text::quote(container)),
+                )
             }
             None => {
-                let reason = if pod.ready.reason.is_empty() { &pod.phase } else { &pod.ready.reason };
-                (&**reason, format!("not Ready{age}{}", text::explanation(reason, &pod.ready.message)))
+                let reason = if pod.ready.reason.is_empty() {
+                    &pod.phase
+                } else {
+                    &pod.ready.reason
+                };
+                (
+                    &**reason,
+                    format!("not Ready{age}{}", text::explanation(reason, &pod.ready.message)),
+                )
             }
         };
-        Self { reason: text::explanation(reason, ""), detail }
+        Self {
+            reason: text::explanation(reason, ""),
+            detail,
+        }
     }
 }

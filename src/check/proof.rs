@@ -36,13 +36,20 @@ pub fn judge(life: &Life, node: &Node, now: SystemTime, out: &mut Assessment) {
         ),
         Life::Local(Ok(host), pulses) => {
             out.add(locally(host, pulses, node, now));
-            out.marks.extend(host.kubelet.iter().map(|kubelet| Mark::new(Key::Kubelet, kubelet.socket)));
+            out.marks.extend(
+                host.kubelet
+                    .iter()
+                    .map(|kubelet| Mark::new(Key::Kubelet, kubelet.socket)),
+            );
         }
     }
 }
 
 fn by_lease(pulses: &Result<Pulses, Fault>, node: &Node) -> Finding {
-    match pulses.as_ref().map(|pulses| lease::judge(Check::Proof, "Lease", pulses.get(&node.name))) {
+    match pulses
+        .as_ref()
+        .map(|pulses| lease::judge(Check::Proof, "Lease", pulses.get(&node.name)))
+    {
         Err(fault) => Finding::unseen(Check::Proof, "Lease", fault),
         Ok(finding) if finding.blocks() => finding.next_step(
             "check that the kubelet runs and reaches the API server; a live one takes up to 21s to renew twice",
@@ -55,23 +62,44 @@ fn locally(host: &Host, pulses: &Result<Pulses, Fault>, node: &Node, now: System
     let failure = |subject: &str, detail: String| Finding::new(Check::Proof, subject, State::Fail, detail);
     match &host.kubelet {
         _ if !node.has_boot_id(&host.boot_id) => {
-            let there = if node.boot_id.is_empty() { "none".into() } else { text::quote(&node.boot_id) };
+            let there = if node.boot_id.is_empty() {
+                "none".into()
+            } else {
+                text::quote(&node.boot_id)
+            };
             let meaning = "the status is from another machine or an earlier boot";
-            failure("bootID", format!("the Node has {there}, this machine has {}: {meaning}", host.boot_id))
-                .brief("the Node's bootID is not this machine's")
-                .next_step(format!("check the node's name and that the kubelet has started; {FROM_ELSEWHERE}"))
+            failure(
+                "bootID",
+                format!("the Node has {there}, this machine has {}: {meaning}", host.boot_id),
+            )
+            .brief("the Node's bootID is not this machine's")
+            .next_step(format!(
+                "check the node's name and that the kubelet has started; {FROM_ELSEWHERE}"
+            ))
         }
         None => failure(
             "kubelet",
-            format!("nothing listens on its port, {}, so the Node's status is stale", node.kubelet_port),
+            format!(
+                "nothing listens on its port, {}, so the Node's status is stale",
+                node.kubelet_port
+            ),
         )
         .brief("no kubelet runs here")
-        .next_step(format!("start the kubelet, or read its log for why it ended; {FROM_ELSEWHERE}")),
-        Some(Kubelet { process: Some(process), .. }) if process.is_stopped => {
-            failure("kubelet", format!("process {} is suspended, so the Node's status is stale", process.pid))
-                .brief("the kubelet is suspended")
-        }
-        Some(kubelet @ Kubelet { process: Some(process), .. }) if kubelet.has_reported(node, now) => {
+        .next_step(format!(
+            "start the kubelet, or read its log for why it ended; {FROM_ELSEWHERE}"
+        )),
+        Some(Kubelet {
+            process: Some(process), ..
+        }) if process.is_stopped => failure(
+            "kubelet",
+            format!("process {} is suspended, so the Node's status is stale", process.pid),
+        )
+        .brief("the kubelet is suspended"),
+        Some(
+            kubelet @ Kubelet {
+                process: Some(process), ..
+            },
+        ) if kubelet.has_reported(node, now) => {
             let detail = format!("process {} runs here and has reported", process.pid);
             Finding::new(Check::Proof, "kubelet", State::Pass, detail)
         }
@@ -81,7 +109,10 @@ fn locally(host: &Host, pulses: &Result<Pulses, Fault>, node: &Node, now: System
                 Some(_) => "Ready's heartbeat does not date from the kubelet that runs now",
                 None => "the kubelet's process cannot be seen without root",
             };
-            Finding { detail: format!("{}; it is needed because {why}", lease.detail), ..lease }
+            Finding {
+                detail: format!("{}; it is needed because {why}", lease.detail),
+                ..lease
+            }
         }
     }
 }

@@ -21,18 +21,31 @@ impl<'a> Quorum<'a> {
     pub fn new(expected: Option<u16>, this: &Peer, nodes: &'a [Peer]) -> Option<Self> {
         let others = || nodes.iter().filter(|node| node.name != this.name && node.has_reported);
         let by_etcd_role = this.is_etcd || others().any(|node| node.is_etcd);
-        let is_voter =
-            |node: &Peer| node.vote != Vote::Outside && if by_etcd_role { node.is_etcd } else { node.is_control_plane };
+        let is_voter = |node: &Peer| {
+            node.vote != Vote::Outside
+                && if by_etcd_role {
+                    node.is_etcd
+                } else {
+                    node.is_control_plane
+                }
+        };
         if expected == Some(0) || !is_voter(this) {
             return None;
         }
         let others: Vec<&Peer> = others().filter(|node| is_voter(node)).collect();
-        Some(Self { voters: (others.len() + 1).max(expected.unwrap_or(0).into()), others })
+        Some(Self {
+            voters: (others.len() + 1).max(expected.unwrap_or(0).into()),
+            others,
+        })
     }
 
     /// The voters whose Leases matter.
     pub fn to_prove(&self) -> Vec<String> {
-        self.others.iter().filter(|_| self.voters > 2).map(|node| node.name.clone()).collect()
+        self.others
+            .iter()
+            .filter(|_| self.voters > 2)
+            .map(|node| node.name.clone())
+            .collect()
     }
 
     pub fn judge(&self, pulses: &Result<Pulses, Fault>, out: &mut Assessment) {
@@ -64,7 +77,10 @@ impl<'a> Quorum<'a> {
                 format!("{absent} of the {voters} voters that --voters states have no Node, and count as dead");
             missing.push(Finding::new(Check::Quorum, "voters", State::Fail, detail));
         }
-        let detail = format!("{alive} of the other {} voters proved alive, and quorum needs {majority}", voters - 1);
+        let detail = format!(
+            "{alive} of the other {} voters proved alive, and quorum needs {majority}",
+            voters - 1
+        );
         if alive >= majority {
             out.add(headline(State::Pass, detail));
             out.findings.extend(missing.into_iter().map(Finding::into_note));
@@ -78,6 +94,16 @@ impl<'a> Quorum<'a> {
 
 /// What keeps a voter from counting, whatever its Lease does.
 fn objection(node: &Peer) -> Option<Finding> {
-    let Vote::Dead(why) = &node.vote else { return node.turn.as_deref().cloned() };
-    Some(Finding::new(Check::Quorum, "voter", State::Fail, format!("does not count while {why}")).brief(why))
+    let Vote::Dead(why) = &node.vote else {
+        return node.turn.as_deref().cloned();
+    };
+    Some(
+        Finding::new(
+            Check::Quorum,
+            "voter",
+            State::Fail,
+            format!("does not count while {why}"),
+        )
+        .brief(why),
+    )
 }

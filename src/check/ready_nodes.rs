@@ -26,30 +26,56 @@ impl<'a> Count<'a> {
             }
             _ => (node, node.faults.clone()),
         };
-        let members = nodes.iter().filter(|node| node.is_selected && node.is_member()).map(obstacles).collect();
-        Self { options, nodes, members, blind: pulses.and_then(|pulses| pulses.as_ref().err()) }
+        let members = nodes
+            .iter()
+            .filter(|node| node.is_selected && node.is_member())
+            .map(obstacles)
+            .collect();
+        Self {
+            options,
+            nodes,
+            members,
+            blind: pulses.and_then(|pulses| pulses.as_ref().err()),
+        }
     }
 
     fn healthy(&self) -> usize {
-        self.members.iter().filter(|(_, obstacles)| obstacles.is_empty()).count()
+        self.members
+            .iter()
+            .filter(|(_, obstacles)| obstacles.is_empty())
+            .count()
     }
 
     fn needed(&self) -> usize {
-        self.options.min_ready.unwrap_or(Amount::Percent(100)).rounded_up(self.members.len())
+        self.options
+            .min_ready
+            .unwrap_or(Amount::Percent(100))
+            .rounded_up(self.members.len())
     }
 
     /// The cordoned nodes that nothing else names.
     fn cordoned(&self) -> impl Iterator<Item = &str> {
         let is_unnamed = |node: &Peer| node.is_cordoned && !self.options.rules.require_schedulable;
-        self.members.iter().filter(move |(node, _)| is_unnamed(node)).map(|(node, _)| &*node.name)
+        self.members
+            .iter()
+            .filter(move |(node, _)| is_unnamed(node))
+            .map(|(node, _)| &*node.name)
     }
 
     /// "3 of 3 nodes are healthy, 3 needed; cordoned: a".
     pub fn tally(&self) -> String {
         let cordoned: Vec<String> = self.cordoned().map(text::quote).collect();
-        let cordoned =
-            if cordoned.is_empty() { String::new() } else { format!("; cordoned: {}", text::some_of(&cordoned, ", ")) };
-        format!("{} of {} nodes are healthy, {} needed{cordoned}", self.healthy(), self.members.len(), self.needed())
+        let cordoned = if cordoned.is_empty() {
+            String::new()
+        } else {
+            format!("; cordoned: {}", text::some_of(&cordoned, ", "))
+        };
+        format!(
+            "{} of {} nodes are healthy, {} needed{cordoned}",
+            self.healthy(),
+            self.members.len(),
+            self.needed()
+        )
     }
 
     pub fn judge(self, out: &mut Assessment) {
@@ -59,7 +85,11 @@ impl<'a> Count<'a> {
                 None => Finding::new(Check::ReadyNodes, "nodes", State::Fail, "the cluster has no Nodes"),
             });
         }
-        let hopeful = || self.members.iter().filter(|(_, obstacles)| !obstacles.iter().any(Finding::restarts_hold));
+        let hopeful = || {
+            self.members
+                .iter()
+                .filter(|(_, obstacles)| !obstacles.iter().any(Finding::restarts_hold))
+        };
         let state = match (self.needed(), self.blind) {
             (needed, _) if hopeful().count() < needed => State::Fail,
             (_, Some(fault)) => return out.add(Finding::unseen(Check::Proof, "Leases", fault)),
@@ -77,10 +107,16 @@ impl<'a> Count<'a> {
         // A node that the count can do without is named, but must neither block nor restart the hold.
         let obstacles = self.members.into_iter().flat_map(|(_, obstacles)| obstacles);
         let (graver, lighter): (Vec<Finding>, _) = obstacles.partition(|finding| finding.state >= state);
-        let softened =
-            graver.into_iter().map(|finding| if finding.state > state { finding.into_note() } else { finding });
+        let softened = graver.into_iter().map(|finding| {
+            if finding.state > state {
+                finding.into_note()
+            } else {
+                finding
+            }
+        });
         out.findings.extend(softened.chain(lighter).chain(cordons));
         let selected = self.nodes.iter().filter(|node| node.is_selected);
-        out.findings.extend(selected.filter_map(|node| node.left_out(Check::ReadyNodes)));
+        out.findings
+            .extend(selected.filter_map(|node| node.left_out(Check::ReadyNodes)));
     }
 }

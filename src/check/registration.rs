@@ -23,14 +23,18 @@ pub fn absent(name: &NodeName, namesake: &Namesake) -> Finding {
     match namesake {
         Ok(Some(other)) => {
             let other = text::shell_word(other);
-            finding(State::Fail, &format!("the name is wrong: no Node has it, and {other} has this machine's bootID"))
-                .next_step(format!("use --node {other}"))
+            finding(
+                State::Fail,
+                &format!("the name is wrong: no Node has it, and {other} has this machine's bootID"),
+            )
+            .next_step(format!("use --node {other}"))
         }
         Err(fault) if !fault.is_denial() => Finding::unseen(Check::Registration, "Node", fault),
-        _ if name.origin == Origin::HostName => {
-            finding(State::Note, "not registered, but its name was only guessed from the host name")
-                .next_step("if the kubelet uses another name, give --node")
-        }
+        _ if name.origin == Origin::HostName => finding(
+            State::Note,
+            "not registered, but its name was only guessed from the host name",
+        )
+        .next_step("if the kubelet uses another name, give --node"),
         _ => finding(State::Note, "not registered, so stopping it changes nothing"),
     }
 }

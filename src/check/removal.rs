@@ -19,9 +19,14 @@ pub fn objection(node: &Node, first_uid: &str) -> Option<Finding> {
         let step = "deleting such a Node can remove its etcd member; use your distribution's own procedure";
         Some(failure("it is a control-plane or etcd node, which is never deleted").next_step(step))
     } else if node.uid != first_uid {
-        Some(failure("its Node was re-created meanwhile, and the new one is left alone"))
+        Some(failure(
+            "its Node was re-created meanwhile, and the new one is left alone",
+        ))
     } else if node.is_being_deleted {
-        let step = format!("kubectl get node {} -o jsonpath='{{.metadata.finalizers}}'", text::shell_word(&node.name));
+        let step = format!(
+            "kubectl get node {} -o jsonpath='{{.metadata.finalizers}}'",
+            text::shell_word(&node.name)
+        );
         Some(failure("its Node is marked for deletion, but finalizers keep it").next_step(step))
     } else {
         None
@@ -33,10 +38,11 @@ pub fn kubelet_is_gone(search: &Search, node: &Node) -> Finding {
     match search {
         Search::Here(Err(fault)) => Finding::unseen(Check::Proof, "kubelet", fault),
         Search::Here(Ok(None)) => finding(State::Pass, "no kubelet runs here"),
-        Search::Here(Ok(Some(_))) => {
-            finding(State::Fail, &format!("a kubelet still runs here, on port {}", node.kubelet_port))
-                .next_step("stop the kubelet first: its Node would not come back until it restarts")
-        }
+        Search::Here(Ok(Some(_))) => finding(
+            State::Fail,
+            &format!("a kubelet still runs here, on port {}", node.kubelet_port),
+        )
+        .next_step("stop the kubelet first: its Node would not come back until it restarts"),
         Search::ByLease(Err(fault)) => Finding::unseen(Check::Proof, "Lease", fault),
         Search::ByLease(Ok(pulses)) => lease_has_run_out(pulses, node),
     }
@@ -44,12 +50,21 @@ pub fn kubelet_is_gone(search: &Search, node: &Node) -> Finding {
 
 fn lease_has_run_out(pulses: &Pulses, node: &Node) -> Finding {
     let finding = |state: State, detail: &str| Finding::new(Check::Proof, "Lease", state, detail);
-    let Some(pulse) = pulses.get(&node.name) else { return finding(State::Fail, "its Lease has not been seen yet") };
+    let Some(pulse) = pulses.get(&node.name) else {
+        return finding(State::Fail, "its Lease has not been seen yet");
+    };
     let (unchanged, duration) = (text::span(pulse.unchanged_for), text::span(pulse.duration));
     if pulse.unchanged_for >= pulse.duration {
         return finding(State::Pass, &format!("its Lease stayed unchanged for {unchanged}"));
     }
-    finding(State::Fail, &format!("unchanged for only {unchanged} of the {duration} that it lasts"))
-        .brief(if pulse.renewals > 0 { "its kubelet was seen to renew the Lease" } else { "its Lease has not run out" })
-        .next_step(format!("stop the kubelet, and allow a --timeout well above {duration}"))
+    finding(
+        State::Fail,
+        &format!("unchanged for only {unchanged} of the {duration} that it lasts"),
+    )
+    .brief(if pulse.renewals > 0 {
+        "its kubelet was seen to renew the Lease"
+    } else {
+        "its Lease has not run out"
+    })
+    .next_step(format!("stop the kubelet, and allow a --timeout well above {duration}"))
 }

@@ -6,7 +6,10 @@ use crate::text;
 
 pub fn judge(node: &Node, out: &mut Vec<Finding>) {
     if node.runtime_version.ends_with("://Unknown") {
-        let detail = format!("its version reads {}: the kubelet cannot reach it", text::quote(&node.runtime_version));
+        let detail = format!(
+            "its version reads {}: the kubelet cannot reach it",
+            text::quote(&node.runtime_version)
+        );
         out.push(
             Finding::new(Check::Runtime, "container runtime", State::Fail, detail)
                 .brief("the container runtime does not answer")

@@ -52,21 +52,45 @@ const TABLE: &[(&str, Meaning, &str)] = &[
     ("node.kubernetes.io/not-ready", StartupTaint, "the controller manager"),
     ("node.kubernetes.io/unreachable", StartupTaint, "the controller manager"),
     ("*/agent-not-ready", StartupTaint, "the CNI or CSI agent that it names"),
-    ("node.cloudprovider.kubernetes.io/uninitialized", StartupTaint, "the cloud controller manager"),
+    (
+        "node.cloudprovider.kubernetes.io/uninitialized",
+        StartupTaint,
+        "the cloud controller manager",
+    ),
     ("node.cluster.x-k8s.io/uninitialized", StartupTaint, "Cluster API"),
     ("cni.istio.io/not-ready", StartupTaint, "Istio"),
     ("karpenter.sh/unregistered", StartupTaint, "Karpenter"),
     ("readiness.k8s.io/*", StartupTaint, "the node readiness controller"),
-    ("node.gardener.cloud/critical-components-not-ready", StartupTaint, "Gardener"),
+    (
+        "node.gardener.cloud/critical-components-not-ready",
+        StartupTaint,
+        "Gardener",
+    ),
     ("aci-containers-host/unavailable", StartupTaint, "the ACI CNI"),
-    ("ignore-taint.cluster-autoscaler.kubernetes.io/*", StartupTaint, "the agent that it stands for"),
-    ("startup-taint.cluster-autoscaler.kubernetes.io/*", StartupTaint, "the agent that it stands for"),
-    ("node.kubernetes.io/out-of-service", FaultTaint, "whoever fenced the node"),
+    (
+        "ignore-taint.cluster-autoscaler.kubernetes.io/*",
+        StartupTaint,
+        "the agent that it stands for",
+    ),
+    (
+        "startup-taint.cluster-autoscaler.kubernetes.io/*",
+        StartupTaint,
+        "the agent that it stands for",
+    ),
+    (
+        "node.kubernetes.io/out-of-service",
+        FaultTaint,
+        "whoever fenced the node",
+    ),
     ("drbd.linbit.com/*", FaultTaint, "the Piraeus HA controller"),
 ];
 
-static GLOBS: LazyLock<Vec<WildMatch>> =
-    LazyLock::new(|| TABLE.iter().map(|(glob, ..)| WildMatch::new_case_insensitive(glob)).collect());
+static GLOBS: LazyLock<Vec<WildMatch>> = LazyLock::new(|| {
+    TABLE
+        .iter()
+        .map(|(glob, ..)| WildMatch::new_case_insensitive(glob))
+        .collect()
+});
 
 fn find(name: &str, is_taint: bool) -> Option<(Meaning, &'static str)> {
     let mut rows = TABLE.iter().zip(GLOBS.iter());

@@ -17,19 +17,26 @@ pub fn judge(rules: &Rules, taint: &Taint) -> Option<Finding> {
         return None;
     }
     let finding = |state: State, what: &str| {
-        Finding::new(Check::Taint, key, state, format!("{what} ({})", text::quote(&taint.effect)))
-            .brief(format!("tainted {}", text::quote(key)))
+        Finding::new(
+            Check::Taint,
+            key,
+            state,
+            format!("{what} ({})", text::quote(&taint.effect)),
+        )
+        .brief(format!("tainted {}", text::quote(key)))
     };
     let (what, step) = match table::taint(key) {
         _ if covers(&rules.block_taint, key) => return Some(finding(State::Fail, "a taint that --block-taint covers")),
-        Some((Meaning::FaultTaint, owner)) => {
-            ("a taint that means a fault", format!("{owner} removes it after the repair"))
-        }
+        Some((Meaning::FaultTaint, owner)) => (
+            "a taint that means a fault",
+            format!("{owner} removes it after the repair"),
+        ),
         Some((_, owner)) => ("a start-up taint", format!("{owner} removes it")),
         None if !taint.is_telling() => return None,
-        None if words::says_not_started(key) => {
-            ("a start-up taint, going by its name", "check the agent that should remove it".into())
-        }
+        None if words::says_not_started(key) => (
+            "a start-up taint, going by its name",
+            "check the agent that should remove it".into(),
+        ),
         None => return Some(finding(State::Note, "a taint that keeps some pods off")),
     };
     let step = format!("{step}; to pass with it, add --ignore-taint {}", text::shell_word(key));

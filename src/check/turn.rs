@@ -12,15 +12,26 @@ use std::time::SystemTime;
 /// Why others count this node as down, if it holds a turn or might.
 pub fn held_by(node: &Node, now: SystemTime) -> Option<Finding> {
     let (brief, detail) = match Record::of(node) {
-        Ok(record) => ("holds a turn", format!("holds a turn, taken{}", record::ago(&record.turn?, now))),
-        Err(_) => ("has a record that cannot be read", "its record cannot be read, so it may hold a turn".into()),
+        Ok(record) => (
+            "holds a turn",
+            format!("holds a turn, taken{}", record::ago(&record.turn?, now)),
+        ),
+        Err(_) => (
+            "has a record that cannot be read",
+            "its record cannot be read, so it may hold a turn".into(),
+        ),
     };
     let name = text::shell_word(&node.name);
     let step = format!(
         "a passing node-gate post-start on {name} frees it; so does node-gate reset there, \
          or kubectl delete node {name} if it is gone for good"
     );
-    Some(Finding::new(Check::Turn, "turn", State::Fail, detail).brief(brief).next_step(step).on(&node.name))
+    Some(
+        Finding::new(Check::Turn, "turn", State::Fail, detail)
+            .brief(brief)
+            .next_step(step)
+            .on(&node.name),
+    )
 }
 
 /// What one reading shows: a list of the Nodes, and after it this node's own.

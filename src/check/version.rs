@@ -5,9 +5,16 @@ use crate::object::Node;
 use crate::text;
 
 pub fn judge(want: &str, node: &Node) -> Finding {
-    let found =
-        if node.kubelet_version.is_empty() { "not reported".into() } else { text::quote(&node.kubelet_version) };
-    let state = if matches(&node.kubelet_version, want) { State::Pass } else { State::Fail };
+    let found = if node.kubelet_version.is_empty() {
+        "not reported".into()
+    } else {
+        text::quote(&node.kubelet_version)
+    };
+    let state = if matches(&node.kubelet_version, want) {
+        State::Pass
+    } else {
+        State::Fail
+    };
     let detail = format!("{found}, want v{want}");
     Finding::new(Check::Version, "kubelet version", state, &detail).brief(format!("kubelet is {detail}"))
 }

@@ -22,15 +22,24 @@ fn words(name: &str) -> Vec<String> {
         if character.is_uppercase() && (!follows_capital || leads_small) {
             spaced.push(' ');
         }
-        spaced.push(if character.is_alphanumeric() { character.to_ascii_lowercase() } else { ' ' });
+        spaced.push(if character.is_alphanumeric() {
+            character.to_ascii_lowercase()
+        } else {
+            ' '
+        });
     }
     spaced.split_whitespace().map(str::to_owned).collect()
 }
 
 /// Whether the word after these is negated, as in "not ready" and "not yet ready".
 fn negate(before: &[String]) -> bool {
-    let mut nearest_first = before.iter().rev().skip_while(|word| ["yet", "fully"].contains(&word.as_str()));
-    nearest_first.next().is_some_and(|word| NEGATIONS.contains(&word.as_str()))
+    let mut nearest_first = before
+        .iter()
+        .rev()
+        .skip_while(|word| ["yet", "fully"].contains(&word.as_str()));
+    nearest_first
+        .next()
+        .is_some_and(|word| NEGATIONS.contains(&word.as_str()))
 }
 
 /// The words of a condition's type, without its vendor's domain.
@@ -50,7 +59,9 @@ pub fn is_good_when_true(kind: &str) -> bool {
 pub fn is_an_alarm(kind: &str) -> bool {
     let words = own_words(kind);
     let is_alarming = |word: &str| ALARMS.split_whitespace().any(|stem| word.starts_with(stem));
-    words.iter().any(|word| NEGATIONS.contains(&word.as_str()) || word.contains("notready") || is_alarming(word))
+    words
+        .iter()
+        .any(|word| NEGATIONS.contains(&word.as_str()) || word.contains("notready") || is_alarming(word))
         || words.windows(2).any(|pair| pair.concat() == "readonly")
 }
 
@@ -58,11 +69,14 @@ pub fn is_an_alarm(kind: &str) -> bool {
 pub fn says_not_started(key: &str) -> bool {
     let words = words(key);
     words.iter().enumerate().any(|(index, word)| {
-        STARTED.iter().filter_map(|state| word.strip_suffix(state)).any(|before| match before {
-            "" => negate(&words[..index]),
-            // Run together, as in "agentnotready". A "run" is no negation.
-            _ => before.ends_with("not") || before == "non" || (before.ends_with("un") && !before.ends_with("run")),
-        })
+        STARTED
+            .iter()
+            .filter_map(|state| word.strip_suffix(state))
+            .any(|before| match before {
+                "" => negate(&words[..index]),
+                // Run together, as in "agentnotready". A "run" is no negation.
+                _ => before.ends_with("not") || before == "non" || (before.ends_with("un") && !before.ends_with("run")),
+            })
     })
 }
 

@@ -50,15 +50,28 @@ fn node_of(user: &str, origin: Origin) -> Option<NodeName> {
 }
 
 async fn user(cluster: &Cluster, link: &Link) -> Result<Option<String>, Fault> {
-    let certified = link.certificate.as_ref().and_then(|certificate| certificate.common_name.clone());
+    let certified = link
+        .certificate
+        .as_ref()
+        .and_then(|certificate| certificate.common_name.clone());
     if let Some(user) = link.settings.impersonation.user.clone().or(certified) {
         return Ok(Some(user));
     }
-    let ask = Ask { answer: "name of the credential's user", ..Ask::to::<SelfSubjectReview>("create", None, "") };
-    let review = async |client| Api::all(client).create(&PostParams::default(), &SelfSubjectReview::default()).await;
+    let ask = Ask {
+        answer: "name of the credential's user",
+        ..Ask::to::<SelfSubjectReview>("create", None, "")
+    };
+    let review = async |client| {
+        Api::all(client)
+            .create(&PostParams::default(), &SelfSubjectReview::default())
+            .await
+    };
     let reviewed = match cluster.call(ask, review).await {
         Ok(review) => review.status.and_then(|status| status.user_info?.username),
-        Err(Fault { kind: Kind::Denied(user), .. }) => user,
+        Err(Fault {
+            kind: Kind::Denied(user),
+            ..
+        }) => user,
         Err(_) => None,
     };
     if reviewed.is_some() {
@@ -66,8 +79,13 @@ async fn user(cluster: &Cluster, link: &Link) -> Result<Option<String>, Fault> {
     }
     // Only the API server's own last word may make us settle for another source of the name.
     match cluster.get_text(ask, DENIED_TO_KUBELETS).await {
-        Err(Fault { kind: Kind::Denied(user), .. }) => Ok(user),
-        Err(Fault { kind: Kind::NotServed, .. }) => Ok(None),
+        Err(Fault {
+            kind: Kind::Denied(user),
+            ..
+        }) => Ok(user),
+        Err(Fault {
+            kind: Kind::NotServed, ..
+        }) => Ok(None),
         Err(fault) => Err(fault),
         Ok(_) => Err(not_the_answer(link, ask)),
     }

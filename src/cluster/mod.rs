@@ -30,7 +30,12 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(source: Source, waiting_for: WaitingFor) -> Self {
-        Self { connector: Connector::new(source), waiting_for, pace: Pace::default(), round: RefCell::default() }
+        Self {
+            connector: Connector::new(source),
+            waiting_for,
+            pace: Pace::default(),
+            round: RefCell::default(),
+        }
     }
 
     /// A round is a reading and the writes that follow from it.
@@ -101,7 +106,10 @@ impl Cluster {
 
     fn end_round(&self, fault: Fault) -> Fault {
         self.connector.reread();
-        self.round.replace(Some(Err(Fault { kind: Kind::Local, ..fault.clone() })));
+        self.round.replace(Some(Err(Fault {
+            kind: Kind::Local,
+            ..fault.clone()
+        })));
         fault
     }
 }

@@ -60,7 +60,9 @@ impl Pace {
 
     /// What is left of the server's Retry-After.
     pub fn rest(&self) -> Duration {
-        self.not_before.get().map_or(Duration::ZERO, |time| time - Instant::now())
+        self.not_before
+            .get()
+            .map_or(Duration::ZERO, |time| time - Instant::now())
     }
 
     /// The pause after which this round's lists have taken a fifth of the time, so that the gate keeps no server busy.
@@ -70,8 +72,14 @@ impl Pace {
 
     /// How long until this many more requests fit within the rate.
     pub(super) fn wait_for(&self, requests: usize) -> Duration {
-        let in_the_way = self.sent.borrow().get(REQUESTS_A_SECOND.saturating_sub(requests)).copied();
-        in_the_way.map_or(Duration::ZERO, |sent| sent + Duration::from_secs(1) - Instant::now()).max(self.rest())
+        let in_the_way = self
+            .sent
+            .borrow()
+            .get(REQUESTS_A_SECOND.saturating_sub(requests))
+            .copied();
+        in_the_way
+            .map_or(Duration::ZERO, |sent| sent + Duration::from_secs(1) - Instant::now())
+            .max(self.rest())
     }
 
     pub(super) fn requests_this_round(&self) -> usize {

@@ -38,20 +38,33 @@ impl Cluster {
 
     /// `keep` sees each Node as its page arrives, so that thousands are never held whole.
     pub async fn nodes<T>(&self, selector: Option<&str>, mut keep: impl FnMut(Node) -> T) -> Result<Vec<T>, Fault> {
-        let params = ListParams { label_selector: selector.map(str::to_owned), ..ListParams::default() };
+        let params = ListParams {
+            label_selector: selector.map(str::to_owned),
+            ..ListParams::default()
+        };
         let mut nodes = Vec::new();
-        self.list(&Api::all, None, params.limit(NODES_A_PAGE), &mut |node| nodes.push(keep(node))).await?;
+        self.list(&Api::all, None, params.limit(NODES_A_PAGE), &mut |node| {
+            nodes.push(keep(node))
+        })
+        .await?;
         Ok(nodes)
     }
 
     pub async fn pods_on(&self, node: &str) -> Result<Vec<Pod>, Fault> {
-        self.collect(&Api::all, None, ListParams::default().fields(&format!("spec.nodeName={node}"))).await
+        self.collect(
+            &Api::all,
+            None,
+            ListParams::default().fields(&format!("spec.nodeName={node}")),
+        )
+        .await
     }
 
     pub async fn leases(&self, namespace: &str, names: &[impl AsRef<str>]) -> Result<Vec<Lease>, Fault> {
         let mut leases = Vec::new();
         for name in names.iter().map(AsRef::as_ref) {
-            let lease = self.get(|client| Api::namespaced(client, namespace), Some(namespace), name).await?;
+            let lease = self
+                .get(|client| Api::namespaced(client, namespace), Some(namespace), name)
+                .await?;
             leases.push(lease.unwrap_or_else(|| Lease::absent(name)));
         }
         Ok(leases)
@@ -62,29 +75,46 @@ impl Cluster {
     }
 
     pub async fn all_node_leases(&self) -> Result<Vec<Lease>, Fault> {
-        self.collect(&|client| Api::namespaced(client, NODE_LEASES), Some(NODE_LEASES), ListParams::default()).await
+        self.collect(
+            &|client| Api::namespaced(client, NODE_LEASES),
+            Some(NODE_LEASES),
+            ListParams::default(),
+        )
+        .await
     }
 
     /// The drivers in this node's CSINode, of which it may have none.
     pub async fn csi_drivers(&self, node: &str) -> Result<Vec<String>, Fault> {
         let found = self.get_whole::<CSINode>(Api::all, None, node).await?;
-        Ok(found.into_iter().flat_map(|found| found.spec.drivers).map(|driver| driver.name).collect())
+        Ok(found
+            .into_iter()
+            .flat_map(|found| found.spec.drivers)
+            .map(|driver| driver.name)
+            .collect())
     }
 
     pub async fn services(&self, namespace: &str, params: ListParams) -> Result<Vec<Service>, Fault> {
-        self.collect(&|client| Api::namespaced(client, namespace), Some(namespace), params).await
+        self.collect(&|client| Api::namespaced(client, namespace), Some(namespace), params)
+            .await
     }
 
     /// Endpoints, since a kubelet may not read EndpointSlices.
     pub async fn has_ready_endpoint(&self, namespace: &str, service: &str) -> Result<bool, Fault> {
         let found = self.get_whole::<Endpoints>(|client| Api::namespaced(client, namespace), Some(namespace), service);
-        let mut subsets = found.await?.into_iter().flat_map(|endpoints| endpoints.subsets).flatten();
+        let mut subsets = found
+            .await?
+            .into_iter()
+            .flat_map(|endpoints| endpoints.subsets)
+            .flatten();
         Ok(subsets.any(|subset| subset.addresses.is_some_and(|ready| !ready.is_empty())))
     }
 
     /// The volume that a claim is bound to.
     pub async fn disk(&self, namespace: &str, claim: &str) -> Seen<Disk> {
-        match self.get(|client| Api::namespaced(client, namespace), Some(namespace), claim).await? {
+        match self
+            .get(|client| Api::namespaced(client, namespace), Some(namespace), claim)
+            .await?
+        {
             Some(Claim { volume }) if !volume.is_empty() => self.get(Api::all, None, &volume).await,
             Some(_) => Ok(Some(Disk::NeverAttached)),
             None => Ok(None),
@@ -93,17 +123,28 @@ impl Cluster {
 
     /// The names of the API server's failing checks.
     pub async fn readyz(&self) -> Result<Vec<String>, Fault> {
-        let ask = Ask { verb: "get", resource: "/readyz", answer: "answer of /readyz", namespace: None, name: "" };
+        let ask = Ask {
+            verb: "get",
+            resource: "/readyz",
+            answer: "answer of /readyz",
+            namespace: None,
+            name: "",
+        };
         match self.get_text(ask, "/readyz?verbose").await {
             Ok(body) if body.trim() == "ok" || body.trim_end().ends_with("readyz check passed") => Ok(Vec::new()),
             Ok(_) => Err(not_the_answer(&*self.link().await?, ask)),
-            Err(Fault { kind: Kind::Unready(failing), .. }) => Ok(failing),
+            Err(Fault {
+                kind: Kind::Unready(failing),
+                ..
+            }) => Ok(failing),
             Err(fault) => Err(fault),
         }
     }
 
     pub(super) async fn get_text(&self, ask: Ask<'_>, path: &str) -> Result<String, Fault> {
-        let request = http::Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError);
+        let request = http::Request::get(path)
+            .body(Vec::new())
+            .map_err(kube::Error::HttpError);
         self.call(ask, async |client| client.request_text(request?).await).await
     }
 
@@ -114,9 +155,10 @@ impl Cluster {
         name: &str,
     ) -> Seen<T> {
         match self.get_whole(api, namespace, name).await? {
-            Some(object) if object.kind != Object::<T>::kind(&()) => {
-                Err(not_the_answer(&*self.link().await?, Ask::to::<Object<T>>("get", namespace, name)))
-            }
+            Some(object) if object.kind != Object::<T>::kind(&()) => Err(not_the_answer(
+                &*self.link().await?,
+                Ask::to::<Object<T>>("get", namespace, name),
+            )),
             object => Ok(object.map(Object::into_facts)),
         }
     }
@@ -144,7 +186,8 @@ impl Cluster {
         params: ListParams,
     ) -> Result<Vec<T>, Fault> {
         let mut items = Vec::new();
-        self.list(api, namespace, params.limit(PAGE_SIZE), &mut |item| items.push(item)).await?;
+        self.list(api, namespace, params.limit(PAGE_SIZE), &mut |item| items.push(item))
+            .await?;
         Ok(items)
     }
 

@@ -28,12 +28,21 @@ pub struct Ask<'a> {
 impl<'a> Ask<'a> {
     pub fn to<K: Resource<DynamicType = ()>>(verb: &'static str, namespace: Option<&'a str>, name: &'a str) -> Self {
         let word = |word: Cow<'static, str>| if let Cow::Borrowed(word) = word { word } else { "object" };
-        Self { verb, resource: word(K::plural(&())), answer: word(K::kind(&())), namespace, name }
+        Self {
+            verb,
+            resource: word(K::plural(&())),
+            answer: word(K::kind(&())),
+            namespace,
+            name,
+        }
     }
 
     /// What RBAC must allow, in its own words: "get leases in kube-system".
     fn permission(self) -> String {
-        let scope = self.namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+        let scope = self
+            .namespace
+            .map(|namespace| format!(" in {namespace}"))
+            .unwrap_or_default();
         format!("{} {}{scope}", self.verb, self.resource)
     }
 }
@@ -49,12 +58,21 @@ pub enum Sequel {
 pub fn explain(link: &Link, ask: Ask<'_>, error: &kube::Error) -> (Fault, Sequel) {
     let unanswered = |what: String| Fault::of(Kind::Unanswered, format!("{} {what}", link.label()));
     let fault = match (bad_reply(error), error) {
-        (Some(BadReply::Refusal { status, retry_after, body }), _) => {
+        (
+            Some(BadReply::Refusal {
+                status,
+                retry_after,
+                body,
+            }),
+            _,
+        ) => {
             let fault = refusal(link, ask, *status, body);
             let sequel = match *status {
                 StatusCode::UNAUTHORIZED => Sequel::NewCredential,
                 _ if fault.kind == Kind::Busy => Sequel::Rest(retry_after.unwrap_or_default()),
-                status => retry_after.filter(|_| status.is_server_error()).map_or(Sequel::GoOn, Sequel::Rest),
+                status => retry_after
+                    .filter(|_| status.is_server_error())
+                    .map_or(Sequel::GoOn, Sequel::Rest),
             };
             return (fault, sequel);
         }
@@ -76,12 +94,24 @@ pub fn bad_reply(error: &kube::Error) -> Option<&BadReply> {
 
 /// For a successful reply that holds something else.
 pub fn not_the_answer(link: &Link, ask: Ask<'_>) -> Fault {
-    Fault { kind: Kind::Unanswered, ..foreign(link, ask, StatusCode::OK) }
+    Fault {
+        kind: Kind::Unanswered,
+        ..foreign(link, ask, StatusCode::OK)
+    }
 }
 
 fn foreign(link: &Link, ask: Ask<'_>, status: StatusCode) -> Fault {
-    let wanted = format!("{}{} {}", ask.answer, if ask.verb == "list" { "List" } else { "" }, ask.name);
-    let cause = format!("{} answered {status} with something that is not the {}", link.label(), wanted.trim_end());
+    let wanted = format!(
+        "{}{} {}",
+        ask.answer,
+        if ask.verb == "list" { "List" } else { "" },
+        ask.name
+    );
+    let cause = format!(
+        "{} answered {status} with something that is not the {}",
+        link.label(),
+        wanted.trim_end()
+    );
     Fault::of(Kind::Refused, cause)
         .next_step("check that the server's URL leads to the API server, not to a login page or a proxy's own")
 }
@@ -92,7 +122,9 @@ fn api_status(body: &[u8]) -> Option<Status> {
     struct Labelled {
         kind: String,
     }
-    serde_json::from_slice::<Labelled>(body).ok().filter(|object| object.kind == "Status")?;
+    serde_json::from_slice::<Labelled>(body)
+        .ok()
+        .filter(|object| object.kind == "Status")?;
     serde_json::from_slice(body).ok()
 }
 
@@ -140,14 +172,26 @@ fn refusal(link: &Link, ask: Ask<'_>, code: StatusCode, body: &[u8]) -> Fault {
 
 fn failing_checks(link: &Link, body: &[u8]) -> Vec<String> {
     let body = String::from_utf8_lossy(body);
-    let failing = body.lines().filter_map(|line| line.strip_prefix("[-]")?.split_whitespace().next());
+    let failing = body
+        .lines()
+        .filter_map(|line| line.strip_prefix("[-]")?.split_whitespace().next());
     failing.map(|check| link.quote(check)).collect()
 }
 
 fn denial(link: &Link, ask: Ask<'_>, answered: &str, status: &Status) -> Fault {
-    let user = status.message.split_once("User \"").and_then(|(_, rest)| rest.split_once('"')).map(|(user, _)| user);
-    let (permission, roles) = (ask.permission(), "node-gate's templates/rbac has a role for each command");
-    let step = match user.and_then(|user| user.strip_prefix(NODE_USER)).map(|node| link.quote(node)) {
+    let user = status
+        .message
+        .split_once("User \"")
+        .and_then(|(_, rest)| rest.split_once('"'))
+        .map(|(user, _)| user);
+    let (permission, roles) = (
+        ask.permission(),
+        "node-gate's templates/rbac has a role for each command",
+    );
+    let step = match user
+        .and_then(|user| user.strip_prefix(NODE_USER))
+        .map(|node| link.quote(node))
+    {
         Some(node) if (ask.verb, ask.resource) == ("get", "nodes") => {
             format!("this is the credential of node {node}, which may read only its own Node; check --node")
         }

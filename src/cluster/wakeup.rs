@@ -41,7 +41,11 @@ pub struct Wakeup {
 impl Default for Wakeup {
     fn default() -> Self {
         let (versions, unseen) = watch::channel(String::new());
-        Self { running: None, versions, unseen }
+        Self {
+            running: None,
+            versions,
+            unseen,
+        }
     }
 }
 
@@ -64,17 +68,27 @@ impl Wakeup {
     }
 
     fn keep_open(&mut self, cluster: &Cluster, name: &str) {
-        let is_open = self.running.as_ref().is_some_and(|(watched, task)| watched == name && !task.is_finished());
-        let Some(Ok(link)) = cluster.round.borrow().clone() else { return };
+        let is_open = self
+            .running
+            .as_ref()
+            .is_some_and(|(watched, task)| watched == name && !task.is_finished());
+        let Some(Ok(link)) = cluster.round.borrow().clone() else {
+            return;
+        };
         if is_open || !cluster.pace.wait_for(1).is_zero() {
             return;
         }
         cluster.pace.count_request();
         let (client, watched, versions) = (link.watch_client.clone(), name.to_owned(), self.versions.clone());
         let task = tokio::spawn(async move {
-            let Ok(ending) = timeout(LIFETIME, follow(client, &watched, &versions)).await else { return };
+            let Ok(ending) = timeout(LIFETIME, follow(client, &watched, &versions)).await else {
+                return;
+            };
             let asked_for = match ending.as_ref().err().and_then(refusal::bad_reply) {
-                Some(BadReply::Refusal { retry_after: Some(time), .. }) => *time,
+                Some(BadReply::Refusal {
+                    retry_after: Some(time),
+                    ..
+                }) => *time,
                 _ => Duration::ZERO,
             };
             sleep(asked_for.max(REST)).await;
@@ -86,7 +100,9 @@ impl Wakeup {
 }
 
 async fn follow(client: kube::Client, name: &str, versions: &watch::Sender<String>) -> kube::Result<()> {
-    let params = WatchParams::default().fields(&format!("metadata.name={name}")).disable_bookmarks();
+    let params = WatchParams::default()
+        .fields(&format!("metadata.name={name}"))
+        .disable_bookmarks();
     // Version 0 starts from the server's cache, so it is never too old or too new, and needs no list first.
     let mut events = std::pin::pin!(kube::Api::<Object<Version>>::all(client).watch(&params, "0").await?);
     while let Some(Ok(WatchEvent::Added(node) | WatchEvent::Modified(node) | WatchEvent::Deleted(node))) =

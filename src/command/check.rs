@@ -13,14 +13,22 @@ pub fn run(options: &options::Check, began: Instant) -> Result<u8, String> {
     for saved::Saved { node, remarks } in saved::read(&options.files)? {
         let mut own = health::judge(&options.rules, &node, SystemTime::now());
         own.extend(halt::judge(&node, SystemTime::now()));
-        own.extend(remarks.iter().map(|remark| Finding::new(Check::Input, "input", State::Note, remark)));
+        own.extend(
+            remarks
+                .iter()
+                .map(|remark| Finding::new(Check::Input, "input", State::Note, remark)),
+        );
         if own.iter().any(Finding::blocks) {
             failing.insert(node.name.clone());
         }
         findings.extend(own.into_iter().map(|finding| finding.on(&node.name)));
         names.insert(node.name);
     }
-    let node = names.iter().next().filter(|_| names.len() == 1).map(|name| text::quote(name));
+    let node = names
+        .iter()
+        .next()
+        .filter(|_| names.len() == 1)
+        .map(|name| text::quote(name));
     let (all, causes) = (names.len(), report::causes(node.as_deref(), &findings));
     let summary = match (&node, failing.len()) {
         (Some(node), 0) => format!("{node} would pass"),
@@ -29,7 +37,14 @@ pub fn run(options: &options::Check, began: Instant) -> Result<u8, String> {
         (None, failing) => format!("{failing} of {all} Nodes would stop a rollout: {causes}"),
     };
     let verdict = Verdict::of(&findings);
-    Report { verdict, command: "check", node, elapsed: began.elapsed(), summary, findings }
-        .print(options.output.output);
+    Report {
+        verdict,
+        command: "check",
+        node,
+        elapsed: began.elapsed(),
+        summary,
+        findings,
+    }
+    .print(options.output.output);
     Ok(verdict.exit_code(false))
 }

@@ -40,6 +40,13 @@ impl Command for Deregister {
             }
         }
         let was_deleted = cx.journal.outcome(Write::Deletion) >= Some(Outcome::Unconfirmed);
-        Ok(format!("is deregistered: {}", if was_deleted { "its Node was deleted" } else { "it has no Node" }))
+        Ok(format!(
+            "is deregistered: {}",
+            if was_deleted {
+                "its Node was deleted"
+            } else {
+                "it has no Node"
+            }
+        ))
     }
 }

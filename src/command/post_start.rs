@@ -15,7 +15,10 @@ pub struct PostStart<'a> {
 
 impl<'a> PostStart<'a> {
     pub fn new(options: &'a options::PostStart) -> Self {
-        Self { options, cordon: Cordon::default() }
+        Self {
+            options,
+            cordon: Cordon::default(),
+        }
     }
 }
 
@@ -64,6 +67,7 @@ impl Command for PostStart<'_> {
                 Ending::Signal(_) => self.cordon.restore(cx).await,
             }
         };
-        cx.finish(CLEAN_UP, last_write, event::post(cx, "PostStart", ending, summary)).await;
+        cx.finish(CLEAN_UP, last_write, event::post(cx, "PostStart", ending, summary))
+            .await;
     }
 }

@@ -32,8 +32,11 @@ pub struct PreStop<'a> {
 impl Command for PreStop<'_> {
     fn plan(&self) -> Plan<'_> {
         let common = &self.options.can_stop;
-        let plan = Plan::new("pre-stop", "may not stop", &common.live).about(&common.this).with_kubelets_credential();
-        plan.with_peers(self.options.peers_kubeconfig.as_deref()).cleaning_up(Duration::ZERO)
+        let plan = Plan::new("pre-stop", "may not stop", &common.live)
+            .about(&common.this)
+            .with_kubelets_credential();
+        plan.with_peers(self.options.peers_kubeconfig.as_deref())
+            .cleaning_up(Duration::ZERO)
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
@@ -45,12 +48,26 @@ impl Command for PreStop<'_> {
         if takes_turn {
             self.take_turn(cx).await?;
         }
-        let Some(record) = self.record(cx).await? else { return Ok("may stop: it has no Node".into()) };
-        let drained = if drains { Some(self.drain(cx, &record).await?) } else { None };
-        let recorded = record.baseline.map(|baseline| format!("its record has {}", record::contents(&baseline)));
-        let done =
-            [takes_turn.then_some("it holds a turn"), drained, recorded.as_deref().or(Some("nothing is recorded"))];
-        Ok(format!("may stop: {}", done.into_iter().flatten().collect::<Vec<_>>().join("; ")))
+        let Some(record) = self.record(cx).await? else {
+            return Ok("may stop: it has no Node".into());
+        };
+        let drained = if drains {
+            Some(self.drain(cx, &record).await?)
+        } else {
+            None
+        };
+        let recorded = record
+            .baseline
+            .map(|baseline| format!("its record has {}", record::contents(&baseline)));
+        let done = [
+            takes_turn.then_some("it holds a turn"),
+            drained,
+            recorded.as_deref().or(Some("nothing is recorded")),
+        ];
+        Ok(format!(
+            "may stop: {}",
+            done.into_iter().flatten().collect::<Vec<_>>().join("; ")
+        ))
     }
 
     async fn clean_up(&self, cx: &Context, ending: &Ending, summary: &str) {
@@ -65,18 +82,28 @@ impl Command for PreStop<'_> {
                 self.changes.undo(cx).await;
             }
         };
-        cx.finish(if undoes { UNDO_LIMIT } else { CLEAN_UP }, undo, event::post(cx, "PreStop", ending, summary)).await;
+        cx.finish(
+            if undoes { UNDO_LIMIT } else { CLEAN_UP },
+            undo,
+            event::post(cx, "PreStop", ending, summary),
+        )
+        .await;
     }
 }
 
 impl<'a> PreStop<'a> {
     pub fn new(options: &'a options::PreStop) -> Self {
-        Self { options, changes: Changes::default() }
+        Self {
+            options,
+            changes: Changes::default(),
+        }
     }
 
     async fn take_turn(&self, cx: &Context) -> Result<(), Blocked> {
-        let (mut waiting, mut asker) =
-            (cx.wait_for(Turn::new(&self.options.can_stop), Duration::ZERO), Asker::default());
+        let (mut waiting, mut asker) = (
+            cx.wait_for(Turn::new(&self.options.can_stop), Duration::ZERO),
+            Asker::default(),
+        );
         loop {
             let Some(reading) = waiting.next().await? else { continue };
             let (node, mut record) = match reading.node.as_ref().map(|node| (node, Record::of(node))) {
@@ -84,13 +111,15 @@ impl<'a> PreStop<'a> {
                 None if reading.has_passed() => return Ok(()),
                 _ => continue,
             };
-            let (write, pause) =
-                match asker.next(View { is_clear: reading.has_passed(), holds_turn: record.turn.is_some() }) {
-                    Move::Wait => continue,
-                    Move::Go => break,
-                    Move::Write => (Write::Turn, Duration::ZERO),
-                    Move::Withdraw => (Write::Withdrawal, LONGEST_BACK_OFF.mul_f64(fastrand::f64())),
-                };
+            let (write, pause) = match asker.next(View {
+                is_clear: reading.has_passed(),
+                holds_turn: record.turn.is_some(),
+            }) {
+                Move::Wait => continue,
+                Move::Go => break,
+                Move::Write => (Write::Turn, Duration::ZERO),
+                Move::Withdraw => (Write::Withdrawal, LONGEST_BACK_OFF.mul_f64(fastrand::f64())),
+            };
             record.turn = (write == Write::Turn).then(|| text::time(SystemTime::now()));
             let result = self.changes.write(cx, &reading, write, node, &record, false).await;
             if write == Write::Turn && !result.as_ref().is_err_and(|fault| fault.kind != Kind::Unanswered) {
@@ -111,11 +140,22 @@ impl<'a> PreStop<'a> {
         let mut waiting = cx.wait_for(Inventory::to_record(self.options), Duration::ZERO);
         loop {
             let known = waiting.passed().await?;
-            let Facts::Found(found) = known.facts() else { return Ok(None) };
-            let Ok(record) = found.record(self.options) else { continue };
+            let Facts::Found(found) = known.facts() else {
+                return Ok(None);
+            };
+            let Ok(record) = found.record(self.options) else {
+                continue;
+            };
             match self
                 .changes
-                .write(cx, &known, Write::Record, &found.node, &record, self.options.drain.is_wanted)
+                .write(
+                    cx,
+                    &known,
+                    Write::Record,
+                    &found.node,
+                    &record,
+                    self.options.drain.is_wanted,
+                )
                 .await
             {
                 Ok(()) if cx.journal.outcome(Write::Record).is_some() => return Ok(Some(record)),
@@ -132,7 +172,10 @@ impl<'a> PreStop<'a> {
     /// Returns what the summary says of it.
     async fn drain(&self, cx: &Context, record: &Record) -> Result<&'static str, Blocked> {
         let options = &self.options.drain;
-        let (mut waiting, mut last_news) = (cx.wait_for(Drained::new(options, record), Duration::ZERO), (cx.now(), 0));
+        let (mut waiting, mut last_news) = (
+            cx.wait_for(Drained::new(options, record), Duration::ZERO),
+            (cx.now(), 0),
+        );
         loop {
             let Some(reading) = waiting.next().await? else { continue };
             let node = &reading.node;
@@ -142,20 +185,31 @@ impl<'a> PreStop<'a> {
             } else if reading.has_passed() {
                 return Ok("it is not Ready, and is drained as far as it can be");
             }
-            let Some(mut record) = reading.record.clone() else { continue };
+            let Some(mut record) = reading.record.clone() else {
+                continue;
+            };
             if node.is_cordoned {
                 let due = drain::due(node, &reading.leaving, cx.now());
-                cx.in_time(evict::pods(cx, &reading, options, due, &mut waiting.stage.evictions)).await?;
+                cx.in_time(evict::pods(cx, &reading, options, due, &mut waiting.stage.evictions))
+                    .await?;
             } else {
                 record.cordon_is_ours = true;
-                if let Err(fault) = self.changes.write(cx, &reading, Write::Cordon, node, &record, true).await {
+                if let Err(fault) = self
+                    .changes
+                    .write(cx, &reading, Write::Cordon, node, &record, true)
+                    .await
+                {
                     waiting.retry(Write::Cordon, &fault);
                 }
             }
             if reading.leaving.len() != last_news.1 {
                 last_news = (cx.now(), reading.leaving.len());
             }
-            waiting.pause_for(((cx.now() - last_news.0) / 8).clamp(SHORTEST_POLL, POLL).max(cx.cluster.pace.cost()));
+            waiting.pause_for(
+                ((cx.now() - last_news.0) / 8)
+                    .clamp(SHORTEST_POLL, POLL)
+                    .max(cx.cluster.pace.cost()),
+            );
         }
     }
 }

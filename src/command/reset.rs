@@ -11,7 +11,9 @@ use std::time::Duration;
 
 impl Command for Reset {
     fn plan(&self) -> Plan<'_> {
-        Plan::new("reset", "is not handed back", &self.live).about(&self.this).with_kubelets_credential()
+        Plan::new("reset", "is not handed back", &self.live)
+            .about(&self.this)
+            .with_kubelets_credential()
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
@@ -25,6 +27,11 @@ impl Command for Reset {
             }
         }
         let has_written = cx.journal.outcome(Write::HandBack) == Some(Outcome::Done);
-        Ok(if has_written { "is handed back" } else { "has nothing to hand back" }.into())
+        Ok(if has_written {
+            "is handed back"
+        } else {
+            "has nothing to hand back"
+        }
+        .into())
     }
 }

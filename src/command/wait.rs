@@ -6,7 +6,9 @@ use crate::stage::healthy::Healthy;
 
 impl Command for Wait {
     fn plan(&self) -> Plan<'_> {
-        Plan::new("wait", "is not healthy", &self.live).about(&self.this).with_kubelets_credential()
+        Plan::new("wait", "is not healthy", &self.live)
+            .about(&self.this)
+            .with_kubelets_credential()
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {

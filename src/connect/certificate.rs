@@ -8,7 +8,9 @@ use x509_cert::der::Decode;
 
 /// The certificates in a PEM text, up to any that is damaged or half written.
 pub fn all_in(pem: &str) -> Vec<CertificateDer<'static>> {
-    CertificateDer::pem_slice_iter(pem.as_bytes()).map_while(Result::ok).collect()
+    CertificateDer::pem_slice_iter(pem.as_bytes())
+        .map_while(Result::ok)
+        .collect()
 }
 
 #[derive(Clone, Debug)]
@@ -27,7 +29,12 @@ impl Certificate {
         let body = certificate.tbs_certificate();
         let key = body.subject_public_key_info();
         Some(Self {
-            common_name: body.subject().common_name().ok().flatten().map(|name| name.value().into_owned()),
+            common_name: body
+                .subject()
+                .common_name()
+                .ok()
+                .flatten()
+                .map(|name| name.value().into_owned()),
             not_before: body.validity().not_before.to_system_time(),
             not_after: body.validity().not_after.to_system_time(),
             public_key: key.subject_public_key.raw_bytes().to_vec(),
@@ -38,9 +45,15 @@ impl Certificate {
     /// "expired on ...", if it is not valid now.
     pub fn date_problem(&self, now: SystemTime) -> Option<String> {
         if now > self.not_after {
-            Some(format!("expired on {}", humantime::format_rfc3339_seconds(self.not_after)))
+            Some(format!(
+                "expired on {}",
+                humantime::format_rfc3339_seconds(self.not_after)
+            ))
         } else if now < self.not_before {
-            Some(format!("is not yet valid, until {}", humantime::format_rfc3339_seconds(self.not_before)))
+            Some(format!(
+                "is not yet valid, until {}",
+                humantime::format_rfc3339_seconds(self.not_before)
+            ))
         } else {
             None
         }

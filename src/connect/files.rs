@@ -33,7 +33,9 @@ fn text(path: &Path) -> io::Result<String> {
         return whole();
     }
     // A second reader would take half of what the first is waiting for.
-    let mut pipes = PIPES.try_lock().map_err(|_| io::Error::other("it is a pipe whose writer has not finished"))?;
+    let mut pipes = PIPES
+        .try_lock()
+        .map_err(|_| io::Error::other("it is a pipe whose writer has not finished"))?;
     if let Some(text) = pipes.get(path) {
         return Ok(text.clone());
     }

@@ -19,8 +19,14 @@ const ERROR_LIMIT: usize = 1 << 20;
 
 #[derive(Debug)]
 pub enum BadReply {
-    Refusal { status: StatusCode, retry_after: Option<Duration>, body: Vec<u8> },
-    TooLarge { limit: usize },
+    Refusal {
+        status: StatusCode,
+        retry_after: Option<Duration>,
+        body: Vec<u8>,
+    },
+    TooLarge {
+        limit: usize,
+    },
 }
 
 /// The body is never shown: an error page can echo our headers.
@@ -46,9 +52,17 @@ pub async fn send<C: Connect + Clone + Send + Sync + 'static>(
     let (limit, is_watch) = (limit_for(&request), is_watch(&request));
     let (head, body) = client.request(request).await?.into_parts();
     if !head.status.is_success() {
-        let body = Limited::new(body, ERROR_LIMIT).collect().await.map(|body| body.to_bytes().into());
+        let body = Limited::new(body, ERROR_LIMIT)
+            .collect()
+            .await
+            .map(|body| body.to_bytes().into());
         let (status, retry_after) = (head.status, retry_after(&head.headers));
-        return Err(BadReply::Refusal { status, retry_after, body: body.unwrap_or_default() }.into());
+        return Err(BadReply::Refusal {
+            status,
+            retry_after,
+            body: body.unwrap_or_default(),
+        }
+        .into());
     }
     let mut body = Limited::new(body, limit)
         .inspect_frame(move |frame| count(frame.data_ref().map_or(0, bytes::Bytes::len)))
@@ -64,7 +78,10 @@ pub async fn send<C: Connect + Clone + Send + Sync + 'static>(
     while let Some(frame) = body.frame().await {
         whole.extend_from_slice(frame?.data_ref().map_or(&[], |data| data));
     }
-    Ok(Response::from_parts(head, Full::from(whole).map_err(BoxError::from).boxed()))
+    Ok(Response::from_parts(
+        head,
+        Full::from(whole).map_err(BoxError::from).boxed(),
+    ))
 }
 
 fn is_watch(request: &Request<Body>) -> bool {
@@ -73,8 +90,14 @@ fn is_watch(request: &Request<Body>) -> bool {
 
 fn limit_for(request: &Request<Body>) -> usize {
     let path = request.uri().path();
-    let is_slim = ["/nodes", "/pods", "/leases", "/services"].iter().any(|resource| path.contains(resource));
-    if request.method() == Method::GET && is_slim && !is_watch(request) { REPLY_LIMIT } else { SMALL_REPLY_LIMIT }
+    let is_slim = ["/nodes", "/pods", "/leases", "/services"]
+        .iter()
+        .any(|resource| path.contains(resource));
+    if request.method() == Method::GET && is_slim && !is_watch(request) {
+        REPLY_LIMIT
+    } else {
+        SMALL_REPLY_LIMIT
+    }
 }
 
 /// Seconds, as API servers send it, or a date, as gateways may.
@@ -82,6 +105,9 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get(http::header::RETRY_AFTER)?.to_str().ok()?.trim();
     match value.parse::<u32>() {
         Ok(seconds) => Some(Duration::from_secs(seconds.into())),
-        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
+        Err(_) => httpdate::parse_http_date(value)
+            .ok()?
+            .duration_since(SystemTime::now())
+            .ok(),
     }
 }

@@ -29,7 +29,9 @@ pub fn parse(text: &str, folder: &Path) -> Result<Kubeconfig, String> {
     options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
     options.non_finite_float_policy = serde_saphyr::NonFiniteFloatPolicy::AsString;
     // kubectl reads only the first document.
-    let first = serde_saphyr::read_with_options(&mut text.as_bytes(), options).next().transpose();
+    let first = serde_saphyr::read_with_options(&mut text.as_bytes(), options)
+        .next()
+        .transpose();
     let invalid = |error: serde_saphyr::Error| {
         decode::yaml_limit(&error).unwrap_or_else(|| format!("is not valid YAML at {}", decode::place(&error)))
     };

@@ -50,19 +50,38 @@ impl Link {
             let headers = config
                 .extra_headers_layer()
                 .map_err(|_| Fault::new("the kubeconfig's as, as-uid or as-groups cannot go in a header"))?;
-            let http =
-                legacy::Client::builder(TokioExecutor::new()).http1_max_buf_size(READ_BUFFER).build(connector.clone());
+            let http = legacy::Client::builder(TokioExecutor::new())
+                .http1_max_buf_size(READ_BUFFER)
+                .build(connector.clone());
             let received = received.clone();
             let count = move |bytes: usize| _ = received.fetch_add(bytes, Ordering::Relaxed);
             let guarded = tower::service_fn(move |request| guard::send(http.clone(), request, count.clone()));
-            let service = ServiceBuilder::new().layer(config.base_uri_layer()).layer(headers).service(guarded);
+            let service = ServiceBuilder::new()
+                .layer(config.base_uri_layer())
+                .layer(headers)
+                .service(guarded);
             Ok(kube::Client::new(service, "default"))
         };
-        let logins = settings.route.proxy.iter().chain([&settings.server]).filter_map(|url| url.login.as_ref());
-        let mut secrets: Vec<String> = logins.flat_map(|login| [login.encoded(), login.password.clone()]).collect();
+        let logins = settings
+            .route
+            .proxy
+            .iter()
+            .chain([&settings.server])
+            .filter_map(|url| url.login.as_ref());
+        let mut secrets: Vec<String> = logins
+            .flat_map(|login| [login.encoded(), login.password.clone()])
+            .collect();
         secrets.extend(credential.authorization.iter().map(|(_, secret)| secret.clone()));
         secrets.retain(|secret| !secret.is_empty());
-        Ok(Self { client: client()?, watch_client: client()?, settings, certificate, expires, received, secrets })
+        Ok(Self {
+            client: client()?,
+            watch_client: client()?,
+            settings,
+            certificate,
+            expires,
+            received,
+            secrets,
+        })
     }
 
     /// How many bytes of replies have come over it.
@@ -77,12 +96,21 @@ impl Link {
 
     /// A server's words, which may echo the credential that it was sent.
     pub fn quote(&self, words: &str) -> String {
-        text::quote(&self.secrets.iter().fold(words.to_owned(), |words, secret| words.replace(secret, "(secret)")))
+        text::quote(
+            &self
+                .secrets
+                .iter()
+                .fold(words.to_owned(), |words, secret| words.replace(secret, "(secret)")),
+        )
     }
 
     /// Adds what the server never says: that our certificate is out of date.
     pub fn with_certificate_dates(&self, fault: Fault) -> Fault {
-        match self.certificate.as_ref().and_then(|certificate| certificate.date_problem(SystemTime::now())) {
+        match self
+            .certificate
+            .as_ref()
+            .and_then(|certificate| certificate.date_problem(SystemTime::now()))
+        {
             Some(problem) => Fault::of(fault.kind, format!("{}; the client certificate {problem}", fault.cause))
                 .next_step(
                     "check this host's clock; renew the certificate, and look for a pending CSR (kubectl get csr)",
@@ -119,8 +147,13 @@ impl Link {
 
 fn kube_config(settings: &Settings, credential: &Credential) -> Result<kube::Config, Fault> {
     let mut config = kube::Config::new(settings.server.uri.clone());
-    config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("node-gate/", env!("CARGO_PKG_VERSION")))));
-    config.headers.push((ACCEPT, HeaderValue::from_static("application/json, */*")));
+    config.headers.push((
+        USER_AGENT,
+        HeaderValue::from_static(concat!("node-gate/", env!("CARGO_PKG_VERSION"))),
+    ));
+    config
+        .headers
+        .push((ACCEPT, HeaderValue::from_static("application/json, */*")));
     if let Some((scheme, secret)) = &credential.authorization {
         config.headers.push((AUTHORIZATION, secret_header(scheme, secret)?));
     }
@@ -139,11 +172,17 @@ fn secret_header(scheme: &str, secret: &str) -> Result<HeaderValue, Fault> {
 
 fn connector(settings: &Settings, tls: ClientConfig) -> Result<HttpsConnector<Dialer>, Fault> {
     let dialer = dialer(settings, &tls)?;
-    let name = settings.server_name.clone().unwrap_or_else(|| settings.server.host.clone());
+    let name = settings
+        .server_name
+        .clone()
+        .unwrap_or_else(|| settings.server.host.clone());
     let name = ServerName::try_from(name)
         .map_err(|_| Fault::new("the server's host or tls-server-name is not a valid name"))?;
     let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
-    Ok(builder.with_server_name_resolver(FixedServerNameResolver::new(name)).enable_http1().wrap_connector(dialer))
+    Ok(builder
+        .with_server_name_resolver(FixedServerNameResolver::new(name))
+        .enable_http1()
+        .wrap_connector(dialer))
 }
 
 fn dialer(settings: &Settings, tls: &ClientConfig) -> Result<Dialer, Fault> {
@@ -153,7 +192,9 @@ fn dialer(settings: &Settings, tls: &ClientConfig) -> Result<Dialer, Fault> {
     // hyper shares this among a name's addresses, so that a dead one leaves time for the next.
     tcp.set_connect_timeout(Some(super::REQUEST_LIMIT));
     let Some(proxy) = &settings.route.proxy else {
-        return Ok(Dialer::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)));
+        return Ok(Dialer::new(
+            tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from),
+        ));
     };
     let to_proxy = HttpsConnector::from((tcp, tls.clone()));
     let address = proxy.address(if Url::is_https(proxy) { "https" } else { "http" });
@@ -165,7 +206,11 @@ fn dialer(settings: &Settings, tls: &ClientConfig) -> Result<Dialer, Fault> {
         if let Some(login) = proxy.login.clone() {
             socks = socks.with_auth(login.user, login.password);
         }
-        return Ok(Dialer::new(socks.map_request(to_server).map_err(|error| BoxError::from(error.to_string()))));
+        return Ok(Dialer::new(
+            socks
+                .map_request(to_server)
+                .map_err(|error| BoxError::from(error.to_string())),
+        ));
     }
     let mut tunnel = Tunnel::new(address, to_proxy);
     if let Some(login) = &proxy.login {

@@ -37,10 +37,14 @@ pub fn locate(source: &Source) -> Result<Located, Fault> {
     if let Some(list) = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
         return merged(Path::new(&list));
     }
-    let kubelets = KUBELET_PATHS.iter().filter(|_| source.may_use_kubelets).map(PathBuf::from);
+    let kubelets = KUBELET_PATHS
+        .iter()
+        .filter(|_| source.may_use_kubelets)
+        .map(PathBuf::from);
     // Not `home_dir`: with HOME unset it asks NSS, which can hang or crash a static program.
-    let home =
-        std::env::var_os("HOME").filter(|home| !home.is_empty()).map(|home| Path::new(&home).join(".kube/config"));
+    let home = std::env::var_os("HOME")
+        .filter(|home| !home.is_empty())
+        .map(|home| Path::new(&home).join(".kube/config"));
     let mut denied = None;
     for path in kubelets.chain(home) {
         match rustix::fs::access(&path, rustix::fs::Access::READ_OK) {
@@ -56,8 +60,15 @@ pub fn locate(source: &Source) -> Result<Located, Fault> {
     match (in_cluster(), denied) {
         (Some(located), _) => located,
         // As with `kubectl proxy`, which needs neither a CA nor a credential.
-        _ if source.server.as_ref().is_some_and(|server| server.starts_with("http://")) => {
-            Ok(Located { config: Kubeconfig::default(), label: "--server".into() })
+        _ if source
+            .server
+            .as_ref()
+            .is_some_and(|server| server.starts_with("http://")) =>
+        {
+            Ok(Located {
+                config: Kubeconfig::default(),
+                label: "--server".into(),
+            })
         }
         (None, Some(path)) => at(&path),
         (None, None) if source.may_use_kubelets => Err(Fault::new(
@@ -77,13 +88,19 @@ pub fn kubelets() -> impl Iterator<Item = Located> {
 }
 
 fn at(path: &Path) -> Result<Located, Fault> {
-    Ok(Located { config: kubeconfig::read(path)?, label: format!("kubeconfig {}", text::path(path)) })
+    Ok(Located {
+        config: kubeconfig::read(path)?,
+        label: format!("kubeconfig {}", text::path(path)),
+    })
 }
 
 /// As in kubectl, a missing file is skipped and the first to set a value wins.
 fn merged(list: &Path) -> Result<Located, Fault> {
     let label = format!("KUBECONFIG {}", text::path(list));
-    let is_missing = |path: &Path| path.metadata().is_err_and(|error| error.kind() != ErrorKind::PermissionDenied);
+    let is_missing = |path: &Path| {
+        path.metadata()
+            .is_err_and(|error| error.kind() != ErrorKind::PermissionDenied)
+    };
     let present: Vec<PathBuf> = std::env::split_paths(list).filter(|path| !is_missing(path)).collect();
     if present.is_empty() {
         return Err(Fault::new(format!("{label} names no file that exists")));
@@ -92,14 +109,19 @@ fn merged(list: &Path) -> Result<Located, Fault> {
     for path in present {
         // kube refuses to merge files that differ in their kind.
         config = config
-            .merge(Kubeconfig { kind: None, ..kubeconfig::read(&path)? })
+            .merge(Kubeconfig {
+                kind: None,
+                ..kubeconfig::read(&path)?
+            })
             .map_err(|_| Fault::new(format!("the files in {label} cannot be merged")))?;
     }
     Ok(Located { config, label })
 }
 
 fn in_cluster() -> Option<Result<Located, Fault>> {
-    let host = std::env::var("KUBERNETES_SERVICE_HOST").ok().filter(|host| !host.is_empty())?;
+    let host = std::env::var("KUBERNETES_SERVICE_HOST")
+        .ok()
+        .filter(|host| !host.is_empty())?;
     let port = std::env::var("KUBERNETES_SERVICE_PORT").ok()?;
     let host = if host.contains(':') { format!("[{host}]") } else { host };
     let config = serde_json::json!({
@@ -109,7 +131,10 @@ fn in_cluster() -> Option<Result<Located, Fault>> {
         "users": [{"name": "pod", "user": {"tokenFile": "token"}}],
     });
     let config = kubeconfig::parse(&config.to_string(), Path::new(SERVICE_ACCOUNT)).map_err(Fault::new);
-    Some(config.map(|config| Located { config, label: "the pod's service account".into() }))
+    Some(config.map(|config| Located {
+        config,
+        label: "the pod's service account".into(),
+    }))
 }
 
 #[cfg(test)]

@@ -41,7 +41,12 @@ pub struct Connector {
 
 impl Connector {
     pub fn new(source: Source) -> Self {
-        Self { source, link: RefCell::default(), should_reread: true.into(), plugin_limit: REQUEST_LIMIT.into() }
+        Self {
+            source,
+            link: RefCell::default(),
+            should_reread: true.into(),
+            plugin_limit: REQUEST_LIMIT.into(),
+        }
     }
 
     /// Has the files read again before the next request. A link that works is never given up for a half-written file.
@@ -55,7 +60,11 @@ impl Connector {
     }
 
     pub async fn link(&self, waiting_for: &WaitingFor) -> Result<Rc<Link>, Fault> {
-        let known = self.link.borrow().clone().filter(|link| link.expires.is_none_or(|end| end > SystemTime::now()));
+        let known = self
+            .link
+            .borrow()
+            .clone()
+            .filter(|link| link.expires.is_none_or(|end| end > SystemTime::now()));
         if let (Some(link), false) = (&known, self.should_reread.get()) {
             return Ok(link.clone());
         }

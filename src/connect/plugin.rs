@@ -65,26 +65,37 @@ impl Plugin {
         let mut info =
             json!({"kind": "ExecCredential", "apiVersion": exec.api_version, "spec": {"interactive": false}});
         if exec.provide_cluster_info {
-            let cluster =
-                ExecAuthCluster::try_from(cluster).ok().and_then(|cluster| serde_json::to_value(cluster).ok());
+            let cluster = ExecAuthCluster::try_from(cluster)
+                .ok()
+                .and_then(|cluster| serde_json::to_value(cluster).ok());
             info["spec"]["cluster"] =
                 cluster.ok_or_else(|| Fault::new("cannot read the certificate-authority for the exec plugin"))?;
         }
-        let variables =
-            exec.env.iter().flatten().filter_map(|entry| {
-                Some((entry.get("name")?.clone(), entry.get("value").cloned().unwrap_or_default()))
-            });
+        let variables = exec.env.iter().flatten().filter_map(|entry| {
+            Some((
+                entry.get("name")?.clone(),
+                entry.get("value").cloned().unwrap_or_default(),
+            ))
+        });
         Ok(Self {
-            command: exec.command.clone().ok_or_else(|| Fault::new("the kubeconfig's exec plugin has no command"))?,
+            command: exec
+                .command
+                .clone()
+                .ok_or_else(|| Fault::new("the kubeconfig's exec plugin has no command"))?,
             arguments: exec.args.clone().unwrap_or_default(),
-            environment: variables.chain([("KUBERNETES_EXEC_INFO".into(), info.to_string())]).collect(),
+            environment: variables
+                .chain([("KUBERNETES_EXEC_INFO".into(), info.to_string())])
+                .collect(),
             install_hint: exec.install_hint.clone(),
         })
     }
 
     /// Only the first word: the rest would be arguments in the wrong place, and those can be secret.
     pub fn label(&self) -> String {
-        format!("exec plugin {}", text::path(Path::new(self.command.split_whitespace().next().unwrap_or_default())))
+        format!(
+            "exec plugin {}",
+            text::path(Path::new(self.command.split_whitespace().next().unwrap_or_default()))
+        )
     }
 
     /// The credential, and when it expires.
@@ -97,7 +108,9 @@ impl Plugin {
                 .then_some((status.client_certificate_data, status.client_key_data)),
             authorization: (!status.token.is_empty()).then(|| ("Bearer", status.token.trim().to_owned())),
         };
-        let expires = status.expiration_timestamp.and_then(|time| time.parse::<k8s_openapi::jiff::Timestamp>().ok());
+        let expires = status
+            .expiration_timestamp
+            .and_then(|time| time.parse::<k8s_openapi::jiff::Timestamp>().ok());
         if credential == Credential::default() {
             Err(unusable())
         } else {
@@ -120,7 +133,10 @@ impl Plugin {
                 next_step: self.install_hint.as_deref().map(text::quote),
                 ..Fault::new(format!("cannot start {}: {error}", self.label()))
             })?;
-        GROUP.store(child.id().and_then(|id| id.try_into().ok()).unwrap_or(0), Ordering::SeqCst);
+        GROUP.store(
+            child.id().and_then(|id| id.try_into().ok()).unwrap_or(0),
+            Ordering::SeqCst,
+        );
         let _end = EndOnDrop;
         let mut output = Vec::new();
         let stdout = child.stdout.take();

@@ -13,13 +13,22 @@ pub struct Route {
 }
 
 pub fn route(server: &Url, proxy_url: Option<&str>, variable: impl Fn(&str) -> Option<String>) -> Result<Route, Fault> {
-    let direct = |why: String| Ok(Route { proxy: None, description: format!("no proxy{why}") });
+    let direct = |why: String| {
+        Ok(Route {
+            proxy: None,
+            description: format!("no proxy{why}"),
+        })
+    };
     if let Some(proxy_url) = proxy_url {
         let proxy = Url::proxy(proxy_url).map_err(|cause| Fault::new(format!("the kubeconfig's proxy-url {cause}")))?;
         return through(proxy, "proxy-url");
     }
     let either_case = |upper: &str| {
-        let set = |name: String| variable(&name).filter(|value| !value.is_empty()).map(|value| (name, value));
+        let set = |name: String| {
+            variable(&name)
+                .filter(|value| !value.is_empty())
+                .map(|value| (name, value))
+        };
         set(upper.to_owned()).or_else(|| set(upper.to_ascii_lowercase()))
     };
     let Some((name, value)) = either_case(if server.is_https() { "HTTPS_PROXY" } else { "HTTP_PROXY" }) else {
@@ -39,13 +48,20 @@ pub fn route(server: &Url, proxy_url: Option<&str>, variable: impl Fn(&str) -> O
 
 fn through(proxy: Url, chosen_by: &str) -> Result<Route, Fault> {
     if !matches!(&*proxy.scheme, "http" | "https" | "socks5" | "socks5h") {
-        return Err(Fault::new(format!("the proxy in {chosen_by} must begin with http://, https:// or socks5://")));
+        return Err(Fault::new(format!(
+            "the proxy in {chosen_by} must begin with http://, https:// or socks5://"
+        )));
     }
-    Ok(Route { description: format!("through proxy {proxy} from {chosen_by}"), proxy: Some(proxy) })
+    Ok(Route {
+        description: format!("through proxy {proxy} from {chosen_by}"),
+        proxy: Some(proxy),
+    })
 }
 
 fn is_exempt(server: &Url, list: &str) -> bool {
-    list.to_ascii_lowercase().split(',').any(|entry| exempts(entry.trim(), server))
+    list.to_ascii_lowercase()
+        .split(',')
+        .any(|entry| exempts(entry.trim(), server))
 }
 
 fn exempts(entry: &str, server: &Url) -> bool {
@@ -64,14 +80,19 @@ fn exempts(entry: &str, server: &Url) -> bool {
         (Err(_), Some(_)) => false,
         // ".a.test" and "*.a.test" cover only subdomains; "a.test" covers itself too.
         _ if host.starts_with('.') || host.starts_with("*.") => server.host.ends_with(host.trim_start_matches('*')),
-        _ => server.host.strip_suffix(host).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
+        _ => server
+            .host
+            .strip_suffix(host)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
     }
 }
 
 /// A bare IPv6 address has colons but no port.
 fn split_port(entry: &str) -> (&str, &str) {
     let bracketed = entry.strip_prefix('[').and_then(|rest| rest.split_once("]:"));
-    bracketed.or(entry.split_once(':').filter(|(_, port)| !port.contains(':'))).unwrap_or((entry, ""))
+    bracketed
+        .or(entry.split_once(':').filter(|(_, port)| !port.contains(':')))
+        .unwrap_or((entry, ""))
 }
 
 #[cfg(test)]
@@ -80,16 +101,31 @@ mod tests {
     use proptest::prelude::*;
 
     fn described(server: &str, variables: &[(&str, &str)]) -> String {
-        let variable = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
+        let variable = |name: &str| {
+            variables
+                .iter()
+                .find(|(key, _)| *key == name)
+                .map(|(_, value)| value.to_string())
+        };
         route(&Url::server(server).unwrap(), None, variable).map_or_else(|fault| fault.cause, |route| route.description)
     }
 
     #[test]
     fn the_scheme_picks_the_variable_and_upper_case_wins() {
-        let variables =
-            [("HTTPS_PROXY", "upper:1"), ("https_proxy", "lower:2"), ("HTTP_PROXY", ""), ("http_proxy", "plain")];
-        assert_eq!(described("https://a.test", &variables), "through proxy http://upper:1 from HTTPS_PROXY");
-        assert_eq!(described("http://a.test", &variables), "through proxy http://plain:80 from http_proxy");
+        let variables = [
+            ("HTTPS_PROXY", "upper:1"),
+            ("https_proxy", "lower:2"),
+            ("HTTP_PROXY", ""),
+            ("http_proxy", "plain"),
+        ];
+        assert_eq!(
+            described("https://a.test", &variables),
+            "through proxy http://upper:1 from HTTPS_PROXY"
+        );
+        assert_eq!(
+            described("http://a.test", &variables),
+            "through proxy http://plain:80 from http_proxy"
+        );
     }
 
     #[test]

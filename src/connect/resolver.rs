@@ -13,13 +13,23 @@ pub async fn resolve(name: Name) -> io::Result<std::vec::IntoIter<SocketAddr>> {
     let look_up = move || {
         let hosts = std::fs::read("/etc/hosts").unwrap_or_default();
         let listed = listed_in(&String::from_utf8_lossy(&hosts), name.as_str());
-        if listed.is_empty() { (name.as_str(), 0).to_socket_addrs() } else { Ok(listed.into_iter()) }
+        if listed.is_empty() {
+            (name.as_str(), 0).to_socket_addrs()
+        } else {
+            Ok(listed.into_iter())
+        }
     };
-    blocking::run("the look-up of its name", look_up).await.map_err(|fault| io::Error::other(fault.cause))?
+    blocking::run("the look-up of its name", look_up)
+        .await
+        .map_err(|fault| io::Error::other(fault.cause))?
 }
 
 fn listed_in(hosts: &str, name: &str) -> Vec<SocketAddr> {
-    let is_wanted = |alias: &str| alias.trim_end_matches('.').eq_ignore_ascii_case(name.trim_end_matches('.'));
+    let is_wanted = |alias: &str| {
+        alias
+            .trim_end_matches('.')
+            .eq_ignore_ascii_case(name.trim_end_matches('.'))
+    };
     let address_on = |line: &str| {
         let mut words = line.split('#').next()?.split_ascii_whitespace();
         let address = words.next()?;
@@ -36,7 +46,10 @@ mod tests {
     #[test]
     fn every_line_with_the_whole_name_counts_in_order() {
         let hosts = "# 192.0.2.1 api\n192.0.2.2 api2 x.api # api\n\n192.0.2.3\tx API\r\nbad api\napi\n::1 api.";
-        let found: Vec<String> = listed_in(hosts, "Api").iter().map(|address| address.ip().to_string()).collect();
+        let found: Vec<String> = listed_in(hosts, "Api")
+            .iter()
+            .map(|address| address.ip().to_string())
+            .collect();
         assert_eq!(found, ["192.0.2.3", "::1"]);
         assert_eq!(listed_in(hosts, "192.0.2.3"), []);
     }

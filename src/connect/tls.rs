@@ -35,14 +35,23 @@ pub fn configure(
         return Ok((builder.with_no_client_auth(), None));
     };
     let (key, certificate) = certified_key(chain, key, &provider)?;
-    Ok((builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))), certificate))
+    Ok((
+        builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
+        certificate,
+    ))
 }
 
 fn provider() -> CryptoProvider {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc would add megabytes")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but aws-lc would add megabytes"
+    )]
     let default = rustls::crypto::ring::default_provider();
     // rustls would begin with P-384, which costs each side a millisecond. Servers in FIPS mode have P-256 too.
-    CryptoProvider { kx_groups: vec![SECP256R1, X25519, SECP384R1], ..default }
+    CryptoProvider {
+        kx_groups: vec![SECP256R1, X25519, SECP384R1],
+        ..default
+    }
 }
 
 /// rustls's own pairing refuses X.509 v1 certificates, which API servers accept.
@@ -52,7 +61,9 @@ fn certified_key(
     provider: &CryptoProvider,
 ) -> Result<(CertifiedKey, Option<Certificate>), Fault> {
     let chain = certificate::all_in(chain);
-    let leaf = chain.first().ok_or_else(|| Fault::new("the client-certificate holds no complete PEM certificate"))?;
+    let leaf = chain
+        .first()
+        .ok_or_else(|| Fault::new("the client-certificate holds no complete PEM certificate"))?;
     let certificate = Certificate::parse(leaf);
     if key.contains("ENCRYPTED") {
         return Err(Fault::new("the client-key is encrypted with a password"));
@@ -61,12 +72,19 @@ fn certified_key(
         .map_err(|_| Fault::new("the client-key holds no complete PEM private key"))?;
     // Go goes by a key's content, not by its PEM label.
     let sniffed = PrivateKeyDer::try_from(labelled.secret_der().to_vec());
-    let key = provider.key_provider.load_private_key(sniffed.unwrap_or(labelled)).map_err(|_| {
-        let kind =
-            certificate.as_ref().and_then(Certificate::unsupported_key).unwrap_or("damaged, or of a kind".into());
-        Fault::new(format!("the client-key is {kind}, which the TLS library does not support"))
+    let key = provider
+        .key_provider
+        .load_private_key(sniffed.unwrap_or(labelled))
+        .map_err(|_| {
+            let kind = certificate
+                .as_ref()
+                .and_then(Certificate::unsupported_key)
+                .unwrap_or("damaged, or of a kind".into());
+            Fault::new(format!(
+                "the client-key is {kind}, which the TLS library does not support"
+            ))
             .next_step(format!("use {SUPPORTED_KEYS}"))
-    })?;
+        })?;
     if let (Some(certificate), Some(public_key)) = (&certificate, key.public_key())
         && !public_key.ends_with(&certificate.public_key)
     {
@@ -93,13 +111,17 @@ impl Verifier {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().flatten().cloned());
         match trust {
-            Trust::Authority(_) if roots.is_empty() => {
-                Err(Fault::new("the certificate-authority holds no complete PEM certificate"))
-            }
-            Trust::System(_) if roots.is_empty() => {
-                Err(Fault::new("the kubeconfig has no certificate-authority, and this host has no CA store"))
-            }
-            _ => Ok(Self { trusted, roots, algorithms }),
+            Trust::Authority(_) if roots.is_empty() => Err(Fault::new(
+                "the certificate-authority holds no complete PEM certificate",
+            )),
+            Trust::System(_) if roots.is_empty() => Err(Fault::new(
+                "the kubeconfig has no certificate-authority, and this host has no CA store",
+            )),
+            _ => Ok(Self {
+                trusted,
+                roots,
+                algorithms,
+            }),
         }
     }
 }
@@ -113,7 +135,9 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Some(trusted) = &self.trusted else { return Ok(ServerCertVerified::assertion()) };
+        let Some(trusted) = &self.trusted else {
+            return Ok(ServerCertVerified::assertion());
+        };
         let described = Certificate::parse(leaf);
         if let Some(problem) = described.as_ref().and_then(|leaf| leaf.date_problem(SystemTime::now())) {
             return Err(Error::General(format!("the server's certificate {problem}")));
@@ -146,7 +170,9 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.signed(leaf, || verify_tls12_signature(message, leaf, signature, &self.algorithms))
+        self.signed(leaf, || {
+            verify_tls12_signature(message, leaf, signature, &self.algorithms)
+        })
     }
 
     fn verify_tls13_signature(
@@ -155,7 +181,9 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.signed(leaf, || verify_tls13_signature(message, leaf, signature, &self.algorithms))
+        self.signed(leaf, || {
+            verify_tls13_signature(message, leaf, signature, &self.algorithms)
+        })
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -181,7 +209,9 @@ impl Verifier {
 }
 
 fn unsupported(owner: &str, kind: &str) -> Error {
-    Error::General(format!("the key of {owner} is {kind}, which the TLS library does not support"))
+    Error::General(format!(
+        "the key of {owner} is {kind}, which the TLS library does not support"
+    ))
 }
 
 /// A TLS failure in an operator's words.

@@ -20,8 +20,11 @@ pub fn mark_stale(pods: &mut [Pod], node: &Node, baseline: &Baseline, booted: Op
     if node.boot_id == baseline.boot_id {
         return;
     }
-    let predates_boot =
-        |time: &str| timestamp(time).zip(booted).is_some_and(|(time, booted)| time + CLOCK_SLACK < booted);
+    let predates_boot = |time: &str| {
+        timestamp(time)
+            .zip(booted)
+            .is_some_and(|(time, booted)| time + CLOCK_SLACK < booted)
+    };
     for pod in pods {
         let is_stale = instance(pod).is_some_and(|instance| baseline.instances.contains(&instance))
             || pod.starts().any(|(time, _)| predates_boot(time));

@@ -15,7 +15,11 @@ pub struct Canaries {
 impl Canaries {
     pub fn node_is_healthy(&mut self, pods: &[Pod]) {
         let canaries = pods.iter().filter(|pod| pod.is_canary());
-        self.old.get_or_insert_with(|| canaries.filter_map(|pod| Some((pod.uid.clone(), pod.daemon_set()?))).collect());
+        self.old.get_or_insert_with(|| {
+            canaries
+                .filter_map(|pod| Some((pod.uid.clone(), pod.daemon_set()?)))
+                .collect()
+        });
     }
 
     pub fn has_begun(&self) -> bool {

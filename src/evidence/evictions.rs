@@ -33,7 +33,11 @@ impl Evictions {
     /// Takes in the pods that are to leave, and returns each with its progress.
     pub fn follow(&mut self, pods: Vec<Pod>, is_cordoned: bool) -> Vec<(Pod, Progress)> {
         // Any pod may come while the cordon is off.
-        let waves = if is_cordoned { self.waves.clone() } else { HashMap::new() };
+        let waves = if is_cordoned {
+            self.waves.clone()
+        } else {
+            HashMap::new()
+        };
         self.waves.clone_from(&waves);
         let mut progress_of = |pod: &Pod| match (self.by_uid.get(&pod.uid), &pod.owner) {
             (Some(known), _) => known.clone(),
@@ -41,13 +45,20 @@ impl Evictions {
                 let earlier = waves.get(owner).copied().unwrap_or(0);
                 self.waves.insert(owner.clone(), earlier + 1);
                 // The scheduler may place one just as the cordon is set. One more means that it is pinned to this node.
-                if earlier >= if pod.tolerates_cordon { 1 } else { 2 } { Progress::Returned } else { Progress::Untried }
+                if earlier >= if pod.tolerates_cordon { 1 } else { 2 } {
+                    Progress::Returned
+                } else {
+                    Progress::Untried
+                }
             }
             _ => Progress::Untried,
         };
         let progress: Vec<Progress> = pods.iter().map(&mut progress_of).collect();
         let pods: Vec<(Pod, Progress)> = pods.into_iter().zip(progress).collect();
-        self.by_uid = pods.iter().map(|(pod, progress)| (pod.uid.clone(), progress.clone())).collect();
+        self.by_uid = pods
+            .iter()
+            .map(|(pod, progress)| (pod.uid.clone(), progress.clone()))
+            .collect();
         pods
     }
 
@@ -57,10 +68,15 @@ impl Evictions {
     }
 
     pub fn note(&mut self, pod: &Pod, at: Duration, answer: Result<(), Fault>) {
-        let tries =
-            if let Some(Progress::Refused(earlier)) = self.by_uid.get(&pod.uid) { earlier.tries + 1 } else { 1 };
-        let progress =
-            answer.map_or_else(|fault| Progress::Refused(Refusal { at, fault, tries }), |()| Progress::Evicted);
+        let tries = if let Some(Progress::Refused(earlier)) = self.by_uid.get(&pod.uid) {
+            earlier.tries + 1
+        } else {
+            1
+        };
+        let progress = answer.map_or_else(
+            |fault| Progress::Refused(Refusal { at, fault, tries }),
+            |()| Progress::Evicted,
+        );
         self.by_uid.insert(pod.uid.clone(), progress);
     }
 }

@@ -21,9 +21,12 @@ impl<T> Part<T> {
     /// What was seen, or a finding that says why nothing was.
     pub fn or_say(&self, check: Check, subject: &str, out: &mut Assessment) -> Option<&T> {
         match self {
-            Self::Denied => {
-                out.add(Finding::new(check, subject, State::Note, "left out: this credential may not read it"))
-            }
+            Self::Denied => out.add(Finding::new(
+                check,
+                subject,
+                State::Note,
+                "left out: this credential may not read it",
+            )),
             Self::Failed(fault) => out.add(Finding::unseen(check, subject, fault)),
             Self::Unasked | Self::Seen(_) => {}
         }
@@ -52,7 +55,11 @@ impl Denials {
             Some(Ok(it)) => Part::Seen(it),
             Some(Err(fault)) if fault.is_denial() => {
                 self.now.push(what);
-                if self.before.contains(&what) { Part::Denied } else { Part::Failed(fault) }
+                if self.before.contains(&what) {
+                    Part::Denied
+                } else {
+                    Part::Failed(fault)
+                }
             }
             Some(Err(fault)) => Part::Failed(fault),
         }

@@ -29,7 +29,10 @@ pub struct Sample {
 impl Sample {
     /// Renewals by an earlier kubelet, or for an earlier Node, say nothing of this one.
     pub fn of(self, holder: impl Hash) -> Self {
-        Self { series: digest((self.series, holder)), ..self }
+        Self {
+            series: digest((self.series, holder)),
+            ..self
+        }
     }
 }
 
@@ -85,8 +88,17 @@ impl Pulses {
     /// This is the one place that forgets. A change across a break may be long past, and a silence the API server's.
     pub fn follow(&mut self, sample: Result<Sample, Fault>) -> Result<Self, Fault> {
         let earlier = std::mem::take(self);
-        let Sample { series, started, ended, leases } = sample?;
-        let next = |Lease { name, renew_time, duration }: Lease| {
+        let Sample {
+            series,
+            started,
+            ended,
+            leases,
+        } = sample?;
+        let next = |Lease {
+                        name,
+                        renew_time,
+                        duration,
+                    }: Lease| {
             let (changed_at, renewals) = match earlier.get(&name).filter(|_| earlier.series == series) {
                 Some(last) if last.renew_time == renew_time => (last.changed_at, last.renewals),
                 Some(last) if renew_time.is_some() => match last.liveness() {
@@ -96,9 +108,21 @@ impl Pulses {
                 _ => (ended, 0),
             };
             let unchanged_for = started.saturating_sub(changed_at);
-            (name, Pulse { renew_time, changed_at, renewals, unchanged_for, duration })
+            (
+                name,
+                Pulse {
+                    renew_time,
+                    changed_at,
+                    renewals,
+                    unchanged_for,
+                    duration,
+                },
+            )
         };
-        *self = Self { series, by_name: Rc::new(leases.into_iter().map(next).collect()) };
+        *self = Self {
+            series,
+            by_name: Rc::new(leases.into_iter().map(next).collect()),
+        };
         Ok(self.clone())
     }
 }
@@ -113,9 +137,21 @@ mod tests {
         for &(second, text) in readings {
             let at = Duration::from_secs(second);
             series += u64::from(text.starts_with('|'));
-            let leases = vec![Lease { renew_time: (!text.is_empty()).then(|| text.to_owned()), ..Lease::absent("n") }];
-            let sample = Sample { series, started: at, ended: at, leases };
-            let _ = pulses.follow(if text == "?" { Err(Fault::new("blind")) } else { Ok(sample) });
+            let leases = vec![Lease {
+                renew_time: (!text.is_empty()).then(|| text.to_owned()),
+                ..Lease::absent("n")
+            }];
+            let sample = Sample {
+                series,
+                started: at,
+                ended: at,
+                leases,
+            };
+            let _ = pulses.follow(if text == "?" {
+                Err(Fault::new("blind"))
+            } else {
+                Ok(sample)
+            });
         }
         pulses.get("n").unwrap().liveness()
     }
@@ -129,7 +165,10 @@ mod tests {
     #[test]
     fn proof_lapses_when_a_renewal_is_missed_and_must_be_earned_again() {
         assert_eq!(after(&[(0, "a"), (1, "b"), (11, "c"), (27, "c")]), Liveness::Silent);
-        assert_eq!(after(&[(0, "a"), (1, "b"), (11, "c"), (27, "c"), (28, "d")]), Liveness::Awaited);
+        assert_eq!(
+            after(&[(0, "a"), (1, "b"), (11, "c"), (27, "c"), (28, "d")]),
+            Liveness::Awaited
+        );
     }
 
     #[test]
@@ -140,7 +179,10 @@ mod tests {
 
     #[test]
     fn nothing_counts_across_a_failed_reading_or_a_new_series() {
-        assert_eq!(after(&[(0, "a"), (1, "b"), (2, "?"), (3, "c"), (4, "d")]), Liveness::Awaited);
+        assert_eq!(
+            after(&[(0, "a"), (1, "b"), (2, "?"), (3, "c"), (4, "d")]),
+            Liveness::Awaited
+        );
         assert_eq!(after(&[(0, "a"), (1, "b"), (3, "|c"), (4, "d")]), Liveness::Awaited);
     }
 }

@@ -52,7 +52,11 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(hold: Duration, timeout: Duration) -> Self {
-        Self { hold, timeout, ..Self::default() }
+        Self {
+            hold,
+            timeout,
+            ..Self::default()
+        }
     }
 
     pub fn step(&mut self, timing: Timing, assessment: Assessment) -> Step {
@@ -119,8 +123,10 @@ impl Gate {
             _ => now,
         };
         // The hold is as old as the youngest mark that is needed, taking those that count first.
-        let mut ranked: Vec<(bool, Duration, &Key)> =
-            merged.iter().map(|(key, &(value, counts))| (!counts, since(key, value), key)).collect();
+        let mut ranked: Vec<(bool, Duration, &Key)> = merged
+            .iter()
+            .map(|(key, &(value, counts))| (!counts, since(key, value), key))
+            .collect();
         ranked.sort_unstable();
         ranked.truncate(needed.unwrap_or(usize::MAX));
         let youngest = ranked.iter().map(|&(_, since, key)| (since, key)).max();
@@ -162,7 +168,9 @@ impl Gate {
 
     /// The findings to report. Unless the gate has opened, at least one of them blocks.
     pub fn conclude(mut self, cut: Cut<'_>) -> Vec<Finding> {
-        let is_silent = self.last.is_none_or(|last| cut.open > SHORTEST_SILENCE.max((last.ended - last.started) * 2));
+        let is_silent = self
+            .last
+            .is_none_or(|last| cut.open > SHORTEST_SILENCE.max((last.ended - last.started) * 2));
         if is_silent && !self.has_passed && !self.findings.iter().any(Finding::restarts_hold) {
             return vec![cut.finding()];
         }
@@ -186,8 +194,11 @@ impl Gate {
         if self.hold.is_zero() {
             return Some(finding(State::Unknown, "the last reading was overdue".into()));
         }
-        let held =
-            format!("healthy for only {} of {}", text::span(self.held().unwrap_or_default()), text::span(self.hold));
+        let held = format!(
+            "healthy for only {} of {}",
+            text::span(self.held().unwrap_or_default()),
+            text::span(self.hold)
+        );
         Some(match restarted {
             Some(restarted) => finding(State::Fail, format!("{held}; {restarted}")),
             None if is_signal => finding(State::Fail, format!("{held} when the signal came")),
@@ -199,7 +210,11 @@ impl Gate {
 impl Cut<'_> {
     pub fn finding(self) -> Finding {
         let detail = format!("still waiting for {}", self.waiting_for);
-        let since = if self.open.is_zero() { String::new() } else { format!(" after {}", text::span(self.open)) };
+        let since = if self.open.is_zero() {
+            String::new()
+        } else {
+            format!(" after {}", text::span(self.open))
+        };
         Finding::new(Check::Api, "reading", State::Unknown, format!("{detail}{since}")).brief(detail)
     }
 }

@@ -8,7 +8,11 @@ fn seconds(count: u64) -> Duration {
 }
 
 fn at(second: u64) -> Timing {
-    Timing { started: seconds(second), ended: seconds(second), is_overdue: false }
+    Timing {
+        started: seconds(second),
+        ended: seconds(second),
+        is_overdue: false,
+    }
 }
 
 /// `.` is healthy, `x` a fault, `?` not seen, `p` pending; a digit is healthy with that mark in place of 0.
@@ -20,8 +24,15 @@ fn reading(symbol: char) -> Assessment {
         _ => State::Pass,
     };
     let marks = vec![Mark::new(Key::Kubelet, symbol.to_digit(10).unwrap_or(0))];
-    let check = if state == State::Unknown { Check::Api } else { Check::Condition };
-    Assessment { marks, ..Assessment::of(Finding::new(check, "test", state, "cause")) }
+    let check = if state == State::Unknown {
+        Check::Api
+    } else {
+        Check::Condition
+    };
+    Assessment {
+        marks,
+        ..Assessment::of(Finding::new(check, "test", state, "cause"))
+    }
 }
 
 /// Plays one reading a second. Returns the second at which the gate opened, and the gate.
@@ -42,7 +53,11 @@ fn opens(hold: u64, trace: &str) -> Option<u64> {
 }
 
 fn cut(open: Duration) -> Cut<'static> {
-    Cut { open, waiting_for: "the server", is_signal: false }
+    Cut {
+        open,
+        waiting_for: "the server",
+        is_signal: false,
+    }
 }
 
 fn verdict(hold: u64, trace: &str, open: Duration) -> Verdict {
@@ -71,7 +86,16 @@ fn awaited_proof_blocks_but_the_hold_runs_alongside() {
 fn an_overdue_reading_restarts_the_hold() {
     let mut gate = Gate::new(seconds(3), seconds(100));
     gate.step(at(0), reading('.'));
-    assert_eq!(gate.step(Timing { is_overdue: true, ..at(30) }, reading('.')), Step::Wait);
+    assert_eq!(
+        gate.step(
+            Timing {
+                is_overdue: true,
+                ..at(30)
+            },
+            reading('.')
+        ),
+        Step::Wait
+    );
     assert_eq!(gate.hold_ends(), Some(seconds(33)));
 }
 
@@ -79,7 +103,16 @@ fn an_overdue_reading_restarts_the_hold() {
 fn a_reading_that_began_during_the_hold_does_not_end_it() {
     let mut gate = Gate::new(seconds(3), seconds(100));
     gate.step(at(0), reading('.'));
-    assert_eq!(gate.step(Timing { started: seconds(1), ..at(4) }, reading('.')), Step::Wait);
+    assert_eq!(
+        gate.step(
+            Timing {
+                started: seconds(1),
+                ..at(4)
+            },
+            reading('.')
+        ),
+        Step::Wait
+    );
 }
 
 #[test]
@@ -104,7 +137,13 @@ fn a_fault_stands_until_a_reading_clears_it() {
 #[test]
 fn only_the_marks_that_are_needed_must_hold_and_they_must_count() {
     let pair = |second: u64, steady_counts: bool| Assessment {
-        marks: vec![Mark { counts: steady_counts, ..Mark::new(Key::Kubelet, 0) }, Mark::new(Key::NodeUid, second)],
+        marks: vec![
+            Mark {
+                counts: steady_counts,
+                ..Mark::new(Key::Kubelet, 0)
+            },
+            Mark::new(Key::NodeUid, second),
+        ],
         marks_needed: Some(1),
         ..reading('.')
     };

@@ -12,10 +12,14 @@ const LIKELY_NAMES: [&str; 5] = ["kubelet", "k3s", "kubelite", "rke2", "hyperkub
 
 /// `known` is the last answer. While its socket lasts, the costly search for the owner is not repeated.
 pub fn kubelet(port: u16, known: Option<Kubelet>) -> Seen<Kubelet> {
-    let Some(socket) = listener::inode(port)? else { return Ok(None) };
+    let Some(socket) = listener::inode(port)? else {
+        return Ok(None);
+    };
     let process = match known.filter(|known| known.socket == socket) {
         Some(Kubelet { process: None, .. }) => None,
-        Some(Kubelet { process: Some(known), .. }) => process(known.pid).or_else(|| owner(socket)),
+        Some(Kubelet {
+            process: Some(known), ..
+        }) => process(known.pid).or_else(|| owner(socket)),
         None => owner(socket),
     };
     Ok(Some(Kubelet { socket, process }))
@@ -24,7 +28,10 @@ pub fn kubelet(port: u16, known: Option<Kubelet>) -> Seen<Kubelet> {
 fn owner(socket: u64) -> Option<Process> {
     let link = format!("socket:[{socket}]");
     let mut unlikely = Vec::new();
-    for pid in fs::read_dir("/proc").ok()?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()) {
+    for pid in fs::read_dir("/proc")
+        .ok()?
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+    {
         let name = fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
         if !LIKELY_NAMES.iter().any(|likely| name.starts_with(likely)) {
             unlikely.push(pid);
@@ -37,11 +44,19 @@ fn owner(socket: u64) -> Option<Process> {
 
 fn holds(pid: u32, link: &str) -> bool {
     let search = || {
-        let folder = rustix::fs::open(format!("/proc/{pid}/fd"), OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        let folder = rustix::fs::open(
+            format!("/proc/{pid}/fd"),
+            OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
         let is_link = |name: &std::ffi::CStr| {
             rustix::fs::readlinkat(&folder, name, Vec::new()).is_ok_and(|target| target.as_bytes() == link.as_bytes())
         };
-        rustix::io::Result::Ok(Dir::read_from(&folder)?.map_while(Result::ok).any(|entry| is_link(entry.file_name())))
+        rustix::io::Result::Ok(
+            Dir::read_from(&folder)?
+                .map_while(Result::ok)
+                .any(|entry| is_link(entry.file_name())),
+        )
     };
     search().unwrap_or(false)
 }
@@ -50,7 +65,11 @@ fn process(pid: u32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let (state, ticks) = state_and_start(&String::from_utf8_lossy(&stat))?;
     let after_boot = Duration::from_millis(ticks.checked_mul(1000)? / rustix::param::clock_ticks_per_second().max(1));
-    Some(Process { pid, started: super::boot_time()?.checked_add(after_boot)?, is_stopped: state == 'T' })
+    Some(Process {
+        pid,
+        started: super::boot_time()?.checked_add(after_boot)?,
+        is_stopped: state == 'T',
+    })
 }
 
 /// The process's name comes in parentheses, and may itself hold spaces and parentheses.
@@ -77,6 +96,9 @@ mod tests {
 
     #[test]
     fn an_odd_process_name_does_not_shift_the_fields() {
-        assert_eq!(state_and_start("7 (a) T (b) S 1 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0"), Some(('S', 4242)));
+        assert_eq!(
+            state_and_start("7 (a) T (b) S 1 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 0"),
+            Some(('S', 4242))
+        );
     }
 }

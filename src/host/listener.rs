@@ -28,7 +28,10 @@ fn from_netlink(family: u8, port: u16) -> Option<u64> {
         protocol: IPPROTO_TCP,
         extensions: ExtensionFlags::empty(),
         states: StateFlags::LISTEN,
-        socket_id: SocketId { source_port: port, ..SocketId::new_v4() },
+        socket_id: SocketId {
+            source_port: port,
+            ..SocketId::new_v4()
+        },
     }));
     request.header.flags = NLM_F_REQUEST | NLM_F_DUMP;
     request.finalize();
@@ -36,7 +39,13 @@ fn from_netlink(family: u8, port: u16) -> Option<u64> {
     request.serialize(&mut buffer[..request.buffer_len()]);
 
     let protocol = Some(net::netlink::SOCK_DIAG);
-    let socket = net::socket_with(AddressFamily::NETLINK, SocketType::DGRAM, SocketFlags::CLOEXEC, protocol).ok()?;
+    let socket = net::socket_with(
+        AddressFamily::NETLINK,
+        SocketType::DGRAM,
+        SocketFlags::CLOEXEC,
+        protocol,
+    )
+    .ok()?;
     net::send(&socket, &buffer[..request.buffer_len()], SendFlags::empty()).ok()?;
     let (length, _) = net::recv(&socket, &mut buffer, RecvFlags::DONTWAIT).ok()?;
     match NetlinkMessage::deserialize(&buffer[..length]).ok()?.payload {
@@ -68,7 +77,10 @@ mod tests {
     fn both_ways_find_the_sockets_own_inode() {
         let sockets = [(); 3].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
         for socket in &sockets {
-            let (port, want) = (socket.local_addr().unwrap().port(), rustix::fs::fstat(socket).unwrap().st_ino);
+            let (port, want) = (
+                socket.local_addr().unwrap().port(),
+                rustix::fs::fstat(socket).unwrap().st_ino,
+            );
             assert_eq!(inode(port), Ok(Some(want)));
             assert_eq!(from_proc("/proc/net/tcp", port).unwrap(), Some(want));
         }

@@ -44,6 +44,9 @@ impl Lookout {
     pub async fn read(&mut self, port: u16) -> Result<Host, Fault> {
         let (boot_id, known) = (boot_id()?, self.0.take());
         self.0 = blocking::run(SEARCH, move || kubelet::kubelet(port, known)).await??;
-        Ok(Host { boot_id, kubelet: self.0.clone() })
+        Ok(Host {
+            boot_id,
+            kubelet: self.0.clone(),
+        })
     }
 }

@@ -23,14 +23,22 @@ pub async fn connects(address: SocketAddr) -> Result<(), String> {
 
 pub async fn answers_dns(address: SocketAddr) -> Result<(), String> {
     any_try(async || {
-        let any = if address.is_ipv4() { IpAddr::from(Ipv4Addr::UNSPECIFIED) } else { Ipv6Addr::UNSPECIFIED.into() };
+        let any = if address.is_ipv4() {
+            IpAddr::from(Ipv4Addr::UNSPECIFIED)
+        } else {
+            Ipv6Addr::UNSPECIFIED.into()
+        };
         let socket = UdpSocket::bind(SocketAddr::new(any, 0)).await?;
         socket.connect(address).await?;
         let (id, mut reply) = (fastrand::u16(..).to_be_bytes(), [0; 512]);
         socket.send(&[&id[..], QUESTION].concat()).await?;
         let length = socket.recv(&mut reply).await?;
         let is_answer = length >= 12 && reply[..2] == id && reply[2] & 0x80 != 0;
-        if is_answer { Ok(()) } else { Err(io::Error::other("the reply is not a DNS answer")) }
+        if is_answer {
+            Ok(())
+        } else {
+            Err(io::Error::other("the reply is not a DNS answer"))
+        }
     })
     .await
 }

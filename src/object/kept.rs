@@ -34,7 +34,12 @@ pub fn bounded_now<T>(work: impl FnOnce() -> T) -> T {
 /// What to say, if it was the limit that made a parser fail.
 pub fn excess() -> Option<String> {
     let is_past = CLAIMED.try_with(Cell::get).is_ok_and(|claimed| claimed > LIMIT);
-    is_past.then(|| format!("holds more objects, conditions or labels than fit in the limit of {} MiB", LIMIT >> 20))
+    is_past.then(|| {
+        format!(
+            "holds more objects, conditions or labels than fit in the limit of {} MiB",
+            LIMIT >> 20
+        )
+    })
 }
 
 pub fn claim<E: Error>(bytes: usize) -> Result<(), E> {

@@ -18,7 +18,11 @@ pub struct Lease {
 
 impl Lease {
     pub fn absent(name: &str) -> Self {
-        Self { name: name.to_owned(), renew_time: None, duration: DEFAULT_DURATION }
+        Self {
+            name: name.to_owned(),
+            renew_time: None,
+            duration: DEFAULT_DURATION,
+        }
     }
 }
 

@@ -57,14 +57,20 @@ impl From<Metadata> for ObjectMeta {
         let Annotations { record, halted, mirror } = metadata.annotations;
         let annotations = [(RECORD, record), (HALTED, halted), (MIRROR, mirror)].into_iter();
         Self {
-            annotations: Some(annotations.filter_map(|(key, value)| value.map(|value| (key.into(), value))).collect()),
+            annotations: Some(
+                annotations
+                    .filter_map(|(key, value)| value.map(|value| (key.into(), value)))
+                    .collect(),
+            ),
             name: Some(metadata.name),
             namespace: Some(metadata.namespace),
             uid: Some(metadata.uid),
             resource_version: Some(metadata.resource_version),
             labels: Some(metadata.labels),
             owner_references: Some(metadata.owner_references),
-            deletion_timestamp: metadata.deletion_timestamp.map(|time| Time(time.parse().unwrap_or(Timestamp::MAX))),
+            deletion_timestamp: metadata
+                .deletion_timestamp
+                .map(|time| Time(time.parse().unwrap_or(Timestamp::MAX))),
             ..Self::default()
         }
     }
@@ -74,5 +80,9 @@ impl From<Metadata> for ObjectMeta {
 pub fn named<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, D::Error> {
     let metadata = Metadata::deserialize(input)?;
     kept::claim(OBJECT)?;
-    if metadata.name.is_empty() { Err(D::Error::missing_field("name")) } else { Ok(metadata.into()) }
+    if metadata.name.is_empty() {
+        Err(D::Error::missing_field("name"))
+    } else {
+        Ok(metadata.into())
+    }
 }

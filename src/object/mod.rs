@@ -130,7 +130,11 @@ impl Condition {
     }
 
     pub fn status_name(&self) -> &str {
-        if self.status.is_empty() { "(no status)" } else { &self.status }
+        if self.status.is_empty() {
+            "(no status)"
+        } else {
+            &self.status
+        }
     }
 
     pub fn age(&self, now: SystemTime) -> Option<Duration> {

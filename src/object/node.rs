@@ -46,11 +46,17 @@ impl Node {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.ready().is_some() && self.conditions.iter().filter(|condition| condition.is(READY)).all(Condition::is_true)
+        self.ready().is_some()
+            && self
+                .conditions
+                .iter()
+                .filter(|condition| condition.is(READY))
+                .all(Condition::is_true)
     }
 
     pub fn has_reported(&self) -> bool {
-        self.ready().is_some_and(|ready| ready.reason != "NodeStatusNeverUpdated")
+        self.ready()
+            .is_some_and(|ready| ready.reason != "NodeStatusNeverUpdated")
     }
 
     pub fn is_etcd(&self) -> bool {
@@ -58,7 +64,9 @@ impl Node {
     }
 
     pub fn is_control_plane(&self) -> bool {
-        CONTROL_PLANE_LABELS.iter().any(|label| self.labels.contains_key(*label))
+        CONTROL_PLANE_LABELS
+            .iter()
+            .any(|label| self.labels.contains_key(*label))
     }
 
     pub fn has_boot_id(&self, boot_id: &str) -> bool {
@@ -74,7 +82,10 @@ impl Node {
     }
 
     pub fn ips(&self) -> Vec<IpAddr> {
-        self.addresses.iter().filter_map(|address| address.address.parse().ok()).collect()
+        self.addresses
+            .iter()
+            .filter_map(|address| address.address.parse().ok())
+            .collect()
     }
 }
 
@@ -224,7 +235,14 @@ pub fn amount(quantity: &str) -> f64 {
 mod tests {
     #[test]
     fn quantities_are_read_in_every_notation() {
-        for (text, want) in [("16", 16.0), ("500m", 0.5), ("2Ki", 2048.0), ("1k", 1e3), ("1e3", 1e3), ("x", 0.0)] {
+        for (text, want) in [
+            ("16", 16.0),
+            ("500m", 0.5),
+            ("2Ki", 2048.0),
+            ("1k", 1e3),
+            ("1e3", 1e3),
+            ("x", 0.0),
+        ] {
             assert_eq!(super::amount(text), want, "{text}");
         }
     }

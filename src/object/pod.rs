@@ -53,7 +53,11 @@ impl Pod {
 
     /// `namespace/name` of its DaemonSet.
     pub fn daemon_set(&self) -> Option<String> {
-        if let Owner::DaemonSet(name) = &self.owner { Some(format!("{}/{name}", self.namespace)) } else { None }
+        if let Owner::DaemonSet(name) = &self.owner {
+            Some(format!("{}/{name}", self.namespace))
+        } else {
+            None
+        }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -165,13 +169,23 @@ impl Slim for Pod {
     type Status = Status;
 
     fn new(metadata: ObjectMeta, spec: Spec, status: Status) -> Self {
-        let controller = metadata.owner_references.into_iter().flatten().find(|owner| owner.controller == Some(true));
-        let is_mirror = metadata.annotations.is_some_and(|annotations| annotations.contains_key(MIRROR));
+        let controller = metadata
+            .owner_references
+            .into_iter()
+            .flatten()
+            .find(|owner| owner.controller == Some(true));
+        let is_mirror = metadata
+            .annotations
+            .is_some_and(|annotations| annotations.contains_key(MIRROR));
         let name = metadata.name.unwrap_or_default();
         Self {
             tolerates_cordon: spec.tolerations.iter().any(tolerates_cordon),
             has_inline_disk: spec.volumes.iter().any(Source::is_inline_disk),
-            claims: spec.volumes.into_iter().filter_map(|volume| volume.claim(&name)).collect(),
+            claims: spec
+                .volumes
+                .into_iter()
+                .filter_map(|volume| volume.claim(&name))
+                .collect(),
             is_stale: false,
             owner: match controller {
                 _ if is_mirror => Owner::Kubelet,
@@ -184,12 +198,23 @@ impl Slim for Pod {
             name,
             uid: metadata.uid.unwrap_or_default(),
             labels: metadata.labels.unwrap_or_default(),
-            is_critical: matches!(&*spec.priority_class_name, "system-node-critical" | "system-cluster-critical"),
+            is_critical: matches!(
+                &*spec.priority_class_name,
+                "system-node-critical" | "system-cluster-critical"
+            ),
             is_terminating: metadata.deletion_timestamp.is_some(),
             phase: status.phase,
             reason: status.reason,
-            ready: status.conditions.into_iter().find(|condition| condition.is(READY)).unwrap_or_default(),
-            containers: status.init_container_statuses.into_iter().chain(status.container_statuses).collect(),
+            ready: status
+                .conditions
+                .into_iter()
+                .find(|condition| condition.is(READY))
+                .unwrap_or_default(),
+            containers: status
+                .init_container_statuses
+                .into_iter()
+                .chain(status.container_statuses)
+                .collect(),
         }
     }
 }

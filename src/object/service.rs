@@ -42,6 +42,9 @@ impl Slim for Service {
     type Status = Unused;
 
     fn new(metadata: ObjectMeta, spec: Spec, _: Unused) -> Self {
-        Self { name: metadata.name.unwrap_or_default(), spec }
+        Self {
+            name: metadata.name.unwrap_or_default(),
+            spec,
+        }
     }
 }

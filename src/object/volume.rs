@@ -15,8 +15,19 @@ pub struct Source {
     ephemeral: Option<Unused>,
     csi: Option<Csi>,
     /// Any of the older kinds that are attached.
-    #[serde(alias = "fc", alias = "rbd", alias = "cinder", alias = "azureDisk", alias = "awsElasticBlockStore")]
-    #[serde(alias = "gcePersistentDisk", alias = "vsphereVolume", alias = "portworxVolume", alias = "flexVolume")]
+    #[serde(
+        alias = "fc",
+        alias = "rbd",
+        alias = "cinder",
+        alias = "azureDisk",
+        alias = "awsElasticBlockStore"
+    )]
+    #[serde(
+        alias = "gcePersistentDisk",
+        alias = "vsphereVolume",
+        alias = "portworxVolume",
+        alias = "flexVolume"
+    )]
     iscsi: Option<Unused>,
 }
 

@@ -43,11 +43,18 @@ impl Rules {
         if spells_out(&self.negative, READY) {
             return Err("--negative cannot name Ready, which must always be True".into());
         }
-        if let Some(both) = self.negative.iter().find(|glob| spells_out(&self.positive, &glob.0.pattern())) {
+        if let Some(both) = self
+            .negative
+            .iter()
+            .find(|glob| spells_out(&self.positive, &glob.0.pattern()))
+        {
             return Err(format!("--positive and --negative both name {}", both.0));
         }
         for required in self.require.iter().filter(|required| required.status.is_some()) {
-            let mut same_type = self.require.iter().filter(|other| other.kind.eq_ignore_ascii_case(&required.kind));
+            let mut same_type = self
+                .require
+                .iter()
+                .filter(|other| other.kind.eq_ignore_ascii_case(&required.kind));
             if same_type.any(|other| other.status.is_some() && other.status != required.status) {
                 return Err(format!("--require asks for two statuses of {}", required.kind));
             }
@@ -94,9 +101,13 @@ impl FromStr for Requirement {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (kind, status) = match text.split_once('=') {
             Some((kind, status)) => {
-                let known =
-                    ["True", "False", "Unknown"].into_iter().find(|known| known.eq_ignore_ascii_case(status.trim()));
-                (word(kind)?, Some(known.ok_or("the status must be True, False or Unknown")?))
+                let known = ["True", "False", "Unknown"]
+                    .into_iter()
+                    .find(|known| known.eq_ignore_ascii_case(status.trim()));
+                (
+                    word(kind)?,
+                    Some(known.ok_or("the status must be True, False or Unknown")?),
+                )
             }
             None => (word(text)?, None),
         };
@@ -106,12 +117,19 @@ impl FromStr for Requirement {
         if kind.eq_ignore_ascii_case(READY) && status.is_some_and(|status| status != "True") {
             return Err("Ready must always be True");
         }
-        Ok(Self { kind: kind.to_owned(), status })
+        Ok(Self {
+            kind: kind.to_owned(),
+            status,
+        })
     }
 }
 
 fn taint_key(text: &str) -> Result<Glob, &'static str> {
-    if text.contains(['=', ':']) { Err("give only the taint's key, with no value or effect") } else { text.parse() }
+    if text.contains(['=', ':']) {
+        Err("give only the taint's key, with no value or effect")
+    } else {
+        text.parse()
+    }
 }
 
 fn word(text: &str) -> Result<&str, &'static str> {

@@ -33,7 +33,10 @@ impl FromStr for Selector {
             character == ',' && !in_parentheses
         };
         let terms = text.split(ends_term).map(term).collect::<Result<_, _>>()?;
-        Ok(Self { text: text.to_owned(), terms })
+        Ok(Self {
+            text: text.to_owned(),
+            terms,
+        })
     }
 }
 
@@ -41,9 +44,10 @@ impl Selector {
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         self.terms.iter().all(|term| match term {
             Term::Set(expression) => expression.matches(labels),
-            Term::Bound(key, side, bound) => {
-                labels.get(key).and_then(|value| value.parse::<i64>().ok()).is_some_and(|n| n.cmp(bound) == *side)
-            }
+            Term::Bound(key, side, bound) => labels
+                .get(key)
+                .and_then(|value| value.parse::<i64>().ok())
+                .is_some_and(|n| n.cmp(bound) == *side),
         })
     }
 }
@@ -53,7 +57,9 @@ fn term(text: &str) -> Result<Term, String> {
     if let Some(name) = text.strip_prefix('!') {
         return Ok(Term::Set(Expression::DoesNotExist(key(name.trim())?)));
     }
-    let key_end = text.find(|c: char| c.is_whitespace() || "=!<>(".contains(c)).unwrap_or(text.len());
+    let key_end = text
+        .find(|c: char| c.is_whitespace() || "=!<>(".contains(c))
+        .unwrap_or(text.len());
     let (name, rest) = text.split_at(key_end);
     let (name, rest) = (key(name)?, rest.trim());
     let after = |operator: &str| rest.strip_prefix(operator).map(str::trim);
@@ -81,16 +87,22 @@ fn key(text: &str) -> Result<String, String> {
         Some((prefix, name)) => is_dns_name(prefix) && is_label_word(name),
         None => is_label_word(text),
     };
-    is_valid.then(|| text.to_owned()).ok_or_else(|| format!("'{text}' is not a label key"))
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or_else(|| format!("'{text}' is not a label key"))
 }
 
 fn value(text: &str) -> Result<String, String> {
     let is_valid = text.is_empty() || is_label_word(text);
-    is_valid.then(|| text.to_owned()).ok_or_else(|| format!("'{text}' is not a label value"))
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or_else(|| format!("'{text}' is not a label value"))
 }
 
 fn number(text: &str) -> Result<i64, String> {
-    value(text)?.parse().map_err(|_| format!("'{text}' is not a whole number"))
+    value(text)?
+        .parse()
+        .map_err(|_| format!("'{text}' is not a whole number"))
 }
 
 fn set(text: &str) -> Result<BTreeSet<String>, String> {

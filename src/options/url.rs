@@ -35,7 +35,11 @@ impl Url {
     /// With no scheme, HTTPS: the other guess would send credentials in the clear.
     pub fn server(text: &str) -> Result<Self, &'static str> {
         let url = Self::parse(text, "https", &['/', '?', '#'])?;
-        if matches!(&*url.scheme, "https" | "http") { Ok(url) } else { Err("must begin with https:// or http://") }
+        if matches!(&*url.scheme, "https" | "http") {
+            Ok(url)
+        } else {
+            Err("must begin with https:// or http://")
+        }
     }
 
     /// A proxy has no path, so its login may hold the '/' and '#' that people leave unescaped in passwords.
@@ -47,7 +51,10 @@ impl Url {
         const MALFORMED: &str = "is not a URL of the form scheme://host:port";
         let text = text.trim();
         let is_scheme = |(scheme, _): &(&str, &str)| scheme.chars().all(|c| c.is_ascii_alphanumeric());
-        let (scheme, rest) = text.split_once("://").filter(is_scheme).unwrap_or((default_scheme, text));
+        let (scheme, rest) = text
+            .split_once("://")
+            .filter(is_scheme)
+            .unwrap_or((default_scheme, text));
         let scheme = scheme.to_ascii_lowercase();
         let login_end = rest.split(after_host).next().and_then(|authority| authority.rfind('@'));
         let (login, rest) = login_end.map_or((None, rest), |end| (Some(&rest[..end]), &rest[end + 1..]));
@@ -66,7 +73,10 @@ impl Url {
         let login = login.map(|login| login.split_once(':').unwrap_or((login, "")));
         Ok(Self {
             host: host.trim_matches(['[', ']']).to_ascii_lowercase(),
-            login: login.map(|(user, password)| Login { user: decoded(user), password: decoded(password) }),
+            login: login.map(|(user, password)| Login {
+                user: decoded(user),
+                password: decoded(password),
+            }),
             uri,
             scheme,
             port,
@@ -83,12 +93,20 @@ impl Url {
 
     /// The host and port to dial, under the given scheme.
     pub fn address(&self, scheme: &str) -> Uri {
-        format!("{scheme}://{}:{}", self.uri.host().unwrap_or_default(), self.port).parse().unwrap_or_default()
+        format!("{scheme}://{}:{}", self.uri.host().unwrap_or_default(), self.port)
+            .parse()
+            .unwrap_or_default()
     }
 }
 
 impl fmt::Display for Url {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}://{}:{}", self.scheme, self.uri.host().unwrap_or_default(), self.port)
+        write!(
+            formatter,
+            "{}://{}:{}",
+            self.scheme,
+            self.uri.host().unwrap_or_default(),
+            self.port
+        )
     }
 }

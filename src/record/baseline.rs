@@ -45,16 +45,29 @@ impl Baseline {
     pub fn take(node: &Node, holdings: Holdings<'_>, now: SystemTime) -> Self {
         let is_kept =
             |name: &str| is_extended(name) || name.starts_with("hugepages-") || matches!(name, "cpu" | "memory");
-        let resources = node.allocatable.iter().filter(|(name, quantity)| is_kept(name) && amount(quantity) > 0.0);
-        let canaries = holdings.pods.iter().filter(|pod| pod.is_canary() && !pod.is_terminating);
+        let resources = node
+            .allocatable
+            .iter()
+            .filter(|(name, quantity)| is_kept(name) && amount(quantity) > 0.0);
+        let canaries = holdings
+            .pods
+            .iter()
+            .filter(|pod| pod.is_canary() && !pod.is_terminating);
         let mut baseline = Self {
             taken: crate::text::time(now),
             boot_id: node.boot_id.clone(),
             canaries: canaries.filter_map(Pod::daemon_set).collect(),
-            resources: resources.map(|(name, quantity)| (name.clone(), quantity.clone())).collect(),
+            resources: resources
+                .map(|(name, quantity)| (name.clone(), quantity.clone()))
+                .collect(),
             drivers: holdings.drivers.iter().cloned().collect(),
             addresses: node.addresses_by_type(),
-            taints: node.taints.iter().filter(|taint| taint.is_telling()).map(|taint| taint.key.clone()).collect(),
+            taints: node
+                .taints
+                .iter()
+                .filter(|taint| taint.is_telling())
+                .map(|taint| taint.key.clone())
+                .collect(),
             cordoned: node.is_cordoned,
             service_network: holdings.service_network,
             dns: holdings.dns,

@@ -33,7 +33,12 @@ pub enum Unreadable {
 /// The same as none at all.
 impl Default for Record {
     fn default() -> Self {
-        Self { version: VERSION, turn: None, cordon_is_ours: false, baseline: None }
+        Self {
+            version: VERSION,
+            turn: None,
+            cordon_is_ours: false,
+            baseline: None,
+        }
     }
 }
 
@@ -67,7 +72,11 @@ impl Record {
 
     /// Its size once it also holds a turn, for which there must always be room.
     pub fn greatest_size(&self) -> usize {
-        let fullest = Self { turn: Some("0000-00-00T00:00:00Z".into()), cordon_is_ours: false, ..self.clone() };
+        let fullest = Self {
+            turn: Some("0000-00-00T00:00:00Z".into()),
+            cordon_is_ours: false,
+            ..self.clone()
+        };
         fullest.text().map_or(0, |text| text.len())
     }
 }
@@ -79,7 +88,11 @@ mod tests {
     use proptest::prelude::*;
 
     fn version_1() -> String {
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/records/version-1.json")).unwrap()
+        std::fs::read_to_string(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/tests/fixtures/records/version-1.json"
+        ))
+        .unwrap()
     }
 
     #[test]
@@ -92,7 +105,15 @@ mod tests {
     #[test]
     fn a_record_that_lacks_a_part_or_is_too_long_is_damaged() {
         let padded = version_1() + &" ".repeat(SIZE_LIMIT);
-        for text in ["", "null", "{}", "[1]", r#"{"version":1}"#, r#"{"version":1,"cordonIsOurs":false}"#, &padded] {
+        for text in [
+            "",
+            "null",
+            "{}",
+            "[1]",
+            r#"{"version":1}"#,
+            r#"{"version":1,"cordonIsOurs":false}"#,
+            &padded,
+        ] {
             assert_eq!(Record::parse(text), Err(Unreadable::Damaged), "{text:.40}");
         }
         assert_eq!(Record::parse(r#"{"version":2,"other":[]}"#), Err(Unreadable::Later(2)));

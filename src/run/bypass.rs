@@ -31,12 +31,20 @@ impl Bypass {
                     std::thread::sleep(PERIOD);
                 }
                 // A file that was forgotten turns the gate off for good, so its age is shown.
-                let age = file.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
-                let age = age.map(|age| format!(" and is {} old", text::span(age))).unwrap_or_default();
+                let age = file
+                    .metadata()
+                    .ok()
+                    .and_then(|file| file.modified().ok()?.elapsed().ok());
+                let age = age
+                    .map(|age| format!(" and is {} old", text::span(age)))
+                    .unwrap_or_default();
                 let _ = appeared.send(format!("{} exists{age}", file.display()));
             });
         }
-        Self { first_look: FirstLook(first_look), appearance: Appearance(appearance) }
+        Self {
+            first_look: FirstLook(first_look),
+            appearance: Appearance(appearance),
+        }
     }
 }
 

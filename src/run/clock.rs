@@ -35,7 +35,11 @@ pub struct Ticker {
 
 impl Ticker {
     pub fn new(clock: Box<dyn Clock>) -> Self {
-        Self { last_tick: clock.now().into(), clock, gaps: Cell::new(0) }
+        Self {
+            last_tick: clock.now().into(),
+            clock,
+            gaps: Cell::new(0),
+        }
     }
 
     pub fn now(&self) -> Duration {

@@ -85,7 +85,9 @@ impl Context {
         let limit = limit.min(self.timeout.saturating_sub(self.now()));
         let end = self.now() + limit;
         self.ticker.within(end - limit / 5, write).await;
-        self.ticker.within(end.min(self.now() + super::CLEAN_UP), announce).await;
+        self.ticker
+            .within(end.min(self.now() + super::CLEAN_UP), announce)
+            .await;
     }
 
     /// This node's name. It can change with the credential, but not once something has been written under it.
@@ -105,7 +107,14 @@ impl Context {
 
     /// What the report is about: the node's name, or words for it.
     pub fn subject(&self) -> String {
-        self.known_name().unwrap_or(if self.is_about_a_node { "this node" } else { "the cluster" }.into())
+        self.known_name().unwrap_or(
+            if self.is_about_a_node {
+                "this node"
+            } else {
+                "the cluster"
+            }
+            .into(),
+        )
     }
 
     pub fn waiting_for(&self, what: &str) {
@@ -116,7 +125,12 @@ impl Context {
     pub async fn sample(&self, leases: impl Future<Output = Result<Vec<Lease>, Fault>>) -> Result<Sample, Fault> {
         let (series, started) = (self.ticker.gaps() + self.blind_readings.get(), self.ticker.now());
         let leases = leases.await?;
-        Ok(Sample { series, started, ended: self.ticker.now(), leases })
+        Ok(Sample {
+            series,
+            started,
+            ended: self.ticker.now(),
+            leases,
+        })
     }
 
     pub(super) fn settle(&self, is_signal: bool) {
@@ -128,8 +142,16 @@ impl Context {
     }
 
     fn with_cut<T>(&self, is_signal: bool, conclude: impl FnOnce(Cut<'_>) -> T) -> T {
-        let open = self.reading_since.get().map(|since| self.ticker.now() - since).unwrap_or_default();
-        conclude(Cut { open, waiting_for: &self.waiting_for.borrow(), is_signal })
+        let open = self
+            .reading_since
+            .get()
+            .map(|since| self.ticker.now() - since)
+            .unwrap_or_default();
+        conclude(Cut {
+            open,
+            waiting_for: &self.waiting_for.borrow(),
+            is_signal,
+        })
     }
 
     /// All the findings. Unless the steps came to their end, at least one of them blocks.

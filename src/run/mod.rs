@@ -40,25 +40,48 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(command: &'static str, refusal: &'static str, live: &'a Live) -> Self {
-        Self { command, refusal, live, this: None, may_use_kubelets: false, peers: None, reserve: Duration::ZERO }
+        Self {
+            command,
+            refusal,
+            live,
+            this: None,
+            may_use_kubelets: false,
+            peers: None,
+            reserve: Duration::ZERO,
+        }
     }
 
     /// Without this, the command is about the whole cluster.
     pub fn about(self, this: &'a ThisNode) -> Self {
-        Self { this: Some(this), ..self }
+        Self {
+            this: Some(this),
+            ..self
+        }
     }
 
     pub fn with_kubelets_credential(self) -> Self {
-        Self { may_use_kubelets: true, ..self }
+        Self {
+            may_use_kubelets: true,
+            ..self
+        }
     }
 
     pub fn with_peers(self, kubeconfig: Option<&Path>) -> Self {
-        Self { peers: kubeconfig.map(|path| Source { kubeconfig: Some(path.into()), ..Source::default() }), ..self }
+        Self {
+            peers: kubeconfig.map(|path| Source {
+                kubeconfig: Some(path.into()),
+                ..Source::default()
+            }),
+            ..self
+        }
     }
 
     /// Keeps time to clean up, but never so much that a hold which fits the timeout could not end.
     pub fn cleaning_up(self, hold: Duration) -> Self {
-        Self { reserve: CLEAN_UP.min(self.live.timeout.saturating_sub(hold) / 4), ..self }
+        Self {
+            reserve: CLEAN_UP.min(self.live.timeout.saturating_sub(hold) / 4),
+            ..self
+        }
     }
 }
 
@@ -84,8 +107,15 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
     let plan = command.plan();
     let (live, deadline) = (plan.live, began + plan.live.timeout);
     let watchdog = Watchdog::start(deadline, Verdict::Unknown.exit_code(live.warn_only));
-    let progress = if live.output.quiet { Progress::default() } else { Progress::start(deadline) };
-    let source = Source { may_use_kubelets: plan.may_use_kubelets, ..live.source.clone() };
+    let progress = if live.output.quiet {
+        Progress::default()
+    } else {
+        Progress::start(deadline)
+    };
+    let source = Source {
+        may_use_kubelets: plan.may_use_kubelets,
+        ..live.source.clone()
+    };
     let setup = Setup {
         source,
         peers: plan.peers.clone(),
@@ -112,9 +142,10 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
     report.elapsed = began.elapsed();
 
     let (code, last_word) = match (&ending, report.verdict.exit_code(false)) {
-        (Ending::Signal(signal), _) => {
-            (128 + signal, Some(format!("stopped by signal {signal}; the verdict so far follows")))
-        }
+        (Ending::Signal(signal), _) => (
+            128 + signal,
+            Some(format!("stopped by signal {signal}; the verdict so far follows")),
+        ),
         (_, 1..) if live.warn_only => (0, Some("not passed, but --warn-only makes the exit code 0".into())),
         (_, code) => (code, None),
     };
@@ -147,15 +178,29 @@ async fn run_steps(command: &impl Command, plan: &Plan<'_>, cx: &Context) -> End
 
 fn report(plan: &Plan<'_>, cx: &Context, ending: &Ending, mut findings: Vec<Finding>) -> Report {
     let (node, subject, elapsed) = (cx.known_name(), cx.subject(), cx.ticker.now());
-    let after = format!("after {}: {}", text::span(elapsed), report::causes(node.as_deref(), &findings));
+    let after = format!(
+        "after {}: {}",
+        text::span(elapsed),
+        report::causes(node.as_deref(), &findings)
+    );
     let (verdict, summary) = match (ending, Verdict::of(&findings)) {
         (Ending::Passed(summary), _) => (Verdict::Pass, format!("{subject} {summary}")),
         (Ending::Bypassed(file), _) => {
             findings.clear();
-            (Verdict::Bypassed, text::clean(&format!("bypassed: {file}, so {subject} was not judged")))
+            (
+                Verdict::Bypassed,
+                text::clean(&format!("bypassed: {file}, so {subject} was not judged")),
+            )
         }
         (_, Verdict::Fail) => (Verdict::Fail, format!("{subject} {} {after}", plan.refusal)),
         _ => (Verdict::Unknown, format!("{subject} could not be judged {after}")),
     };
-    Report { verdict, command: plan.command, node, elapsed, summary, findings }
+    Report {
+        verdict,
+        command: plan.command,
+        node,
+        elapsed,
+        summary,
+        findings,
+    }
 }

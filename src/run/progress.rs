@@ -43,18 +43,29 @@ impl Progress {
             (causes, _) if !causes.is_empty() => format!("{subject}: waiting: {causes}"),
             _ if gate.hold().is_zero() => return,
             (_, Some((at, why))) => {
-                format!("{subject}: healthy, holding for {hold}; restarted at {}: {why}", text::span(*at))
+                format!(
+                    "{subject}: healthy, holding for {hold}; restarted at {}: {why}",
+                    text::span(*at)
+                )
             }
             (_, None) => format!("{subject}: healthy, holding for {hold}"),
         };
         let held = gate.held().filter(|_| !gate.hold().is_zero());
         let held = held.map(|held| format!("{}s of {hold}", held.min(gate.hold()).as_secs()));
-        self.send(Status { text, held, is_last: false });
+        self.send(Status {
+            text,
+            held,
+            is_last: false,
+        });
     }
 
     pub fn finish(mut self, last_word: Option<String>) {
         if let Some(text) = last_word {
-            self.send(Status { text, held: None, is_last: true });
+            self.send(Status {
+                text,
+                held: None,
+                is_last: true,
+            });
         }
         if let Some((sender, finished)) = self.0.take() {
             drop(sender);
@@ -72,7 +83,10 @@ impl Progress {
 fn write_all(statuses: &Receiver<Status>, deadline: Instant) {
     let is_terminal = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     let write = |text: &str| _ = std::io::stderr().write_all(text.as_bytes());
-    let mut status = Status { text: "waiting for the first reading".into(), ..Status::default() };
+    let mut status = Status {
+        text: "waiting for the first reading".into(),
+        ..Status::default()
+    };
     let (mut logged, mut logged_at) = (status.text.clone(), Instant::now());
     loop {
         match statuses.recv_timeout(Duration::from_secs(1)) {
@@ -94,7 +108,11 @@ fn write_all(statuses: &Receiver<Status>, deadline: Instant) {
             (logged, logged_at) = (status.text.clone(), Instant::now());
         }
         if is_terminal {
-            let held = status.held.as_ref().map(|held| format!("held {held}, ")).unwrap_or_default();
+            let held = status
+                .held
+                .as_ref()
+                .map(|held| format!("held {held}, "))
+                .unwrap_or_default();
             out += &format!("{held}{left} left");
         }
         write(&out);

@@ -118,7 +118,13 @@ pub struct Waiting<'a, S> {
 
 impl<'a, S: Stage> Waiting<'a, S> {
     fn new(cx: &'a Context, stage: S) -> Self {
-        Self { cx, stage, last: None, planned: None, gaps: cx.ticker.gaps() }
+        Self {
+            cx,
+            stage,
+            last: None,
+            planned: None,
+            gaps: cx.ticker.gaps(),
+        }
     }
 
     pub async fn passed(&mut self) -> Result<Passed<S::Facts>, Blocked> {
@@ -150,7 +156,11 @@ impl<'a, S: Stage> Waiting<'a, S> {
         };
         let has_passed = self.step(started, assessment)?;
         let is_overdue = self.last.is_some_and(|last| last.is_overdue);
-        Ok(facts.ok().filter(|_| !is_overdue).map(|facts| Reading { facts, has_passed, gaps: self.gaps }))
+        Ok(facts.ok().filter(|_| !is_overdue).map(|facts| Reading {
+            facts,
+            has_passed,
+            gaps: self.gaps,
+        }))
     }
 
     /// Takes the next reading after this long, in place of the usual pause.
@@ -172,8 +182,13 @@ impl<'a, S: Stage> Waiting<'a, S> {
     fn step(&mut self, started: Duration, assessment: Assessment) -> Result<bool, Blocked> {
         let cx = self.cx;
         let is_overdue = std::mem::replace(&mut self.gaps, cx.ticker.gaps()) != self.gaps;
-        let timing = *self.last.insert(Timing { started, ended: cx.ticker.now(), is_overdue });
-        cx.blind_readings.update(|count| count + u64::from(!assessment.blind.is_empty()));
+        let timing = *self.last.insert(Timing {
+            started,
+            ended: cx.ticker.now(),
+            is_overdue,
+        });
+        cx.blind_readings
+            .update(|count| count + u64::from(!assessment.blind.is_empty()));
         self.with_gate(|gate| {
             let step = gate.step(timing, assessment);
             match step {
@@ -193,7 +208,11 @@ impl<'a, S: Stage> Waiting<'a, S> {
         let hold_ends = self
             .with_gate(|gate| gate.hold_ends().filter(|_| !gate.hold().is_zero()))
             .filter(|end| *end > last.started && *end < usual + POLL);
-        self.planned.take().or(hold_ends).unwrap_or(usual).max(self.cx.now() + own.rest().max(peers.rest()))
+        self.planned
+            .take()
+            .or(hold_ends)
+            .unwrap_or(usual)
+            .max(self.cx.now() + own.rest().max(peers.rest()))
     }
 
     fn with_gate<T>(&self, work: impl FnOnce(&mut Gate) -> T) -> T {

@@ -61,11 +61,19 @@ struct Input {
 pub fn read(files: &[PathBuf]) -> Result<Vec<Saved>, String> {
     let (standard_input, mut input) = ([PathBuf::from("-")], Input::default());
     kept::bounded_now(|| {
-        (if files.is_empty() { &standard_input } else { files }).iter().try_for_each(|file| {
-            input.file = if file == "-" { "standard input".into() } else { text::path(file) };
-            let added = whole(file).map_err(|error| error.to_string()).and_then(|text| input.add(&text));
-            added.map_err(|cause| format!("{}: {cause}", input.file))
-        })
+        (if files.is_empty() { &standard_input } else { files })
+            .iter()
+            .try_for_each(|file| {
+                input.file = if file == "-" {
+                    "standard input".into()
+                } else {
+                    text::path(file)
+                };
+                let added = whole(file)
+                    .map_err(|error| error.to_string())
+                    .and_then(|text| input.add(&text));
+                added.map_err(|cause| format!("{}: {cause}", input.file))
+            })
     })?;
     match unfinished(&input.pages) {
         Some(page) => Err(format!(
@@ -81,9 +89,15 @@ fn whole(path: &Path) -> io::Result<String> {
     if path != "-" {
         let file = File::open(path)?;
         let is_too_large = file.metadata()?.len() > SIZE_LIMIT;
-        if is_too_large { Err(decode::too_large(SIZE_LIMIT)) } else { decode::text(file, SIZE_LIMIT) }
+        if is_too_large {
+            Err(decode::too_large(SIZE_LIMIT))
+        } else {
+            decode::text(file, SIZE_LIMIT)
+        }
     } else if io::stdin().is_terminal() {
-        Err(io::Error::other("it is a terminal; name a file, or try: kubectl get nodes -o json | node-gate check"))
+        Err(io::Error::other(
+            "it is a terminal; name a file, or try: kubectl get nodes -o json | node-gate check",
+        ))
     } else {
         decode::text(io::stdin(), SIZE_LIMIT)
     }
@@ -96,7 +110,9 @@ fn unfinished(pages: &[Page]) -> Option<&Page> {
         None => next.is_last,
     };
     let has_next = |page: &Page| {
-        pages.iter().any(|next| !std::ptr::eq(next, page) && next.version == page.version && follows(next, page))
+        pages
+            .iter()
+            .any(|next| !std::ptr::eq(next, page) && next.version == page.version && follows(next, page))
     };
     pages.iter().find(|page| !page.is_last && !has_next(page))
 }
@@ -104,11 +120,16 @@ fn unfinished(pages: &[Page]) -> Option<&Page> {
 impl Input {
     fn add(&mut self, text: &str) -> Result<(), String> {
         let (documents, syntax) = syntax::documents::<Document>(text).map_err(|cause| {
-            kept::excess().map(|excess| format!("it {excess}")).or_else(|| foreign_kind(text)).unwrap_or(cause)
+            kept::excess()
+                .map(|excess| format!("it {excess}"))
+                .or_else(|| foreign_kind(text))
+                .unwrap_or(cause)
         })?;
         // JSON that is cut short does not parse, but YAML can end after any line. kubectl writes nodeInfo last.
         let may_be_cut = syntax == Syntax::Yaml
-            && documents.last().is_some_and(|last| !last.items.last().unwrap_or(last).status.has_node_info());
+            && documents
+                .last()
+                .is_some_and(|last| !last.items.last().unwrap_or(last).status.has_node_info());
         self.places.clear();
         let mut last = None;
         for document in documents {
@@ -116,14 +137,22 @@ impl Input {
         }
         let last = last.ok_or("it holds no Nodes")?;
         if may_be_cut {
-            self.nodes[last].remarks.push("it has no nodeInfo, so the file may be cut short".into());
+            self.nodes[last]
+                .remarks
+                .push("it has no nodeInfo, so the file may be cut short".into());
         }
         Ok(())
     }
 
     /// Returns the place of the document's last Node.
     fn collect(&mut self, document: Document, in_node_list: bool) -> Result<Option<usize>, String> {
-        let Document { kind, metadata, spec, status, items } = document;
+        let Document {
+            kind,
+            metadata,
+            spec,
+            status,
+            items,
+        } = document;
         // The API server leaves out the kind of a NodeList's items.
         match if in_node_list && kind.is_empty() { "Node" } else { &kind } {
             "Node" if metadata.name.is_empty() => Err("it holds a Node with no metadata.name".into()),
@@ -136,25 +165,39 @@ impl Input {
                     remaining: metadata.remaining_item_count,
                     version: metadata.resource_version,
                 });
-                items.into_iter().try_fold(None, |last, item| Ok(self.collect(item, kind == "NodeList")?.or(last)))
+                items
+                    .into_iter()
+                    .try_fold(None, |last, item| Ok(self.collect(item, kind == "NodeList")?.or(last)))
             }
             // kubectl writes a list's kind after its items.
-            "" if !items.is_empty() => Err(format!("it holds items but no kind, so it may be cut short; {EXPECTED}")),
-            "" => Err(format!("it holds an object with no kind; {EXPECTED}, as from kubectl get nodes -o json")),
+            "" if !items.is_empty() => Err(format!(
+                "it holds items but no kind, so it may be cut short; {EXPECTED}"
+            )),
+            "" => Err(format!(
+                "it holds an object with no kind; {EXPECTED}, as from kubectl get nodes -o json"
+            )),
             kind => Err(not_a_node(kind)),
         }
     }
 
     /// `kubectl get --watch` saves every version of a Node, and the last is the one that counts.
     fn keep(&mut self, node: Node) -> usize {
-        let (place, versions) =
-            self.places.entry((node.name.clone(), node.uid.clone())).or_insert((self.nodes.len(), 0));
+        let (place, versions) = self
+            .places
+            .entry((node.name.clone(), node.uid.clone()))
+            .or_insert((self.nodes.len(), 0));
         *versions += 1;
         if *versions == 1 {
-            self.nodes.push(Saved { node, remarks: Vec::new() });
+            self.nodes.push(Saved {
+                node,
+                remarks: Vec::new(),
+            });
         } else {
             let remark = format!("the file holds {versions} versions of this Node, and the last is judged");
-            self.nodes[*place] = Saved { node, remarks: vec![remark] };
+            self.nodes[*place] = Saved {
+                node,
+                remarks: vec![remark],
+            };
         }
         *place
     }
@@ -174,7 +217,9 @@ fn foreign_kind(text: &str) -> Option<String> {
         items: Vec<Kinds>,
     }
     let (documents, _) = syntax::documents::<Kinds>(text).ok()?;
-    let mut objects = documents.iter().flat_map(|document| std::iter::once(document).chain(&document.items));
+    let mut objects = documents
+        .iter()
+        .flat_map(|document| std::iter::once(document).chain(&document.items));
     let foreign = objects.find(|object| !["", "Node", "List", "NodeList"].contains(&&*object.kind))?;
     Some(not_a_node(&foreign.kind))
 }

@@ -36,29 +36,41 @@ pub fn documents<T: DeserializeOwned>(text: &str) -> Result<(Vec<T>, Syntax), St
         start if start.starts_with('{') => (json(text)?, Syntax::Json),
         _ => (yaml(text)?, Syntax::Yaml),
     };
-    Ok((documents.into_iter().map(|Counted(document)| document).collect(), syntax))
+    Ok((
+        documents.into_iter().map(|Counted(document)| document).collect(),
+        syntax,
+    ))
 }
 
 fn json<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
-    serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().or_else(|error| {
-        let place = format!("line {}, column {}", error.line(), error.column());
-        if error.is_eof() {
-            Err(format!("the JSON is cut short at {place}"))
-        } else if error.is_data() {
-            Err(misshapen(&place))
-        } else {
-            // YAML can begin with a brace too.
-            yaml(text).map_err(|_| format!("it is not valid JSON: {error}"))
-        }
-    })
+    serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .collect::<Result<_, _>>()
+        .or_else(|error| {
+            let place = format!("line {}, column {}", error.line(), error.column());
+            if error.is_eof() {
+                Err(format!("the JSON is cut short at {place}"))
+            } else if error.is_data() {
+                Err(misshapen(&place))
+            } else {
+                // YAML can begin with a brace too.
+                yaml(text).map_err(|_| format!("it is not valid JSON: {error}"))
+            }
+        })
 }
 
 fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
     // The file's size bounds what is spelt out. The limit on aliases bounds the rest.
     serde_saphyr::from_multiple_with_options(text, decode::yaml_options(SIZE_LIMIT, usize::MAX)).map_err(|error| {
         let place = decode::place(&error);
-        let is_at_the_end = error.location().is_some_and(|at| at.line() as usize >= text.lines().count());
-        let doubt = if is_at_the_end { "; the file may be cut short" } else { "" };
+        let is_at_the_end = error
+            .location()
+            .is_some_and(|at| at.line() as usize >= text.lines().count());
+        let doubt = if is_at_the_end {
+            "; the file may be cut short"
+        } else {
+            ""
+        };
         match (decode::yaml_limit(&error), decode::yaml_cause(&error)) {
             (Some(limit), _) => format!("it {limit}"),
             (_, Error::DuplicateMappingKey { .. }) => {

@@ -31,7 +31,12 @@ pub struct Facts {
 
 impl<'a> Drained<'a> {
     pub fn new(options: &'a Drain, record: &'a Record) -> Self {
-        Self { options, record, evictions: Evictions::default(), disks: HashMap::new() }
+        Self {
+            options,
+            record,
+            evictions: Evictions::default(),
+            disks: HashMap::new(),
+        }
     }
 
     async fn disks_of(&mut self, cx: &Context, pods: Vec<&Pod>) -> Result<Vec<Disk>, Fault> {
@@ -62,7 +67,11 @@ impl Stage for Drained<'_> {
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
         let name = cx.name().await?.name;
         let pods = cx.cluster.pods_on(&name).await?;
-        let node = cx.cluster.node(&name).await?.ok_or_else(|| Fault::new("its Node was deleted during the drain"))?;
+        let node = cx
+            .cluster
+            .node(&name)
+            .await?
+            .ok_or_else(|| Fault::new("its Node was deleted during the drain"))?;
         let role = |pod: &Pod| drain::role(self.options, pod);
         // An evicted pod reads as finished just before it goes, and still has its volumes.
         let is_leaving = |pod: &Pod| role(pod) == Role::Leaves || (pod.is_terminating && self.evictions.follows(pod));
@@ -72,17 +81,41 @@ impl Stage for Drained<'_> {
         let leaving = self.evictions.follow(leaving, node.is_cordoned);
         let mut staying = None;
         if !node.volumes_attached.is_empty() && leaving.iter().all(|(_, progress)| *progress == Progress::Returned) {
-            let stayers = others.iter().chain(&unmanaged).chain(leaving.iter().map(|(pod, _)| pod));
+            let stayers = others
+                .iter()
+                .chain(&unmanaged)
+                .chain(leaving.iter().map(|(pod, _)| pod));
             staying = Some(
-                self.disks_of(cx, stayers.filter(|pod| !(pod.is_terminating && pod.is_finished())).collect()).await?,
+                self.disks_of(
+                    cx,
+                    stayers
+                        .filter(|pod| !(pod.is_terminating && pod.is_finished()))
+                        .collect(),
+                )
+                .await?,
             );
         }
         let is_as_written =
             |record: &Record| record.turn == self.record.turn && record.baseline == self.record.baseline;
-        Ok(Facts { record: Record::of(&node).ok().filter(is_as_written), node, leaving, unmanaged, staying })
+        Ok(Facts {
+            record: Record::of(&node).ok().filter(is_as_written),
+            node,
+            leaving,
+            unmanaged,
+            staying,
+        })
     }
 
-    fn judge(&self, Facts { node, record, leaving, unmanaged, staying }: &Facts) -> Assessment {
+    fn judge(
+        &self,
+        Facts {
+            node,
+            record,
+            leaving,
+            unmanaged,
+            staying,
+        }: &Facts,
+    ) -> Assessment {
         if record.is_none() {
             let detail = "its record was removed or changed during the drain";
             return Assessment::of(
@@ -91,11 +124,19 @@ impl Stage for Drained<'_> {
         }
         let mut out = Assessment::default();
         if !node.is_cordoned {
-            out.add(Finding::new(Check::Cordon, "cordon", State::Fail, "its cordon was lifted during the drain"));
+            out.add(Finding::new(
+                Check::Cordon,
+                "cordon",
+                State::Fail,
+                "its cordon was lifted during the drain",
+            ));
         }
-        out.findings.extend(unmanaged.iter().map(|pod| drain::unmanaged(node, pod)));
+        out.findings
+            .extend(unmanaged.iter().map(|pod| drain::unmanaged(node, pod)));
         drain::pods(node, leaving, &mut out);
-        staying.iter().for_each(|staying| drain::volumes(node, staying, &mut out));
+        staying
+            .iter()
+            .for_each(|staying| drain::volumes(node, staying, &mut out));
         out
     }
 }

@@ -32,7 +32,11 @@ impl Facts {
 
 impl<'a> Fleet<'a> {
     pub fn new(options: &'a Cluster) -> Self {
-        Self { options, kubelets: Pulses::default(), leaders: Pulses::default() }
+        Self {
+            options,
+            kubelets: Pulses::default(),
+            leaders: Pulses::default(),
+        }
     }
 }
 
@@ -41,10 +45,17 @@ impl Stage for Fleet<'_> {
 
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
         let (options, cluster, now) = (self.options, &cx.cluster, SystemTime::now());
-        let readyz = if options.steady.api_ready { Some(cluster.readyz().await) } else { None };
+        let readyz = if options.steady.api_ready {
+            Some(cluster.readyz().await)
+        } else {
+            None
+        };
         let (mut leaders, mut kubelets) = (None, None);
         if options.leaders {
-            leaders = Some(self.leaders.follow(cx.sample(cluster.leases("kube-system", &leaders::LEADERS)).await));
+            leaders = Some(
+                self.leaders
+                    .follow(cx.sample(cluster.leases("kube-system", &leaders::LEADERS)).await),
+            );
         }
         if options.proof == PeerProof::Lease {
             kubelets = Some(self.kubelets.follow(cx.sample(cluster.all_node_leases()).await));
@@ -53,7 +64,12 @@ impl Stage for Fleet<'_> {
         let selector = options.selector.as_ref();
         let keep = |node| Peer::of(node, &options.rules, selector, now);
         let nodes = cluster.nodes(selector.map(|selector| &*selector.text), keep).await;
-        Ok(Facts { readyz, leaders, kubelets, nodes })
+        Ok(Facts {
+            readyz,
+            leaders,
+            kubelets,
+            nodes,
+        })
     }
 
     fn judge(&self, facts: &Facts) -> Assessment {

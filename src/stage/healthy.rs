@@ -50,16 +50,31 @@ impl<'a> Healthy<'a> {
 
     /// Lists the pods even where no flag judges them.
     pub fn reading_pods(self) -> Self {
-        Self { reads_pods: true, ..self }
+        Self {
+            reads_pods: true,
+            ..self
+        }
     }
 
     /// `others` are reads that run while the pods are listed, and so before the Node is read.
     pub async fn read_beside(&mut self, cx: &Context, others: impl Future<Output = ()>) -> Result<Facts, Fault> {
         self.seen = None;
         let (name, cluster) = (cx.name().await?, &cx.cluster);
-        let readyz = if self.options.steady.api_ready { Some(cluster.readyz().await) } else { None };
-        let lease = cx.sample(cluster.node_leases(self.needs_lease.then_some(&name.name).as_slice())).await;
-        let pods = async { if self.reads_pods { Some(cluster.pods_on(&name.name).await) } else { None } };
+        let readyz = if self.options.steady.api_ready {
+            Some(cluster.readyz().await)
+        } else {
+            None
+        };
+        let lease = cx
+            .sample(cluster.node_leases(self.needs_lease.then_some(&name.name).as_slice()))
+            .await;
+        let pods = async {
+            if self.reads_pods {
+                Some(cluster.pods_on(&name.name).await)
+            } else {
+                None
+            }
+        };
         let (pods, ()) = cluster.side_by_side(pods, others).await;
         // The Node comes last, so that it is newer than the renewal that vouches for it, and than a slow list.
         let node = cluster.node(&name.name).await;
@@ -71,7 +86,14 @@ impl<'a> Healthy<'a> {
                 life = self.life(cx, node, lease).await;
             }
         }
-        Ok(Facts { now: SystemTime::now(), name, node, life, pods, readyz })
+        Ok(Facts {
+            now: SystemTime::now(),
+            name,
+            node,
+            life,
+            pods,
+            readyz,
+        })
     }
 
     async fn life(&mut self, cx: &Context, node: &Node, lease: Result<Sample, Fault>) -> Life {
@@ -120,12 +142,19 @@ pub fn assess(options: &Wait, facts: &Facts, node: &Seen<Node>) -> Assessment {
         Ok(Some(node)) => {
             out.findings.extend(health::judge(&options.rules, node, facts.now));
             out.marks.extend(health::marks(&options.rules, node));
-            out.findings.extend(halt::judge(node, facts.now).map(Finding::into_note));
+            out.findings
+                .extend(halt::judge(node, facts.now).map(Finding::into_note));
             if node.is_being_deleted {
-                out.add(Finding::new(Check::Registration, "Node", State::Note, "is being deleted"));
+                out.add(Finding::new(
+                    Check::Registration,
+                    "Node",
+                    State::Note,
+                    "is being deleted",
+                ));
             }
             proof::judge(&facts.life, node, facts.now, &mut out);
-            out.findings.extend(options.kubelet_version.iter().map(|want| version::judge(want, node)));
+            out.findings
+                .extend(options.kubelet_version.iter().map(|want| version::judge(want, node)));
             match facts.pods.as_ref().filter(|_| options.wants_pods()) {
                 Some(Ok(listed)) => pods::judge(options, listed, facts.now, &mut out),
                 Some(Err(fault)) => out.add(Finding::unseen(Check::Pod, "pods", fault)),

@@ -50,20 +50,36 @@ impl Found {
             dns: works(|probes| &probes.dns),
         };
         let take = || Some(Baseline::take(&self.node, holdings, self.now));
-        record.baseline = if options.leaving { None } else { record.baseline.or_else(take) };
+        record.baseline = if options.leaving {
+            None
+        } else {
+            record.baseline.or_else(take)
+        };
         // A mark that has outlived its cordon would claim the next one, whoever sets that.
-        record.cordon_is_ours = if self.node.is_cordoned { record.cordon_is_ours } else { options.drain.is_wanted };
+        record.cordon_is_ours = if self.node.is_cordoned {
+            record.cordon_is_ours
+        } else {
+            options.drain.is_wanted
+        };
         Ok(record)
     }
 }
 
 impl<'a> Inventory<'a> {
     pub fn to_record(options: &'a PreStop) -> Self {
-        Self { options, is_to_record: true, network: Network::default(), denials: Denials::default() }
+        Self {
+            options,
+            is_to_record: true,
+            network: Network::default(),
+            denials: Denials::default(),
+        }
     }
 
     pub fn to_drain(options: &'a PreStop) -> Self {
-        Self { is_to_record: false, ..Self::to_record(options) }
+        Self {
+            is_to_record: false,
+            ..Self::to_record(options)
+        }
     }
 
     fn needs_baseline(&self, node: &Node) -> bool {
@@ -86,13 +102,19 @@ impl Stage for Inventory<'_> {
             let others = async {
                 if needs_baseline {
                     drivers = Some(cluster.csi_drivers(&name.name).await);
-                    probes = if host::is(&node) { Some(self.network.probe(cx, true, true).await) } else { None };
+                    probes = if host::is(&node) {
+                        Some(self.network.probe(cx, true, true).await)
+                    } else {
+                        None
+                    };
                 }
             };
             pods = Some(cluster.side_by_side(cluster.pods_on(&name.name), others).await.0);
             // The write is conditional on the Node, so that is read last as well.
-            node =
-                cluster.node(&name.name).await?.ok_or_else(|| Fault::new("its Node was deleted during the reading"))?;
+            node = cluster
+                .node(&name.name)
+                .await?
+                .ok_or_else(|| Fault::new("its Node was deleted during the reading"))?;
         }
         if drivers.is_none() && self.needs_baseline(&node) {
             return Err(Fault::new("its record was removed during the reading"));
@@ -102,8 +124,20 @@ impl Stage for Inventory<'_> {
             Some(Err(fault)) if self.options.drain.is_wanted => Part::Failed(fault),
             pods => self.denials.sift("pods", pods),
         };
-        let (drivers, probes) = (self.denials.sift("drivers", drivers), self.denials.sift("services", probes));
-        Ok(Facts::Found(Found { now: SystemTime::now(), node, pods, drivers, probes }.into()))
+        let (drivers, probes) = (
+            self.denials.sift("drivers", drivers),
+            self.denials.sift("services", probes),
+        );
+        Ok(Facts::Found(
+            Found {
+                now: SystemTime::now(),
+                node,
+                pods,
+                drivers,
+                probes,
+            }
+            .into(),
+        ))
     }
 
     fn judge(&self, facts: &Facts) -> Assessment {
@@ -117,8 +151,14 @@ impl Stage for Inventory<'_> {
             Err(why) => return Assessment::of(record::unreadable(why)),
         };
         let mut out = Assessment::default();
-        let pods = found.pods.or_say(Check::Drain, "pods", &mut out).filter(|_| options.drain.is_wanted);
-        let unmanaged = pods.into_iter().flatten().filter(|pod| drain::role(&options.drain, pod) == Role::Unmanaged);
+        let pods = found
+            .pods
+            .or_say(Check::Drain, "pods", &mut out)
+            .filter(|_| options.drain.is_wanted);
+        let unmanaged = pods
+            .into_iter()
+            .flatten()
+            .filter(|pod| drain::role(&options.drain, pod) == Role::Unmanaged);
         out.findings.extend(unmanaged.map(|pod| drain::unmanaged(node, pod)));
         if !self.is_to_record {
             return out;
@@ -129,7 +169,10 @@ impl Stage for Inventory<'_> {
             );
         }
         found.drivers.or_say(Check::Record, "CSINode", &mut out);
-        match (found.probes.or_say(Check::Record, "Services", &mut out), &record.baseline) {
+        match (
+            found.probes.or_say(Check::Record, "Services", &mut out),
+            &record.baseline,
+        ) {
             (Some(probes), _) => network::before(probes, &mut out),
             (None, Some(baseline)) if !self.needs_baseline(node) => out.add(record::kept(baseline, found.now)),
             (None, Some(_)) if matches!(found.probes, Part::Unasked) => out.add(network::not_probed()),

@@ -20,6 +20,9 @@ use crate::run::Context;
 /// Looks for this machine under another name.
 async fn namesake(cx: &Context) -> Namesake {
     let boot_id = host::boot_id()?;
-    let names = cx.peers().nodes(None, |node| node.has_boot_id(&boot_id).then_some(node.name)).await?;
+    let names = cx
+        .peers()
+        .nodes(None, |node| node.has_boot_id(&boot_id).then_some(node.name))
+        .await?;
     Ok(names.into_iter().flatten().next())
 }

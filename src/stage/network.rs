@@ -20,8 +20,16 @@ pub struct Network {
 impl Network {
     /// Only for the node itself: from anywhere else, a cluster IP may be a stranger's address.
     pub async fn probe(&mut self, cx: &Context, service_network: bool, dns: bool) -> Result<Probes, Fault> {
-        let api = if service_network { Some(self.api(cx).await?) } else { None };
-        let dns = if dns { Some(self.dns(cx).await?.map(|(_, address)| address)) } else { None };
+        let api = if service_network {
+            Some(self.api(cx).await?)
+        } else {
+            None
+        };
+        let dns = if dns {
+            Some(self.dns(cx).await?.map(|(_, address)| address))
+        } else {
+            None
+        };
         cx.waiting_for("the probes of the Service network and DNS");
         let (service_network, dns) = tokio::join!(run(api, probe::connects), run(dns, probe::answers_dns));
         self.api.take_if(|_| service_network != Probe::Works);
@@ -39,8 +47,10 @@ impl Network {
 
     async fn api(&mut self, cx: &Context) -> Result<Option<SocketAddr>, Fault> {
         if self.api.is_none() {
-            let found =
-                cx.cluster.services("default", ListParams::default().fields("metadata.name=kubernetes")).await?;
+            let found = cx
+                .cluster
+                .services("default", ListParams::default().fields("metadata.name=kubernetes"))
+                .await?;
             self.api = Some(found.first().and_then(|service| service.address("TCP")));
         }
         Ok(self.api.flatten())
@@ -48,10 +58,19 @@ impl Network {
 
     async fn dns(&mut self, cx: &Context) -> Result<Option<(String, SocketAddr)>, Fault> {
         if self.dns.is_none() {
-            let found = cx.cluster.services(DNS_NAMESPACE, ListParams::default().labels("k8s-app=kube-dns")).await?;
-            let serving = found.into_iter().filter_map(|service| Some((service.address("UDP")?, service.name)));
+            let found = cx
+                .cluster
+                .services(DNS_NAMESPACE, ListParams::default().labels("k8s-app=kube-dns"))
+                .await?;
+            let serving = found
+                .into_iter()
+                .filter_map(|service| Some((service.address("UDP")?, service.name)));
             // NodeLocal DNSCache adds another with the same label.
-            self.dns = Some(serving.min_by_key(|(_, name)| name != "kube-dns").map(|(address, name)| (name, address)));
+            self.dns = Some(
+                serving
+                    .min_by_key(|(_, name)| name != "kube-dns")
+                    .map(|(address, name)| (name, address)),
+            );
         }
         Ok(self.dns.clone().flatten())
     }
@@ -61,8 +80,8 @@ async fn run(target: Option<Option<SocketAddr>>, probe: impl AsyncFn(SocketAddr)
     match target {
         None => Probe::Unasked,
         Some(None) => Probe::NoService,
-        Some(Some(address)) => {
-            probe(address).await.map_or_else(|cause| Probe::Fails(address, cause), |()| Probe::Works)
-        }
+        Some(Some(address)) => probe(address)
+            .await
+            .map_or_else(|cause| Probe::Fails(address, cause), |()| Probe::Works),
     }
 }

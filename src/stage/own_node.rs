@@ -21,8 +21,10 @@ impl Stage for OwnNode {
         Assessment::of(match node.as_ref().map(|node| (node.is_cordoned, Record::of(node))) {
             None => finding(State::Note, "not registered").next_step("if the kubelet uses another name, give --node"),
             Some((true, Err(why))) => {
-                let detail =
-                    format!("{}, so nothing says whose the cordon is, and it stays", record::unreadable(why).detail);
+                let detail = format!(
+                    "{}, so nothing says whose the cordon is, and it stays",
+                    record::unreadable(why).detail
+                );
                 Finding::new(Check::Cordon, "cordon", State::Note, detail)
             }
             Some((true, Ok(record))) if !record.cordon_is_ours => {

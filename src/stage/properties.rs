@@ -31,32 +31,62 @@ const TYPES: [&str; 9] = [
 
 /// Healthy often enough for both verdicts to be met.
 fn node() -> impl Strategy<Value = Node> {
-    let other = (select(&TYPES[..]), select(&["False", "False", "False", "True", "Unknown", ""][..]));
-    (select(&["True", "True", "True", "False", "Unknown"][..]), prop::collection::vec(other, 0..4)).prop_map(
-        |(ready, others)| {
-            let conditions =
-                [("Ready", ready)].into_iter().chain(others).map(|(kind, status)| condition(kind, status)).collect();
-            Node { conditions, ..healthy("n") }
-        },
+    let other = (
+        select(&TYPES[..]),
+        select(&["False", "False", "False", "True", "Unknown", ""][..]),
+    );
+    (
+        select(&["True", "True", "True", "False", "Unknown"][..]),
+        prop::collection::vec(other, 0..4),
     )
+        .prop_map(|(ready, others)| {
+            let conditions = [("Ready", ready)]
+                .into_iter()
+                .chain(others)
+                .map(|(kind, status)| condition(kind, status))
+                .collect();
+            Node {
+                conditions,
+                ..healthy("n")
+            }
+        })
 }
 
 /// Flags for the health rules that ignore nothing.
 fn flags() -> impl Strategy<Value = String> {
-    let flags = vec!["--positive=R*", "--positive=custom", "--negative=*Ready", "--strict", "--require=Custom"];
+    let flags = vec![
+        "--positive=R*",
+        "--positive=custom",
+        "--negative=*Ready",
+        "--strict",
+        "--require=Custom",
+    ];
     subsequence(flags, 0..3).prop_map(|flags| flags.join(" "))
 }
 
 fn any_flags() -> impl Strategy<Value = String> {
-    (flags(), select(&["", "--ignore=*", "--ignore=*Pressure", "--positive=*"][..]))
+    (
+        flags(),
+        select(&["", "--ignore=*", "--ignore=*Pressure", "--positive=*"][..]),
+    )
         .prop_map(|(a, b)| format!("{a} {b}"))
 }
 
 /// A kubelet that started at the given second. The heartbeat is from second 600.
 fn started_at(second: u64, pulses: Pulses) -> Life {
-    let process = Process { pid: 1, started: UNIX_EPOCH + Duration::from_secs(second), is_stopped: false };
+    let process = Process {
+        pid: 1,
+        started: UNIX_EPOCH + Duration::from_secs(second),
+        is_stopped: false,
+    };
     Life::Local(
-        Ok(Host { boot_id: "boot".into(), kubelet: Some(Kubelet { socket: 1, process: Some(process) }) }),
+        Ok(Host {
+            boot_id: "boot".into(),
+            kubelet: Some(Kubelet {
+                socket: 1,
+                process: Some(process),
+            }),
+        }),
         Ok(pulses),
     )
 }
@@ -81,18 +111,31 @@ fn wait(flags: &str, facts: &healthy::Facts) -> Assessment {
 }
 
 fn peers(nodes: &[Node]) -> Vec<Peer> {
-    nodes.iter().map(|node| Peer::of(node.clone(), &Rules::default(), None, now())).collect()
+    nodes
+        .iter()
+        .map(|node| Peer::of(node.clone(), &Rules::default(), None, now()))
+        .collect()
 }
 
 /// As the first of the nodes.
 fn can_stop(flags: &str, nodes: &[Node], pulses: Result<Pulses, Fault>) -> bool {
     let name = nodes[0].name.parse().unwrap();
-    let facts = spare::Facts { name, nodes: peers(nodes), pulses, boot_id: Ok("boot".into()) };
+    let facts = spare::Facts {
+        name,
+        nodes: peers(nodes),
+        pulses,
+        boot_id: Ok("boot".into()),
+    };
     passes(Spare::new(&options(flags)).judge(&facts))
 }
 
 fn cluster(flags: &str, nodes: &[Node], kubelets: Option<Result<Pulses, Fault>>) -> bool {
-    let facts = fleet::Facts { readyz: None, leaders: None, kubelets, nodes: Ok(peers(nodes)) };
+    let facts = fleet::Facts {
+        readyz: None,
+        leaders: None,
+        kubelets,
+        nodes: Ok(peers(nodes)),
+    };
     passes(Fleet::new(&options(flags)).judge(&facts))
 }
 
@@ -104,23 +147,47 @@ fn renewed(seconds: impl Iterator<Item = u64>, nodes: &[Node], counts: &[usize])
             renew_time: Some(index.min(*count).to_string()),
             ..Lease::absent(&node.name)
         };
-        let (at, leases) = (Duration::from_secs(second), nodes.iter().zip(counts).map(lease).collect());
-        pulses.follow(Ok(Sample { series: 0, started: at, ended: at, leases })).unwrap();
+        let (at, leases) = (
+            Duration::from_secs(second),
+            nodes.iter().zip(counts).map(lease).collect(),
+        );
+        pulses
+            .follow(Ok(Sample {
+                series: 0,
+                started: at,
+                ended: at,
+                leases,
+            }))
+            .unwrap();
     }
     pulses
 }
 
 fn voters(count: usize) -> Vec<Node> {
     let labels = [("node-role.kubernetes.io/etcd".to_owned(), String::new())];
-    (0..count).map(|index| Node { labels: labels.clone().into(), ..healthy(&format!("n{index}")) }).collect()
+    (0..count)
+        .map(|index| Node {
+            labels: labels.clone().into(),
+            ..healthy(&format!("n{index}"))
+        })
+        .collect()
 }
 
 #[test]
 fn a_heartbeat_vouches_only_from_the_kubelets_start_until_now() {
-    let since = |second| healthy::Facts { life: started_at(second, Pulses::default()), ..facts(healthy("n")) };
+    let since = |second| healthy::Facts {
+        life: started_at(second, Pulses::default()),
+        ..facts(healthy("n"))
+    };
     assert!(passes(wait("", &since(600))));
     assert!(!passes(wait("", &since(601))));
-    assert!(!passes(wait("", &healthy::Facts { now: UNIX_EPOCH + Duration::from_secs(100), ..since(50) })));
+    assert!(!passes(wait(
+        "",
+        &healthy::Facts {
+            now: UNIX_EPOCH + Duration::from_secs(100),
+            ..since(50)
+        }
+    )));
 }
 
 #[test]
@@ -128,13 +195,31 @@ fn a_reading_that_failed_never_passes() {
     let (whole, fault) = (facts(healthy("n")), || Fault::new("blind"));
     assert!(passes(wait("--api-ready --critical-pods", &whole)));
     for facts in [
-        healthy::Facts { node: Err(fault()), ..whole.clone() },
-        healthy::Facts { readyz: Some(Err(fault())), ..whole.clone() },
-        healthy::Facts { pods: Some(Err(fault())), ..whole.clone() },
-        healthy::Facts { life: Life::Local(Err(fault()), Ok(Pulses::default())), ..whole.clone() },
-        healthy::Facts { life: Life::Lease(Err(fault())), ..whole.clone() },
+        healthy::Facts {
+            node: Err(fault()),
+            ..whole.clone()
+        },
+        healthy::Facts {
+            readyz: Some(Err(fault())),
+            ..whole.clone()
+        },
+        healthy::Facts {
+            pods: Some(Err(fault())),
+            ..whole.clone()
+        },
+        healthy::Facts {
+            life: Life::Local(Err(fault()), Ok(Pulses::default())),
+            ..whole.clone()
+        },
+        healthy::Facts {
+            life: Life::Lease(Err(fault())),
+            ..whole.clone()
+        },
     ] {
-        assert_eq!(Verdict::of(&wait("--api-ready --critical-pods", &facts).findings), Verdict::Unknown);
+        assert_eq!(
+            Verdict::of(&wait("--api-ready --critical-pods", &facts).findings),
+            Verdict::Unknown
+        );
     }
     assert!(!can_stop("", &voters(3), Err(fault())));
     assert!(!can_stop("--proof lease", &[healthy("a"), healthy("b")], Err(fault())));

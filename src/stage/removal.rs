@@ -25,7 +25,12 @@ pub enum Facts {
 
 impl KubeletGone {
     pub fn new(proof: GoneProof) -> Self {
-        Self { proof, lookout: host::Lookout::default(), pulses: Pulses::default(), first_uid: None }
+        Self {
+            proof,
+            lookout: host::Lookout::default(),
+            pulses: Pulses::default(),
+            first_uid: None,
+        }
     }
 
     /// A container shares the host's boot ID but cannot see its sockets, so an address has to be local too.
@@ -45,14 +50,21 @@ impl Stage for KubeletGone {
         let name = cx.name().await?;
         let Some(node) = cx.cluster.node(&name.name).await? else {
             let is_in_doubt = name.origin == Origin::HostName && self.first_uid.is_none();
-            return Ok(Facts::NoNode(if is_in_doubt { Some((name, super::namesake(cx).await)) } else { None }));
+            return Ok(Facts::NoNode(if is_in_doubt {
+                Some((name, super::namesake(cx).await))
+            } else {
+                None
+            }));
         };
         self.first_uid.get_or_insert_with(|| node.uid.clone());
         let search = if self.can_look_here(&node) {
             cx.waiting_for(host::SEARCH);
             Search::Here(self.lookout.read(node.kubelet_port).await.map(|host| host.kubelet))
         } else {
-            Search::ByLease(self.pulses.follow(cx.sample(cx.cluster.node_leases(&[&node.name])).await))
+            Search::ByLease(
+                self.pulses
+                    .follow(cx.sample(cx.cluster.node_leases(&[&node.name])).await),
+            )
         };
         Ok(Facts::Found(node.into(), search))
     }
@@ -78,11 +90,17 @@ impl Stage for NodeAbsent<'_> {
     }
 
     fn judge(&self, node: &Option<Node>) -> Assessment {
-        let remains =
-            || Finding::new(Check::Deregister, "Node", State::Fail, "its Node is still there after the deletion");
-        Assessment::of(
-            node.as_ref().map_or_else(no_node, |node| removal::objection(node, &self.0.uid).unwrap_or_else(remains)),
-        )
+        let remains = || {
+            Finding::new(
+                Check::Deregister,
+                "Node",
+                State::Fail,
+                "its Node is still there after the deletion",
+            )
+        };
+        Assessment::of(node.as_ref().map_or_else(no_node, |node| {
+            removal::objection(node, &self.0.uid).unwrap_or_else(remains)
+        }))
     }
 }
 

@@ -73,7 +73,10 @@ impl Facts {
     pub fn is_healthy(&self, options: &PostStart) -> bool {
         self.judged_node().is_some_and(|node| {
             let findings = health::judge(&options.wait.rules, &node, self.health.now);
-            let mut out = Assessment { findings, ..Assessment::default() };
+            let mut out = Assessment {
+                findings,
+                ..Assessment::default()
+            };
             proof::judge(&self.health.life, &node, self.health.now, &mut out);
             out.is_clear()
         })
@@ -84,7 +87,14 @@ impl<'a> Restored<'a> {
     pub fn new(options: &'a PostStart) -> Self {
         let healthy = Healthy::new(&options.wait).reading_pods();
         let (network, denials, canaries) = Default::default();
-        Self { options, healthy, network, denials, canaries, wants: None }
+        Self {
+            options,
+            healthy,
+            network,
+            denials,
+            canaries,
+            wants: None,
+        }
     }
 
     fn wants(&self, node: &Node, pods: &[Pod]) -> Wants {
@@ -102,35 +112,66 @@ impl<'a> Restored<'a> {
 
     fn compare(&self, facts: &Facts, node: &Node, record: &Record, out: &mut Assessment) {
         let (options, now) = (self.options, facts.health.now);
-        let comparison = record.baseline.as_ref().map(|baseline| Comparison { options, baseline, now });
-        out.add(record.baseline.as_ref().map_or_else(record::none, |baseline| record::compared(baseline, now)));
+        let comparison = record
+            .baseline
+            .as_ref()
+            .map(|baseline| Comparison { options, baseline, now });
+        out.add(
+            record
+                .baseline
+                .as_ref()
+                .map_or_else(record::none, |baseline| record::compared(baseline, now)),
+        );
         let dns_is_down = facts.dns_is_down.or_say(Check::Loss, "DNS's Endpoints", out) == Some(&true);
         match facts.pods.or_say(Check::Loss, "pods", out).and(facts.pods()) {
             Some(pods) => {
                 // DNS may be down because of this node: our drain evicted it, or its pod is here.
                 let is_elsewhere = !record.cordon_is_ours
-                    && !pods.iter().any(|pod| pod.has_label("k8s-app", "kube-dns") && pod.is_live());
+                    && !pods
+                        .iter()
+                        .any(|pod| pod.has_label("k8s-app", "kube-dns") && pod.is_live());
                 let (baseline, cannot_resolve) = (record.baseline.as_ref(), dns_is_down && is_elsewhere);
-                let tried = Trial { options, baseline, canaries: &self.canaries, pods, cannot_resolve, now }.judge(out);
-                comparison.iter().for_each(|comparison| comparison.pods(pods, |set| tried.contains(set), out));
+                let tried = Trial {
+                    options,
+                    baseline,
+                    canaries: &self.canaries,
+                    pods,
+                    cannot_resolve,
+                    now,
+                }
+                .judge(out);
+                comparison
+                    .iter()
+                    .for_each(|comparison| comparison.pods(pods, |set| tried.contains(set), out));
             }
             None if matches!(facts.pods, Part::Denied) => out.add(canary::untested("the pods may not be read")),
             None => out.blind.push(Check::Canary),
         }
-        let Some(comparison @ Comparison { baseline, .. }) = comparison else { return };
+        let Some(comparison @ Comparison { baseline, .. }) = comparison else {
+            return;
+        };
         comparison.node(node, out);
         match facts.drivers.or_say(Check::Loss, "CSINode", out) {
             Some(drivers) => comparison.drivers(drivers, out),
             None if baseline.drivers.is_empty() || !matches!(facts.drivers, Part::Unasked) => {}
-            None => out.add(Finding::new(Check::Loss, "CSINode", State::Pending, "its CSINode is not read yet")),
+            None => out.add(Finding::new(
+                Check::Loss,
+                "CSINode",
+                State::Pending,
+                "its CSINode is not read yet",
+            )),
         }
         match (facts.probes.or_say(Check::Loss, "Services", out), &facts.probes) {
             _ if !baseline.service_network && !baseline.dns => {}
             _ if !facts.is_on_the_node => out.add(network::not_probed()),
             (None, Part::Denied | Part::Failed(_)) => {}
-            (probes, _) => {
-                network::after(options, baseline, probes.unwrap_or(&Probes::default()), &facts.dns_is_down, out)
-            }
+            (probes, _) => network::after(
+                options,
+                baseline,
+                probes.unwrap_or(&Probes::default()),
+                &facts.dns_is_down,
+                out,
+            ),
         }
     }
 }
@@ -151,7 +192,15 @@ impl Stage for Restored<'_> {
             if wants.service_network || wants.dns {
                 probes = Some(self.network.probe(cx, wants.service_network, wants.dns).await);
             }
-            if wants.dns_endpoints || matches!(probes, Some(Ok(Probes { dns: Probe::Fails(..), .. }))) {
+            if wants.dns_endpoints
+                || matches!(
+                    probes,
+                    Some(Ok(Probes {
+                        dns: Probe::Fails(..),
+                        ..
+                    }))
+                )
+            {
                 dns_is_down = Some(self.network.dns_is_down(cx).await);
             }
             if wants.drivers {
@@ -163,22 +212,48 @@ impl Stage for Restored<'_> {
         let (mut record, mut is_on_the_node, mut parts) = (Ok(Record::default()), false, Default::default());
         if let Ok(Some(node)) = &health.node {
             (record, is_on_the_node) = (Record::of(node), host::is(node));
-            if let (Ok(Record { baseline: Some(baseline), .. }), Some(Ok(pods))) = (&record, &mut health.pods) {
+            if let (
+                Ok(Record {
+                    baseline: Some(baseline),
+                    ..
+                }),
+                Some(Ok(pods)),
+            ) = (&record, &mut health.pods)
+            {
                 let booted = host::boot_time()
                     .filter(|booted| is_on_the_node && boot::is_recent(health.life.started(), *booted, health.now));
                 boot::mark_stale(pods, node, baseline, booted);
             }
-            let listed = health.pods.as_ref().map(|pods| pods.as_ref().map(drop).map_err(Fault::clone));
+            let listed = health
+                .pods
+                .as_ref()
+                .map(|pods| pods.as_ref().map(drop).map_err(Fault::clone));
             let denials = &mut self.denials;
             let (pods, drivers) = (denials.sift("pods", listed), denials.sift("drivers", drivers));
-            parts = (pods, drivers, denials.sift("services", probes), denials.sift("endpoints", dns_is_down));
+            parts = (
+                pods,
+                drivers,
+                denials.sift("services", probes),
+                denials.sift("endpoints", dns_is_down),
+            );
         }
         let (pods, drivers, probes, dns_is_down) = parts;
-        let facts = Facts { health, record, is_on_the_node, pods, drivers, probes, dns_is_down };
+        let facts = Facts {
+            health,
+            record,
+            is_on_the_node,
+            pods,
+            drivers,
+            probes,
+            dns_is_down,
+        };
         if let Some(pods) = facts.pods().filter(|_| facts.is_healthy(self.options)) {
             self.canaries.node_is_healthy(pods);
         }
-        self.wants = facts.node().map(|node| self.wants(node, facts.pods().unwrap_or_default())).or(self.wants);
+        self.wants = facts
+            .node()
+            .map(|node| self.wants(node, facts.pods().unwrap_or_default()))
+            .or(self.wants);
         Ok(facts)
     }
 

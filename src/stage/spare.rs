@@ -44,12 +44,19 @@ impl Facts {
 
 pub fn peer(options: &CanStop, node: Node, now: SystemTime) -> Peer {
     let turn = turn::held_by(&node, now).map(Box::new);
-    Peer { turn, ..Peer::of(node, &options.rules, options.selector.as_ref(), now) }
+    Peer {
+        turn,
+        ..Peer::of(node, &options.rules, options.selector.as_ref(), now)
+    }
 }
 
 impl<'a> Spare<'a> {
     pub fn new(options: &'a CanStop) -> Self {
-        Self { options, pulses: Pulses::default(), voters: Vec::new() }
+        Self {
+            options,
+            pulses: Pulses::default(),
+            voters: Vec::new(),
+        }
     }
 
     /// The Nodes come after the Leases, so that each is newer than the renewal that vouches for it.
@@ -62,7 +69,12 @@ impl<'a> Spare<'a> {
         let pulses = self.pulses.follow(sample);
         // Quorum needs every Node, so the selector is not sent.
         let nodes = cluster.nodes(None, |node| peer(options, node, now)).await?;
-        Ok(Facts { name, nodes, pulses, boot_id: host::boot_id() })
+        Ok(Facts {
+            name,
+            nodes,
+            pulses,
+            boot_id: host::boot_id(),
+        })
     }
 }
 
@@ -73,7 +85,10 @@ impl Stage for Spare<'_> {
 
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
         let facts = self.read_once(cx, cx.name().await?).await?;
-        let voters = facts.quorum(self.options).map(|quorum| quorum.to_prove()).unwrap_or_default();
+        let voters = facts
+            .quorum(self.options)
+            .map(|quorum| quorum.to_prove())
+            .unwrap_or_default();
         if self.options.proof == PeerProof::Lease || std::mem::replace(&mut self.voters, voters) == self.voters {
             return Ok(facts);
         }

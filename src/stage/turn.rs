@@ -29,7 +29,10 @@ impl Stage for Turn<'_> {
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
         let name = cx.name().await?;
         let peers = self.0.read(cx).await;
-        Ok(Facts { peers, node: cx.cluster.node(&name.name).await? })
+        Ok(Facts {
+            peers,
+            node: cx.cluster.node(&name.name).await?,
+        })
     }
 
     fn judge(&self, facts: &Facts) -> Assessment {

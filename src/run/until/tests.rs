@@ -42,7 +42,10 @@ impl FakeClock {
     }
 
     fn context(&self, deadline: u64) -> Context {
-        let setup = Setup { deadline: seconds(deadline), ..Setup::default() };
+        let setup = Setup {
+            deadline: seconds(deadline),
+            ..Setup::default()
+        };
         Context::new(setup, Box::new(self.clone()), Default::default())
     }
 }
@@ -53,7 +56,14 @@ impl Clock for FakeClock {
     }
 
     fn sleep_until(&self, time: Duration) -> LocalBoxFuture<'_, ()> {
-        std::future::poll_fn(move |_| if self.now() >= time { Poll::Ready(()) } else { Poll::Pending }).boxed_local()
+        std::future::poll_fn(move |_| {
+            if self.now() >= time {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .boxed_local()
     }
 }
 
@@ -77,9 +87,14 @@ impl Stage for Healthy {
 /// When a hold of 15 s is over, and the last reading's series.
 fn passes_at(reading_takes: u64, suspension: Option<(u64, u64)>) -> (u64, u64) {
     let clock = FakeClock::default();
-    clock.suspension.set(suspension.map(|(at, length)| (seconds(at) + POLL / 2, seconds(length))));
+    clock
+        .suspension
+        .set(suspension.map(|(at, length)| (seconds(at) + POLL / 2, seconds(length))));
     let cx = clock.context(300);
-    let passed = clock.run(cx.wait_for(Healthy(clock.clone(), seconds(reading_takes)), seconds(15)).passed());
+    let passed = clock.run(
+        cx.wait_for(Healthy(clock.clone(), seconds(reading_takes)), seconds(15))
+            .passed(),
+    );
     (clock.now().as_secs(), **passed.unwrap())
 }
 
@@ -88,7 +103,11 @@ fn a_suspension_of_any_length_starts_the_hold_and_the_leases_again() {
     assert_eq!(passes_at(0, None), (15, 0));
     for length in [3, 5, 8, 13, 60] {
         assert_eq!(passes_at(0, Some((4, length))), (4 + length + 15, 1), "in a pause");
-        assert_eq!(passes_at(4, Some((6, length))), ((6 + length).max(9) + 15 + 4, 1), "in a reading");
+        assert_eq!(
+            passes_at(4, Some((6, length))),
+            ((6 + length).max(9) + 15 + 4, 1),
+            "in a reading"
+        );
     }
 }
 
@@ -116,6 +135,10 @@ fn an_overdue_reading_is_not_offered_and_no_write_follows_a_suspension() {
     assert!(clock.run(waiting.next()).unwrap().is_none());
     let passed = clock.run(waiting.passed()).unwrap();
     clock.now.update(|now| now + seconds(5));
-    assert!(clock.run(cx.act(&passed, Write::Deletion, "", async { Ok(()) })).is_err());
+    assert!(
+        clock
+            .run(cx.act(&passed, Write::Deletion, "", async { Ok(()) }))
+            .is_err()
+    );
     assert!(cx.journal.is_empty());
 }

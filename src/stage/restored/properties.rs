@@ -41,25 +41,49 @@ fn pod(name: &str, owner: &str, is_ready: bool, container: &str) -> Pod {
 /// A healthy node that has just these things.
 fn having(things: &[&str], record: Option<String>) -> Found {
     let has = |index: usize| things.contains(&THINGS[index]);
-    let probe =
-        |index| if has(index) { Probe::Works } else { Probe::Fails(([192, 0, 2, 1], 1).into(), "silence".into()) };
+    let probe = |index| {
+        if has(index) {
+            Probe::Works
+        } else {
+            Probe::Fails(([192, 0, 2, 1], 1).into(), "silence".into())
+        }
+    };
     let node = Node {
-        allocatable: [3, 4].map(|index| (THINGS[index].into(), if has(index) { "2Ki" } else { "0" }.into())).into(),
+        allocatable: [3, 4]
+            .map(|index| (THINGS[index].into(), if has(index) { "2Ki" } else { "0" }.into()))
+            .into(),
         addresses: has(6)
-            .then(|| Address { kind: "ExternalIP".into(), address: "192.0.2.7".into() })
+            .then(|| Address {
+                kind: "ExternalIP".into(),
+                address: "192.0.2.7".into(),
+            })
             .into_iter()
             .collect(),
-        taints: (!has(7)).then(|| Taint { key: "taint".into(), effect: "NoSchedule".into() }).into_iter().collect(),
+        taints: (!has(7))
+            .then(|| Taint {
+                key: "taint".into(),
+                effect: "NoSchedule".into(),
+            })
+            .into_iter()
+            .collect(),
         record,
         ..healthy("n")
     };
-    let pods = [("agent", "DaemonSet"), ("static", "Node"), ("critical", "ReplicaSet")].into_iter().enumerate();
+    let pods = [("agent", "DaemonSet"), ("static", "Node"), ("critical", "ReplicaSet")]
+        .into_iter()
+        .enumerate();
     Found {
         now: now(),
         node,
-        pods: Part::Seen(pods.map(|(index, (name, owner))| pod(name, owner, has(index), "containerd://old")).collect()),
+        pods: Part::Seen(
+            pods.map(|(index, (name, owner))| pod(name, owner, has(index), "containerd://old"))
+                .collect(),
+        ),
         drivers: Part::Seen(has(5).then(|| THINGS[5].into()).into_iter().collect()),
-        probes: Part::Seen(Probes { service_network: probe(8), dns: probe(9) }),
+        probes: Part::Seen(Probes {
+            service_network: probe(8),
+            dns: probe(9),
+        }),
     }
 }
 
@@ -69,7 +93,13 @@ fn pre_stop(found: &Found, flags: &str) -> Option<String> {
 
 /// The subjects of what blocks.
 fn post_start(found: Found, flags: &str) -> Vec<String> {
-    let Found { now, node, pods, drivers, probes } = found;
+    let Found {
+        now,
+        node,
+        pods,
+        drivers,
+        probes,
+    } = found;
     let (record, pods) = (Record::of(&node), pods.seen().cloned().map(Ok));
     let health = healthy::Facts {
         now,
@@ -89,7 +119,11 @@ fn post_start(found: Found, flags: &str) -> Vec<String> {
         dns_is_down: Part::Seen(false),
     };
     let findings = Restored::new(&options(flags)).judge(&facts).findings;
-    findings.into_iter().filter(|finding| finding.blocks()).map(|finding| finding.subject).collect()
+    findings
+        .into_iter()
+        .filter(|finding| finding.blocks())
+        .map(|finding| finding.subject)
+        .collect()
 }
 
 fn things() -> impl Strategy<Value = Vec<&'static str>> {
@@ -98,19 +132,37 @@ fn things() -> impl Strategy<Value = Vec<&'static str>> {
 
 #[test]
 fn after_a_reboot_only_a_pod_that_was_started_anew_counts() {
-    let stored = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/records/version-1.json"));
-    let node = Node { record: stored.ok(), ..healthy("n") };
+    let stored = std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/records/version-1.json"
+    ));
+    let node = Node {
+        record: stored.ok(),
+        ..healthy("n")
+    };
     let baseline = Record::of(&node).unwrap().baseline.unwrap();
     let ready = |node: &Node, booted: &str| {
         let mut pods =
             ["containerd://old", "containerd://new"].map(|container| pod("agent", "DaemonSet", true, container));
-        assert!(baseline.instances.contains(&instance(&pods[0]).unwrap()), "a stored instance has changed its meaning");
+        assert!(
+            baseline.instances.contains(&instance(&pods[0]).unwrap()),
+            "a stored instance has changed its meaning"
+        );
         boot::mark_stale(&mut pods, node, &baseline, crate::object::timestamp(booted));
         pods.map(|pod| pod.is_ready())
     };
     assert_eq!(ready(&node, "2026-01-02T03:04:00Z"), [false, true]);
     assert_eq!(ready(&node, "2026-01-02T04:00:00Z"), [false, false]);
-    assert_eq!(ready(&Node { boot_id: baseline.boot_id.clone(), ..node }, ""), [true, true]);
+    assert_eq!(
+        ready(
+            &Node {
+                boot_id: baseline.boot_id.clone(),
+                ..node
+            },
+            ""
+        ),
+        [true, true]
+    );
 }
 
 proptest! {

@@ -42,15 +42,31 @@ impl World {
             .for_each(|node| _ = node.labels.insert("node-role.kubernetes.io/etcd".into(), "".into()));
         let mut pulses = Pulses::default();
         for second in 0..3 {
-            let renewed = |node: &Node| Lease { renew_time: Some(second.to_string()), ..Lease::absent(&node.name) };
+            let renewed = |node: &Node| Lease {
+                renew_time: Some(second.to_string()),
+                ..Lease::absent(&node.name)
+            };
             let at = Duration::from_secs(second);
             pulses
-                .follow(Ok(Sample { series: 0, started: at, ended: at, leases: nodes.iter().map(renewed).collect() }))
+                .follow(Ok(Sample {
+                    series: 0,
+                    started: at,
+                    ended: at,
+                    leases: nodes.iter().map(renewed).collect(),
+                }))
                 .unwrap();
         }
         let options = options(&format!("--max-unavailable {budget}"));
         let (runs, is_down) = (vec![Default::default(); count], vec![false; count]);
-        Self { options, nodes, runs, is_down, stragglers: Vec::new(), pulses, updates: 0 }
+        Self {
+            options,
+            nodes,
+            runs,
+            is_down,
+            stragglers: Vec::new(),
+            pulses,
+            updates: 0,
+        }
     }
 
     fn write(&mut self, index: usize, version: &str, takes: bool) {
@@ -64,15 +80,26 @@ impl World {
 
     fn decide(&mut self, index: usize, list: Vec<Node>) -> Step {
         let own = self.nodes[index].clone();
-        let nodes = list.into_iter().map(|node| spare::peer(&self.options, node, now())).collect();
+        let nodes = list
+            .into_iter()
+            .map(|node| spare::peer(&self.options, node, now()))
+            .collect();
         let peers = spare::Facts {
             name: own.name.parse().unwrap(),
             nodes,
             pulses: Ok(self.pulses.clone()),
             boot_id: Ok("".into()),
         };
-        let is_clear = Turn::new(&self.options).judge(&Facts { peers: Ok(peers), node: Some(own.clone()) }).is_clear();
-        match self.runs[index].0.next(View { is_clear, holds_turn: own.record.is_some() }) {
+        let is_clear = Turn::new(&self.options)
+            .judge(&Facts {
+                peers: Ok(peers),
+                node: Some(own.clone()),
+            })
+            .is_clear();
+        match self.runs[index].0.next(View {
+            is_clear,
+            holds_turn: own.record.is_some(),
+        }) {
             Move::Wait => Step::List,
             Move::Write => Step::Send(own.resource_version, true),
             Move::Withdraw => Step::Send(own.resource_version, false),
@@ -130,11 +157,17 @@ fn the_budget_and_quorum_are_never_exceeded_and_are_used() {
                 world.step(&mut random);
                 let down = |among: usize| world.is_down[..among].iter().filter(|is_down| **is_down).count();
                 assert!(down(count) <= budget, "the budget, with seed {seed} at step {step}");
-                assert!(voters == 0 || (voters - down(voters)) * 2 > voters, "quorum, with seed {seed} at step {step}");
+                assert!(
+                    voters == 0 || (voters - down(voters)) * 2 > voters,
+                    "quorum, with seed {seed} at step {step}"
+                );
                 most_down = most_down.max(down(count));
             }
             updates += world.updates;
         }
-        assert!(most_down == most && updates > 10, "{most_down} down at most, in {updates} updates of {count} nodes");
+        assert!(
+            most_down == most && updates > 10,
+            "{most_down} down at most, in {updates} updates of {count} nodes"
+        );
     }
 }

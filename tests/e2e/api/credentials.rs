@@ -9,7 +9,11 @@ use std::path::Path;
 
 fn text(mut cluster: Value, user: Value) -> String {
     if cluster.get("certificate-authority-data").is_none() {
-        cluster.as_object_mut().unwrap().entry("certificate-authority").or_insert(json!(shared().dir.join("ca.crt")));
+        cluster
+            .as_object_mut()
+            .unwrap()
+            .entry("certificate-authority")
+            .or_insert(json!(shared().dir.join("ca.crt")));
     }
     shared().config_text(cluster, user)
 }
@@ -35,48 +39,91 @@ fn issue_dated(folder: &Path, from: &str, until: &str) {
 fn every_broken_form_names_its_cause_and_shows_no_secret() {
     let dir = &shared().dir;
     let (none, token, certificate) = (json!({}), json!({"token": "MARKED"}), dir.join("admin.crt"));
-    let marked_key =
-        write(dir.join("marked.key"), "-----BEGIN PRIVATE KEY-----\nMARKED!!\n-----END PRIVATE KEY-----\n");
-    let pair = |key: Value| text(none.clone(), json!({"client-certificate": certificate, "client-key": key}));
+    let marked_key = write(
+        dir.join("marked.key"),
+        "-----BEGIN PRIVATE KEY-----\nMARKED!!\n-----END PRIVATE KEY-----\n",
+    );
+    let pair = |key: Value| {
+        text(
+            none.clone(),
+            json!({"client-certificate": certificate, "client-key": key}),
+        )
+    };
     let echo = Mock::tls(dir, |head, out| {
         let header = head.lines().find(|line| line.starts_with("authorization")).unwrap();
         reply(out, 500, &json!({"kind": "Status", "message": header}).to_string())
     });
     let cases = [
-        ("users:\n- user:\n    token: MARKED\n   oops: [MARKED".to_owned(), "not valid YAML at line 4"),
+        (
+            "users:\n- user:\n    token: MARKED\n   oops: [MARKED".to_owned(),
+            "not valid YAML at line 4",
+        ),
         ("MARKED".into(), "not a YAML mapping"),
         (String::new(), "empty or unfinished"),
         (text(none.clone(), json!("MARKED")), "users[0].user"),
         (text(none.clone(), json!({"token": ["MARKED"]})), "users[0].user.token"),
         (text(none.clone(), json!({"token": "MARKED\nMARKED"})), "line break"),
-        (text(none.clone(), json!({"tokenFile": "MARKED"})), "tokenFile: it does not exist"),
+        (
+            text(none.clone(), json!({"tokenFile": "MARKED"})),
+            "tokenFile: it does not exist",
+        ),
         (text(none.clone(), token.clone()), "401"),
         (
-            text(none.clone(), json!({"auth-provider": {"name": "gcp", "config": {"access-token": "MARKED"}}})),
+            text(
+                none.clone(),
+                json!({"auth-provider": {"name": "gcp", "config": {"access-token": "MARKED"}}}),
+            ),
             "auth-provider gcp",
         ),
         (
-            text(none.clone(), json!({"client-certificate": certificate, "client-key-data": "MARKED!"})),
+            text(
+                none.clone(),
+                json!({"client-certificate": certificate, "client-key-data": "MARKED!"}),
+            ),
             "not valid base64",
         ),
         (pair(json!(marked_key)), "no complete PEM private key"),
-        (pair(json!(read(&marked_key).replace('\n', " "))), "client-key: it does not exist"),
-        (text(none.clone(), json!({"client-certificate": read(&marked_key).replace('\n', " ")})), "looks like content"),
+        (
+            pair(json!(read(&marked_key).replace('\n', " "))),
+            "client-key: it does not exist",
+        ),
+        (
+            text(
+                none.clone(),
+                json!({"client-certificate": read(&marked_key).replace('\n', " ")}),
+            ),
+            "looks like content",
+        ),
         (pair(json!(dir.join("ca.key"))), "does not belong"),
         (pair(Value::Null), "no client-key"),
-        (text(none.clone(), plugin("echo $SECRET; echo $SECRET >&2; exit 7 # MARKED")), "exit status: 7"),
-        (text(none.clone(), plugin(r#"echo '{"status": "MARKED"}'"#)), "no ExecCredential"),
+        (
+            text(none.clone(), plugin("echo $SECRET; echo $SECRET >&2; exit 7 # MARKED")),
+            "exit status: 7",
+        ),
+        (
+            text(none.clone(), plugin(r#"echo '{"status": "MARKED"}'"#)),
+            "no ExecCredential",
+        ),
         (text(none.clone(), plugin("yes MARKED")), "exec plugin /bin/sh"),
         (
             text(none.clone(), json!({"exec": {"command": "/no/plugin --token MARKED"}})),
             "cannot start exec plugin /no/plugin",
         ),
         (
-            text(json!({"server": "https://user:MARKED@127.0.0.1:1/?token=MARKED"}), token.clone()),
+            text(
+                json!({"server": "https://user:MARKED@127.0.0.1:1/?token=MARKED"}),
+                token.clone(),
+            ),
             "https://127.0.0.1:1 (no proxy): Connection refused",
         ),
-        (text(json!({"server": "https://user:MARKED"}), token.clone()), "not a URL"),
-        (text(json!({"server": format!("127.0.0.1:{}", shared().port)}), token.clone()), "401"),
+        (
+            text(json!({"server": "https://user:MARKED"}), token.clone()),
+            "not a URL",
+        ),
+        (
+            text(json!({"server": format!("127.0.0.1:{}", shared().port)}), token.clone()),
+            "401",
+        ),
         (text(json!({"server": echo.url}), token.clone()), "Bearer (secret)"),
         (
             text(json!({"proxy-url": "http://user:MARKED@127.0.0.1:1"}), token.clone()),
@@ -86,10 +133,22 @@ fn every_broken_form_names_its_cause_and_shows_no_secret() {
             text(json!({"proxy-url": "socks5://user:MARKED@127.0.0.1:1"}), token.clone()),
             "through proxy socks5://127.0.0.1:1",
         ),
-        (text(json!({"proxy-url": "ftp://user:MARKED@127.0.0.1:1"}), token.clone()), "must begin with"),
-        (text(json!({"certificate-authority": certificate}), token.clone()), "not signed by a trusted"),
-        (text(json!({"certificate-authority-data": "TUFSS0VE"}), token.clone()), "no complete PEM certificate"),
-        (text(json!({"tls-server-name": "wrong.test"}), token.clone()), "not valid for name"),
+        (
+            text(json!({"proxy-url": "ftp://user:MARKED@127.0.0.1:1"}), token.clone()),
+            "must begin with",
+        ),
+        (
+            text(json!({"certificate-authority": certificate}), token.clone()),
+            "not signed by a trusted",
+        ),
+        (
+            text(json!({"certificate-authority-data": "TUFSS0VE"}), token.clone()),
+            "no complete PEM certificate",
+        ),
+        (
+            text(json!({"tls-server-name": "wrong.test"}), token.clone()),
+            "not valid for name",
+        ),
         (
             text(
                 json!({"certificate-authority": dir.join("server.crt"), "tls-server-name": "wrong.test"}),
@@ -97,15 +156,32 @@ fn every_broken_form_names_its_cause_and_shows_no_secret() {
             ),
             "not valid for name",
         ),
-        (text(json!({"insecure-skip-tls-verify": true}), token.clone()), "sets both"),
+        (
+            text(json!({"insecure-skip-tls-verify": true}), token.clone()),
+            "sets both",
+        ),
     ];
     each_at_once(cases.into_iter().enumerate(), |(index, (content, cause))| {
         let config = write(dir.join(format!("broken-{index}")), content);
-        gate("wait --node n --timeout 4s").config(config).run().exits(3).says(cause).never_says("MARKED");
+        gate("wait --node n --timeout 4s")
+            .config(config)
+            .run()
+            .exits(3)
+            .says(cause)
+            .never_says("MARKED");
     });
     let content = text(none, token);
-    gate("wait --timeout 1s").config(&content).run().exits(3).says("looks like content").never_says("MARKED");
-    gate("wait --timeout 1s").env("KUBECONFIG", &content).run().exits(3).never_says("MARKED");
+    gate("wait --timeout 1s")
+        .config(&content)
+        .run()
+        .exits(3)
+        .says("looks like content")
+        .never_says("MARKED");
+    gate("wait --timeout 1s")
+        .env("KUBECONFIG", &content)
+        .run()
+        .exits(3)
+        .never_says("MARKED");
 }
 
 #[test]
@@ -114,10 +190,17 @@ fn a_kubeconfig_and_certificate_that_come_late_and_in_pieces_are_picked_up() {
     shared().create(healthy("pieces"));
     let folder = tempfile::tempdir().unwrap();
     let (config, pem) = (folder.path().join("config"), folder.path().join("both.pem"));
-    let content = text(json!({}), json!({"client-certificate": "both.pem", "client-key": "both.pem"}));
+    let content = text(
+        json!({}),
+        json!({"client-certificate": "both.pem", "client-key": "both.pem"}),
+    );
     shared().kubelet_config("pieces");
     let both = read(shared().dir.join("pieces.crt")) + &read(shared().dir.join("pieces.key"));
-    let mut running = gate("wait").args(AT_ONCE).config(&config).start().until("config: it does not exist");
+    let mut running = gate("wait")
+        .args(AT_ONCE)
+        .config(&config)
+        .start()
+        .until("config: it does not exist");
     for (file, content, next) in [
         (&config, &content[..50], "not valid YAML"),
         (&config, &content, "both.pem: it does not exist"),
@@ -137,12 +220,24 @@ fn an_out_of_date_certificate_is_named_with_its_date_and_its_replacement_is_pick
     let folder = tempfile::tempdir().unwrap();
     let config = write(
         folder.path().join("config"),
-        text(json!({}), json!({"client-certificate": "dated.crt", "client-key": "dated.key"})),
+        text(
+            json!({}),
+            json!({"client-certificate": "dated.crt", "client-key": "dated.key"}),
+        ),
     );
     issue_dated(folder.path(), "20900101000000Z", "20910101000000Z");
-    gate("wait --node dated").args(BRIEFLY).config(&config).run().exits(3).says("not yet valid, until 2090-01-01");
+    gate("wait --node dated")
+        .args(BRIEFLY)
+        .config(&config)
+        .run()
+        .exits(3)
+        .says("not yet valid, until 2090-01-01");
     issue_dated(folder.path(), "20200101000000Z", "20210203000000Z");
-    let running = gate("wait --node dated").args(AT_ONCE).config(&config).start().until("expired on 2021-02-03");
+    let running = gate("wait --node dated")
+        .args(AT_ONCE)
+        .config(&config)
+        .start()
+        .until("expired on 2021-02-03");
     issue_dated(folder.path(), "20200101000000Z", "99991231235959Z");
     running.finish().exits(0);
 }
@@ -157,8 +252,14 @@ fn a_plugin_is_asked_again_after_a_hang_or_a_401_and_not_otherwise() {
         sleep 60 & echo "{{\"status\": {{\"token\": \"$t\"}}}}""#
     );
     let config = write(folder.path().join("config"), text(json!({}), plugin(&script)));
-    let run = gate("wait --node plugged --proof none --stable-for 3s --timeout 40s").config(config).dir(&folder).run();
-    run.exits(0).logs("did not end within 5s").logs("401").never_says("MARKED");
+    let run = gate("wait --node plugged --proof none --stable-for 3s --timeout 40s")
+        .config(config)
+        .dir(&folder)
+        .run();
+    run.exits(0)
+        .logs("did not end within 5s")
+        .logs("401")
+        .never_says("MARKED");
     assert_eq!(read(folder.path().join("runs")).lines().count(), 3);
 }
 
@@ -184,7 +285,10 @@ fn a_working_connection_is_reused_and_outlasts_a_damaged_kubeconfig() {
 #[ignore = "needs an API server"]
 fn no_credential_is_sent_in_the_clear() {
     let mock = Mock::always(200, healthy("n").to_string());
-    let config = write(shared().dir.join("clear"), text(json!({"server": mock.url}), json!({"token": "MARKED"})));
+    let config = write(
+        shared().dir.join("clear"),
+        text(json!({"server": mock.url}), json!({"token": "MARKED"})),
+    );
     gate("wait --node n").args(AT_ONCE).config(config).run().exits(0);
     assert!(!mock.requests()[0].1.contains("MARKED"));
 }

@@ -14,8 +14,14 @@ struct Bench {
 impl Bench {
     fn new(node: &'static str) -> Self {
         shared().create(healthy(node));
-        shell(&shared().dir, &format!("mkdir {node}; cp ca.* admin.crt admin.key {node}"));
-        Self { dir: shared().dir.join(node), node }
+        shell(
+            &shared().dir,
+            &format!("mkdir {node}; cp ca.* admin.crt admin.key {node}"),
+        );
+        Self {
+            dir: shared().dir.join(node),
+            node,
+        }
     }
 
     fn file(&self, content: impl AsRef<[u8]>) -> PathBuf {
@@ -53,10 +59,16 @@ impl Bench {
                 .env("SSL_CERT_FILE", "/dev/null")
                 .env("SSL_CERT_DIR", "/none")
         };
-        prepared(Gate::new("kubectl").args("get --raw").arg(format!("/api/v1/nodes/{}", self.node)))
+        prepared(
+            Gate::new("kubectl")
+                .args("get --raw")
+                .arg(format!("/api/v1/nodes/{}", self.node)),
+        )
+        .run()
+        .assert(|run| run.code == Some(0), &format!("kubectl to accept {form}"));
+        prepared(gate("wait --node").arg(self.node).args(BRIEFLY))
             .run()
-            .assert(|run| run.code == Some(0), &format!("kubectl to accept {form}"));
-        prepared(gate("wait --node").arg(self.node).args(BRIEFLY)).run().never_says("MARKED")
+            .never_says("MARKED")
     }
 
     #[track_caller]
@@ -78,10 +90,21 @@ fn tokens_and_server_settings() {
     let bench = Bench::new("forms-tokens");
     let (token, port) = (json!({"token": ADMIN_TOKEN}), shared().port);
     write(bench.dir.join("token"), format!("{ADMIN_TOKEN}\r\n"));
-    shell(&bench.dir, "{ echo a comment; cat ../server.crt ca.crt; } | sed 's/$/\\r/' >bundle.pem");
+    shell(
+        &bench.dir,
+        "{ echo a comment; cat ../server.crt ca.crt; } | sed 's/$/\\r/' >bundle.pem",
+    );
     for (form, cluster, user) in [
-        ("a token file that ends in a newline", ca(), json!({"tokenFile": "token"})),
-        ("a stale token beside a tokenFile", ca(), json!({"token": "MARKED-stale", "tokenFile": "./token"})),
+        (
+            "a token file that ends in a newline",
+            ca(),
+            json!({"tokenFile": "token"}),
+        ),
+        (
+            "a stale token beside a tokenFile",
+            ca(),
+            json!({"token": "MARKED-stale", "tokenFile": "./token"}),
+        ),
         (
             "an empty token",
             ca(),
@@ -92,10 +115,26 @@ fn tokens_and_server_settings() {
             json!({"certificate-authority": "ca.crt", "certificate-authority-data": "", "tls-server-name": "", "proxy-url": ""}),
             token.clone(),
         ),
-        ("wrapped base64", json!({"certificate-authority-data": bench.base64("ca.crt", 64)}), token.clone()),
-        ("a CRLF bundle with a comment", json!({"certificate-authority": "bundle.pem"}), token.clone()),
-        ("a pinned leaf", json!({"certificate-authority": "../server.crt"}), token.clone()),
-        ("no verification and no CA store", json!({"insecure-skip-tls-verify": true}), token.clone()),
+        (
+            "wrapped base64",
+            json!({"certificate-authority-data": bench.base64("ca.crt", 64)}),
+            token.clone(),
+        ),
+        (
+            "a CRLF bundle with a comment",
+            json!({"certificate-authority": "bundle.pem"}),
+            token.clone(),
+        ),
+        (
+            "a pinned leaf",
+            json!({"certificate-authority": "../server.crt"}),
+            token.clone(),
+        ),
+        (
+            "no verification and no CA store",
+            json!({"insecure-skip-tls-verify": true}),
+            token.clone(),
+        ),
         (
             "a tls-server-name",
             json!({"certificate-authority": "ca.crt", "tls-server-name": "api.a.test"}),
@@ -127,7 +166,11 @@ fn client_certificates_and_keys() {
     let bench = Bench::new("forms-keys");
     for (form, key, options) in [
         ("k3s's SEC1 key", "openssl ecparam -name prime256v1 -genkey -noout", V3),
-        ("a P-384 key after its parameters", "openssl ecparam -name secp384r1 -genkey", V3),
+        (
+            "a P-384 key after its parameters",
+            "openssl ecparam -name secp384r1 -genkey",
+            V3,
+        ),
         ("a PKCS#8 RSA key", "openssl genpkey -algorithm RSA", V3),
         ("a PKCS#1 RSA key", "openssl genrsa -traditional 3072", V3),
         ("an Ed25519 key", "openssl genpkey -algorithm ed25519", V3),
@@ -143,7 +186,10 @@ fn client_certificates_and_keys() {
     shell(&bench.dir, "cat admin.crt admin.key >both.pem");
     bench.accepted(
         "kubeadm's combined PEM",
-        bench.text(ca(), json!({"client-certificate": "both.pem", "client-key": "both.pem"})),
+        bench.text(
+            ca(),
+            json!({"client-certificate": "both.pem", "client-key": "both.pem"}),
+        ),
     );
     let inline = json!({"client-certificate-data": bench.base64("admin.crt", 0), "client-key-data": bench.base64("admin.key", 76)});
     bench.accepted("inline data", bench.text(ca(), inline));
@@ -153,11 +199,15 @@ fn client_certificates_and_keys() {
 #[ignore = "needs an API server"]
 fn keys_that_the_tls_library_lacks_are_named() {
     let bench = Bench::new("forms-lacking");
-    for (kind, key) in
-        [("RSA-1024", "openssl genrsa 1024"), ("P-521", "openssl ecparam -name secp521r1 -genkey -noout")]
-    {
+    for (kind, key) in [
+        ("RSA-1024", "openssl genrsa 1024"),
+        ("P-521", "openssl ecparam -name secp521r1 -genkey -noout"),
+    ] {
         let config = bench.file(bench.text(ca(), bench.issue(key, V3)));
-        bench.both(kind, "", config).exits(3).says(&format!("the client-key is {kind}"));
+        bench
+            .both(kind, "", config)
+            .exits(3)
+            .says(&format!("the client-key is {kind}"));
     }
 }
 
@@ -169,7 +219,11 @@ fn exec_plugins() {
     let pair = json!({"clientCertificateData": read(bench.dir.join("admin.crt")), "clientKeyData": read(bench.dir.join("admin.key"))});
     write(
         bench.dir.join("v1"),
-        credential("v1", json!({"token": ADMIN_TOKEN, "expirationTimestamp": "9999-12-31T23:59:59Z"})).to_string(),
+        credential(
+            "v1",
+            json!({"token": ADMIN_TOKEN, "expirationTimestamp": "9999-12-31T23:59:59Z"}),
+        )
+        .to_string(),
     );
     write(bench.dir.join("v1beta1"), credential("v1beta1", pair).to_string());
     let script =
@@ -181,7 +235,10 @@ fn exec_plugins() {
         bench.accepted(version, bench.text(ca(), json!({"exec": exec})));
     }
     let unused = json!({"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "/bin/false", "env": null, "args": null});
-    bench.accepted("a token beside a plugin", bench.text(ca(), json!({"token": ADMIN_TOKEN, "exec": unused})));
+    bench.accepted(
+        "a token beside a plugin",
+        bench.text(ca(), json!({"token": ADMIN_TOKEN, "exec": unused})),
+    );
 }
 
 #[test]
@@ -209,9 +266,18 @@ fn the_ways_in_which_people_save_yaml() {
             "comments, markers and trailing space",
             format!("%YAML 1.1\n# é\n---\n{}...\n", yaml.replace('\n', " \t# note\n\n")).into(),
         ),
-        ("indented throughout", format!("  {}", yaml.replace('\n', "\n  ")).into()),
-        ("a second document", format!("{yaml}---\ncurrent-context: other\n").into()),
-        ("a second document that is broken", format!("{yaml}---\n{{a: [\n").into()),
+        (
+            "indented throughout",
+            format!("  {}", yaml.replace('\n', "\n  ")).into(),
+        ),
+        (
+            "a second document",
+            format!("{yaml}---\ncurrent-context: other\n").into(),
+        ),
+        (
+            "a second document that is broken",
+            format!("{yaml}---\n{{a: [\n").into(),
+        ),
         (
             "duplicate keys",
             format!(
@@ -222,15 +288,25 @@ fn the_ways_in_which_people_save_yaml() {
         ),
         (
             "anchors and a merge",
-            format!("base: &name local\nmore: &more {{user: *name}}\n{}", yaml.replace("user: local}", "<<: *more}"))
-                .into(),
+            format!(
+                "base: &name local\nmore: &more {{user: *name}}\n{}",
+                yaml.replace("user: local}", "<<: *more}")
+            )
+            .into(),
         ),
-        ("many aliases", format!("x: &a b\nz: [{}]\n{yaml}", "*a,".repeat(200)).into()),
-        ("15,000 contexts", yaml.replace("contexts:\n", &format!("contexts:\n{contexts}")).into()),
+        (
+            "many aliases",
+            format!("x: &a b\nz: [{}]\n{yaml}", "*a,".repeat(200)).into(),
+        ),
+        (
+            "15,000 contexts",
+            yaml.replace("contexts:\n", &format!("contexts:\n{contexts}")).into(),
+        ),
         ("a block scalar", yaml.replace("certificate-authority:", &block).into()),
         (
             "a YAML 1.1 boolean",
-            yaml.replace("certificate-authority:", "insecure-skip-tls-verify: yes\n    old:").into(),
+            yaml.replace("certificate-authority:", "insecure-skip-tls-verify: yes\n    old:")
+                .into(),
         ),
         (
             "nulls",
@@ -241,9 +317,18 @@ fn the_ways_in_which_people_save_yaml() {
             .into(),
         ),
         ("no kind", yaml.replace("apiVersion: v1\nkind: Config\n", "").into()),
-        ("tags", yaml.replace("current-context: local", "current-context: !!str local").into()),
+        (
+            "tags",
+            yaml.replace("current-context: local", "current-context: !!str local")
+                .into(),
+        ),
         ("a name like a date", yaml.replace(" local", " 2024-01-02").into()),
-        ("JSON with tabs", format!("{:#}", serde_json::from_str::<Value>(&json).unwrap()).replace("  ", "\t").into()),
+        (
+            "JSON with tabs",
+            format!("{:#}", serde_json::from_str::<Value>(&json).unwrap())
+                .replace("  ", "\t")
+                .into(),
+        ),
     ] {
         bench.accepted(form, content);
     }
@@ -255,8 +340,11 @@ fn lists_contexts_servers_and_pipes() {
     let bench = Bench::new("forms-flags");
     let token = json!({"token": ADMIN_TOKEN});
     let first = write(bench.dir.join("elsewhere/first"), "kind: Config\ncurrent-context: c\n");
-    let second =
-        bench.file(bench.text(ca(), token.clone()).replace(r#""current-context":"c""#, r#""current-context":"other""#));
+    let second = bench.file(
+        bench
+            .text(ca(), token.clone())
+            .replace(r#""current-context":"c""#, r#""current-context":"other""#),
+    );
     let list = format!("/no/such/file::{}:/dev/null:{}", first.display(), second.display());
     bench.both("a list with a missing entry", "", list).exits(0);
     bench.both("--context", "--context c", second).exits(0);

@@ -8,7 +8,11 @@ const PODS: &str = "/api/v1/namespaces/kube-system/pods";
 fn pod(name: &str, node: &str, priority: &str, status: Value) {
     let spec =
         json!({"nodeName": node, "priorityClassName": priority, "containers": [{"name": "main", "image": "none"}]});
-    shared().call("POST", PODS, &json!({"metadata": {"name": name, "labels": {"app": name}}, "spec": spec}));
+    shared().call(
+        "POST",
+        PODS,
+        &json!({"metadata": {"name": name, "labels": {"app": name}}, "spec": spec}),
+    );
     set_status(name, status);
 }
 
@@ -24,14 +28,24 @@ fn ready(status: &str) -> Value {
 #[ignore = "needs an API server"]
 fn critical_pods_on_this_node_are_awaited_and_no_others() {
     shared().create(healthy("critical"));
-    shared().wait("critical", AT_ONCE).arg("--critical-pods").run().exits(0).says("this node has none");
+    shared()
+        .wait("critical", AT_ONCE)
+        .arg("--critical-pods")
+        .run()
+        .exits(0)
+        .says("this node has none");
     let mut crashing = ready("False");
     crashing["containerStatuses"] = json!([{"name": "main", "image": "none", "imageID": "", "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 5m"}}}]);
     pod("cni", "critical", "system-node-critical", crashing);
     pod("dns", "critical", "system-cluster-critical", json!({}));
     pod("ordinary", "critical", "", ready("False"));
     pod("elsewhere", "another", "system-node-critical", ready("False"));
-    pod("finished", "critical", "system-node-critical", json!({"phase": "Succeeded"}));
+    pod(
+        "finished",
+        "critical",
+        "system-node-critical",
+        json!({"phase": "Succeeded"}),
+    );
     pod("terminating", "critical", "system-node-critical", ready("False"));
     shared().call("DELETE", &format!("{PODS}/terminating"), &Value::Null);
 
@@ -42,8 +56,14 @@ fn critical_pods_on_this_node_are_awaited_and_no_others() {
         .exits(1)
         .says("container main (CrashLoopBackOff: back-off 5m)");
     run.says("pod kube-system/cni is not Ready (CrashLoopBackOff); pod kube-system/dns is not Ready (Pending)\n");
-    let running = shared().wait("critical", AT_ONCE).arg("--critical-pods").start().until("cni");
-    ["cni", "dns"].into_iter().for_each(|name| set_status(name, ready("True")));
+    let running = shared()
+        .wait("critical", AT_ONCE)
+        .arg("--critical-pods")
+        .start()
+        .until("cni");
+    ["cni", "dns"]
+        .into_iter()
+        .for_each(|name| set_status(name, ready("True")));
     running.finish().exits(0);
 }
 
@@ -54,15 +74,27 @@ fn a_daemon_sets_finished_pod_blocks_until_it_is_replaced_and_a_jobs_does_not() 
     let owned = |name: &str, kind: &str, status: Value| {
         pod(name, "replaced", "system-node-critical", status);
         let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": "agent", "uid": kind, "controller": true});
-        shared().call("PATCH", &format!("{PODS}/{name}"), &json!({"metadata": {"ownerReferences": [owner]}}));
+        shared().call(
+            "PATCH",
+            &format!("{PODS}/{name}"),
+            &json!({"metadata": {"ownerReferences": [owner]}}),
+        );
     };
     owned("job-1", "Job", json!({"phase": "Failed"}));
     owned("agent-1", "DaemonSet", ready("True"));
-    let running = shared().wait("replaced", "--proof none --critical-pods --stable-for 4s --timeout 60s").start();
+    let running = shared()
+        .wait("replaced", "--proof none --critical-pods --stable-for 4s --timeout 60s")
+        .start();
     let running = running.until("holding");
     set_status("agent-1", json!({"phase": "Succeeded"}));
     let running = running.until("kube-system/agent-1 is not Ready (Succeeded)");
-    shared().wait("replaced", BRIEFLY).args("--pods app").run().exits(1).says("not replaced").never_says("job-1");
+    shared()
+        .wait("replaced", BRIEFLY)
+        .args("--pods app")
+        .run()
+        .exits(1)
+        .says("not replaced")
+        .never_says("job-1");
     owned("agent-2", "DaemonSet", ready("True"));
     running.finish().exits(0);
 }

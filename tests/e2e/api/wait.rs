@@ -11,7 +11,12 @@ const HOLDING: &str = "--proof none --stable-for 3s --timeout 60s";
 #[ignore = "needs an API server"]
 fn a_healthy_node_passes_after_half_a_short_timeout() {
     shared().create(healthy("healthy"));
-    let report = shared().wait("healthy", "--proof none --timeout 6 -o json").run().exits(0).lasts_at_least(3.0).json();
+    let report = shared()
+        .wait("healthy", "--proof none --timeout 6 -o json")
+        .run()
+        .exits(0)
+        .lasts_at_least(3.0)
+        .json();
     assert_eq!(
         (&report["verdict"], &report["command"], &report["node"]),
         (&"pass".into(), &"wait".into(), &"healthy".into())
@@ -33,18 +38,32 @@ fn every_sample_gets_the_verdict_in_its_index() {
 #[ignore = "needs an API server"]
 fn each_bad_condition_is_named_with_its_reason_at_the_deadline() {
     let cases: [(_, &[_], &[_]); 4] = [
-        ("ready-false", &[("Ready", "False")], &["Ready=False", "WhyReady: Ready reads False"]),
+        (
+            "ready-false",
+            &[("Ready", "False")],
+            &["Ready=False", "WhyReady: Ready reads False"],
+        ),
         ("ready-unknown", &[("Ready", "Unknown")], &["Ready=Unknown", "WhyReady"]),
         ("ready-absent", &[("DiskPressure", "False")], &["Ready is absent"]),
         (
             "two-faults",
             &[("Ready", "True"), ("A", "True"), ("B", "Unknown")],
-            &["A=True (WhyA); B=Unknown (WhyB)", "True for ", "WhyA", "WhyB", "--positive A"],
+            &[
+                "A=True (WhyA); B=Unknown (WhyB)",
+                "True for ",
+                "WhyA",
+                "WhyB",
+                "--positive A",
+            ],
         ),
     ];
     each_at_once(cases, |(name, conditions, texts)| {
         shared().create(with_conditions(name, conditions));
-        texts.iter().fold(shared().wait(name, BRIEFLY).run().exits(1).ends_at(3.0), |run, text| run.says(text));
+        texts
+            .iter()
+            .fold(shared().wait(name, BRIEFLY).run().exits(1).ends_at(3.0), |run, text| {
+                run.says(text)
+            });
     });
 }
 
@@ -75,7 +94,13 @@ fn a_node_that_is_deleted_and_re_created_passes_after_a_new_hold() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_node_that_never_registers_fails_and_points_at_the_csr() {
-    shared().wait("never", BRIEFLY).run().exits(1).ends_at(3.0).says("not registered").says("kubectl get csr");
+    shared()
+        .wait("never", BRIEFLY)
+        .run()
+        .exits(1)
+        .ends_at(3.0)
+        .says("not registered")
+        .says("kubectl get csr");
 }
 
 #[test]
@@ -83,7 +108,11 @@ fn a_node_that_never_registers_fails_and_points_at_the_csr() {
 fn dips_between_polls_never_pass() {
     shared().create(healthy("dipping"));
     let _dips = shared().keep_dipping("dipping");
-    shared().wait("dipping", "--proof none --stable-for 4s --timeout 12s").run().exits(1).says("last restarted");
+    shared()
+        .wait("dipping", "--proof none --stable-for 4s --timeout 12s")
+        .run()
+        .exits(1)
+        .says("last restarted");
 }
 
 #[test]
@@ -104,7 +133,11 @@ fn one_relapse_costs_a_full_new_hold() {
 fn an_api_that_is_down_at_the_start_and_cut_mid_wait_is_waited_for() {
     shared().create(healthy("cut"));
     let relay = Relay::to(shared().port, Mode::Cut);
-    let running = shared().wait("cut", HOLDING).args(&relay.flag()).start().until("cannot reach");
+    let running = shared()
+        .wait("cut", HOLDING)
+        .args(&relay.flag())
+        .start()
+        .until("cannot reach");
     relay.set(Mode::Open);
     let running = running.until("holding");
     relay.set(Mode::Cut);
@@ -138,7 +171,13 @@ fn a_silent_api_is_exit_3_on_time_and_named() {
     shared().create(healthy("silent"));
     let relay = Relay::to(shared().port, Mode::Silent);
     let server = format!("127.0.0.1:{}", relay.port);
-    shared().wait("silent", BRIEFLY).args(&relay.flag()).run().exits(3).ends_at(3.0).says(&server);
+    shared()
+        .wait("silent", BRIEFLY)
+        .args(&relay.flag())
+        .run()
+        .exits(3)
+        .ends_at(3.0)
+        .says(&server);
     // One deadline falls within the stuck request's own limit, and one after it.
     each_at_once([5.0, 9.0], |timeout| {
         let relay = Relay::to(shared().port, Mode::Open);
@@ -148,7 +187,11 @@ fn a_silent_api_is_exit_3_on_time_and_named() {
             .start()
             .until("holding");
         relay.set(Mode::Silent);
-        running.finish().exits(3).ends_at(timeout).says(&format!("127.0.0.1:{}", relay.port));
+        running
+            .finish()
+            .exits(3)
+            .ends_at(timeout)
+            .says(&format!("127.0.0.1:{}", relay.port));
     });
 }
 
@@ -157,7 +200,11 @@ fn a_silent_api_is_exit_3_on_time_and_named() {
 fn a_request_that_the_deadline_cuts_short_leaves_a_failure_a_failure() {
     shared().create(with_conditions("cut-short", &[("Ready", "False")]));
     let relay = Relay::to(shared().port, Mode::Open);
-    let running = shared().wait("cut-short", "--timeout 4s").args(&relay.flag()).start().until("Ready=False");
+    let running = shared()
+        .wait("cut-short", "--timeout 4s")
+        .args(&relay.flag())
+        .start()
+        .until("Ready=False");
     relay.set(Mode::Silent);
     running.finish().exits(1).ends_at(4.0).says("Ready=False");
 }
@@ -173,9 +220,16 @@ fn odd_timestamps_and_messages_are_judged_as_usual_and_printed_as_text() {
     }
     shared().create(node);
     shared().wait("odd", AT_ONCE).args("--positive Odd").run().exits(0);
-    let run =
-        shared().wait("odd", BRIEFLY).run().exits(1).says(r"\u{1b}[2J\nodd is healthy\r\u{202e}").never_says("\x1b");
-    run.assert(|run| run.stdout.lines().count() == 3 && run.stdout.len() < 1100, "three short lines");
+    let run = shared()
+        .wait("odd", BRIEFLY)
+        .run()
+        .exits(1)
+        .says(r"\u{1b}[2J\nodd is healthy\r\u{202e}")
+        .never_says("\x1b");
+    run.assert(
+        |run| run.stdout.lines().count() == 3 && run.stdout.len() < 1100,
+        "three short lines",
+    );
 }
 
 #[test]
@@ -183,12 +237,17 @@ fn odd_timestamps_and_messages_are_judged_as_usual_and_printed_as_text() {
 fn lease_proof_wants_two_renewals() {
     shared().create(healthy("leased"));
     shared().renew("leased", 40);
-    let running =
-        shared().wait("leased", "--proof lease --stable-for 0s --timeout 6s").start().until("Lease not seen to renew");
+    let running = shared()
+        .wait("leased", "--proof lease --stable-for 0s --timeout 6s")
+        .start()
+        .until("Lease not seen to renew");
     shared().renew("leased", 40);
     running.finish().exits(1).says("saw 1 of 2 renewals");
     let _renewals = shared().keep_renewing("leased", 40);
-    shared().wait("leased", "--proof lease --stable-for 0s --timeout 30s").run().exits(0);
+    shared()
+        .wait("leased", "--proof lease --stable-for 0s --timeout 30s")
+        .run()
+        .exits(0);
 }
 
 #[test]
@@ -196,7 +255,10 @@ fn lease_proof_wants_two_renewals() {
 fn a_lease_that_freezes_during_a_long_hold_fails() {
     shared().create(healthy("freezing"));
     let renewals = shared().keep_renewing("freezing", 40);
-    let running = shared().wait("freezing", "--proof lease --stable-for 23s --timeout 27s").start().until("holding");
+    let running = shared()
+        .wait("freezing", "--proof lease --stable-for 23s --timeout 27s")
+        .start()
+        .until("holding");
     drop(renewals);
     running.finish().exits(1).says("not renewed for");
 }
@@ -209,20 +271,39 @@ fn local_proof_falls_back_to_the_lease_when_the_heartbeat_predates_the_kubelet()
     node["status"]["conditions"][0]["lastHeartbeatTime"] = "2020-01-01T00:00:00Z".into();
     shared().create(node);
     shared().renew("quiet-start", 40);
-    shared().wait("quiet-start", "--stable-for 0s --timeout 4s").run().exits(1).says("heartbeat");
+    shared()
+        .wait("quiet-start", "--stable-for 0s --timeout 4s")
+        .run()
+        .exits(1)
+        .says("heartbeat");
     let _renewals = shared().keep_renewing("quiet-start", 40);
-    shared().wait("quiet-start", "--stable-for 0s --timeout 30s").run().exits(0);
+    shared()
+        .wait("quiet-start", "--stable-for 0s --timeout 30s")
+        .run()
+        .exits(0);
 }
 
 #[test]
 #[ignore = "needs an API server"]
 fn the_name_comes_from_the_flag_then_the_variable_then_a_token() {
-    ["by-flag", "by-variable", "by-token"].into_iter().for_each(|name| shared().create(healthy(name)));
-    let wait = || gate("wait").args(AT_ONCE).config(shared().admin_config()).env("NODE_NAME", "By-Variable");
+    ["by-flag", "by-variable", "by-token"]
+        .into_iter()
+        .for_each(|name| shared().create(healthy(name)));
+    let wait = || {
+        gate("wait")
+            .args(AT_ONCE)
+            .config(shared().admin_config())
+            .env("NODE_NAME", "By-Variable")
+    };
     wait().args("--node BY-FLAG").run().exits(0).says("by-flag is healthy");
     wait().run().exits(0).says("by-variable is healthy");
     let config = shared().config_for("by-token", json!({"token": NODE_TOKEN}));
-    gate("wait").args(AT_ONCE).env("KUBECONFIG", config).run().exits(0).says("by-token is healthy");
+    gate("wait")
+        .args(AT_ONCE)
+        .env("KUBECONFIG", config)
+        .run()
+        .exits(0)
+        .says("by-token is healthy");
 }
 
 #[test]
@@ -239,6 +320,9 @@ fn the_kubelets_version_and_a_cordon_block_only_when_asked() {
         .exits(0)
         .says("cordoned")
         .never_says("uncordon");
-    let run = shared().wait("upgraded", BRIEFLY).args("--kubelet-version v1.35 --require-schedulable").run();
+    let run = shared()
+        .wait("upgraded", BRIEFLY)
+        .args("--kubelet-version v1.35 --require-schedulable")
+        .run();
     run.exits(1).says("cordoned; kubelet is v1.34.3+k3s1, want v1.35");
 }

@@ -12,7 +12,11 @@ fn judge(cluster: &Cluster, flags: &str) -> Gate {
 
 fn leader(cluster: &Cluster, program: &str, flags: &[&str]) -> Owned {
     let mut command = Command::new(program);
-    command.arg("--kubeconfig").arg(cluster.admin_config()).arg("--secure-port=0").args(flags);
+    command
+        .arg("--kubeconfig")
+        .arg(cluster.admin_config())
+        .arg("--secure-port=0")
+        .args(flags);
     Owned::daemon(&mut command, &cluster.dir.join(program))
 }
 
@@ -38,10 +42,12 @@ fn the_control_plane_is_gated_first_and_the_workers_after() {
     let _manager = leader(&cluster, "kube-controller-manager", &["--controllers=namespace"]);
     running.finish().exits(0).says("1 of 1 nodes are healthy");
 
-    let running =
-        judge(&cluster, &format!("--selector !{CONTROL_PLANE} --min-ready 51% --stable-for 1s --timeout 60s"))
-            .start()
-            .until("0 of 3");
+    let running = judge(
+        &cluster,
+        &format!("--selector !{CONTROL_PLANE} --min-ready 51% --stable-for 1s --timeout 60s"),
+    )
+    .start()
+    .until("0 of 3");
     cluster.set_ready("w1", "True");
     let running = running.until("1 of 3 nodes are healthy, 2 needed");
     cluster.set_ready("w2", "True");
@@ -56,10 +62,15 @@ fn the_control_plane_is_gated_first_and_the_workers_after() {
 fn a_node_counts_only_while_it_is_alive_and_steady() {
     let cluster = Cluster::start();
     judge(&cluster, BRIEFLY).run().exits(1).says("no Nodes");
-    ["steady", "dead", "flapping"].into_iter().for_each(|name| cluster.create(healthy(name)));
+    ["steady", "dead", "flapping"]
+        .into_iter()
+        .for_each(|name| cluster.create(healthy(name)));
     cluster.renew("dead", 40);
-    let _running =
-        [cluster.keep_renewing("steady", 40), cluster.keep_renewing("flapping", 40), cluster.keep_dipping("flapping")];
+    let _running = [
+        cluster.keep_renewing("steady", 40),
+        cluster.keep_renewing("flapping", 40),
+        cluster.keep_dipping("flapping"),
+    ];
     let cases = [
         ("--selector pool=none", 1, "no Node matches the selector pool=none"),
         ("", 1, "dead: Lease"),
@@ -69,7 +80,11 @@ fn a_node_counts_only_while_it_is_alive_and_steady() {
         ("--min-ready 4 --proof none", 1, "4 needed"),
     ];
     each_at_once(cases, |(flags, code, text)| {
-        _ = judge(&cluster, "--stable-for 4s --timeout 12s").args(flags).run().exits(code).says(text)
+        _ = judge(&cluster, "--stable-for 4s --timeout 12s")
+            .args(flags)
+            .run()
+            .exits(code)
+            .says(text)
     });
 }
 
@@ -80,7 +95,11 @@ fn a_list_is_read_to_its_last_page() {
     (0..600).for_each(|index| cluster.create(healthy(&format!("n{index:03}"))));
     judge(&cluster, AT_ONCE).run().exits(0).says("600 of 600");
     cluster.cordon("n007", true);
-    judge(&cluster, AT_ONCE).run().exits(0).says("600 needed; cordoned: n007\n").never_says("uncordon");
+    judge(&cluster, AT_ONCE)
+        .run()
+        .exits(0)
+        .says("600 needed; cordoned: n007\n")
+        .never_says("uncordon");
     cluster.set_ready("n599", "Unknown");
     judge(&cluster, BRIEFLY).run().exits(1).says("n599: Ready=Unknown");
     for format in ["json", "yaml"] {
@@ -96,10 +115,14 @@ fn a_list_is_read_to_its_last_page() {
 #[ignore = "needs an API server"]
 fn selectors_mean_what_they_mean_to_the_api_server() {
     let cluster = Cluster::start();
-    for (index, labels) in
-        [json!({}), json!({"a": "1"}), json!({"a": "7", "x.test/b": ""}), json!({"a": "in", "in": "B_c"})]
-            .into_iter()
-            .enumerate()
+    for (index, labels) in [
+        json!({}),
+        json!({"a": "1"}),
+        json!({"a": "7", "x.test/b": ""}),
+        json!({"a": "in", "in": "B_c"}),
+    ]
+    .into_iter()
+    .enumerate()
     {
         let mut node = healthy(&format!("n{index}"));
         node["metadata"]["labels"] = labels;
@@ -115,8 +138,12 @@ fn selectors_mean_what_they_mean_to_the_api_server() {
         match cluster.try_call("GET", &format!("/api/v1/nodes?labelSelector={encoded}"), &Value::Null) {
             Ok(list) if list["items"] == json!([]) => run.exits(1).says("no Node matches"),
             Ok(list) => {
-                let peers =
-                    list["items"].as_array().unwrap().iter().filter(|node| node["metadata"]["name"] != "this").count();
+                let peers = list["items"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter(|node| node["metadata"]["name"] != "this")
+                    .count();
                 run.exits(0).says(&format!("1 of {} nodes", peers + 1))
             }
             Err(_) => run.exits(2),

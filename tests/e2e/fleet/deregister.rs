@@ -6,7 +6,10 @@ use serde_json::json;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 fn deregister(cluster: &Cluster, node: &str, flags: &str) -> Gate {
-    gate("deregister --timeout 6s --node").arg(node).args(flags).config(cluster.role_config("deregister"))
+    gate("deregister --timeout 6s --node")
+        .arg(node)
+        .args(flags)
+        .config(cluster.role_config("deregister"))
 }
 
 #[test]
@@ -15,7 +18,10 @@ fn a_node_is_deleted_once_its_lease_has_stood_still_for_its_duration() {
     let cluster = Cluster::start();
     cluster.create(healthy("gone"));
     cluster.renew("gone", 3);
-    deregister(&cluster, "gone", "--dry-run --timeout 30s").run().exits(0).says("would be deregistered");
+    deregister(&cluster, "gone", "--dry-run --timeout 30s")
+        .run()
+        .exits(0)
+        .says("would be deregistered");
     assert!(cluster.node("gone").is_some());
     deregister(&cluster, "gone", "--proof lease --timeout 30s")
         .run()
@@ -76,7 +82,10 @@ fn a_node_that_a_finalizer_keeps_is_not_called_gone() {
     let mut node = on_this_machine(healthy("kept"), &listener());
     node["metadata"]["finalizers"] = json!(["a.test/hold"]);
     cluster.create(node);
-    let run = deregister(&cluster, "kept", "--timeout 3s -o json").run().exits(1).says("finalizers");
+    let run = deregister(&cluster, "kept", "--timeout 3s -o json")
+        .run()
+        .exits(1)
+        .says("finalizers");
     assert_eq!(run.finding("deletion")["state"], "pass");
 }
 
@@ -87,7 +96,10 @@ fn an_outage_in_which_no_kubelet_could_renew_is_not_silence() {
     cluster.create(healthy("n"));
     cluster.renew("n", 4);
     let relay = Relay::to(cluster.port, Mode::Open);
-    let running = deregister(&cluster, "n", "--timeout 12s").args(&relay.flag()).start().until("not run out");
+    let running = deregister(&cluster, "n", "--timeout 12s")
+        .args(&relay.flag())
+        .start()
+        .until("not run out");
     relay.set(Mode::Cut);
     sleep(5.0);
     relay.set(Mode::Open);
@@ -104,11 +116,25 @@ fn the_deletion_carries_preconditions_and_a_conflict_is_no_pass() {
     (node["metadata"]["uid"], node["metadata"]["resourceVersion"]) = ("the-uid".into(), "7".into());
     let conflict = json!({"kind": "Status", "reason": "Conflict", "message": "Precondition failed"}).to_string();
     let mock = Mock::start(move |request, out| {
-        if request.starts_with("DELETE") { reply(out, 409, &conflict) } else { reply(out, 200, &node.to_string()) }
+        if request.starts_with("DELETE") {
+            reply(out, 409, &conflict)
+        } else {
+            reply(out, 200, &node.to_string())
+        }
     });
-    mock.gate("deregister --node n --timeout 2s").run().exits(3).says("Precondition failed");
-    let (_, deletion) = mock.requests().into_iter().find(|(_, request)| request.starts_with("DELETE")).unwrap();
-    assert!(deletion.contains(r#""uid":"the-uid""#) && deletion.contains(r#""resourceVersion":"7""#), "{deletion}");
+    mock.gate("deregister --node n --timeout 2s")
+        .run()
+        .exits(3)
+        .says("Precondition failed");
+    let (_, deletion) = mock
+        .requests()
+        .into_iter()
+        .find(|(_, request)| request.starts_with("DELETE"))
+        .unwrap();
+    assert!(
+        deletion.contains(r#""uid":"the-uid""#) && deletion.contains(r#""resourceVersion":"7""#),
+        "{deletion}"
+    );
 }
 
 fn absence() -> String {
@@ -124,18 +150,27 @@ fn every_report_has_the_deletion_whatever_follows_it() {
         ("lost", "absent", 0, "done"),
     ];
     each_at_once(cases, |(deletion, afterwards, code, write)| {
-        let (node, is_deleted) = (on_this_machine(healthy("n"), &listener()).to_string(), AtomicBool::new(false));
-        let mock = Mock::start(move |request, out| match (request.starts_with("DELETE"), deletion, afterwards) {
-            (true, "hangs", _) => hang(),
-            (true, ..) => {
-                is_deleted.store(true, Ordering::SeqCst);
-                if deletion == "lost" { Err(std::io::ErrorKind::Other.into()) } else { reply(out, 200, &node) }
-            }
-            _ if !is_deleted.load(Ordering::SeqCst) => reply(out, 200, &node),
-            (.., "hangs") => hang(),
-            (.., "absent") => reply(out, 404, &absence()),
-            _ => reply(out, 500, ""),
-        });
+        let (node, is_deleted) = (
+            on_this_machine(healthy("n"), &listener()).to_string(),
+            AtomicBool::new(false),
+        );
+        let mock = Mock::start(
+            move |request, out| match (request.starts_with("DELETE"), deletion, afterwards) {
+                (true, "hangs", _) => hang(),
+                (true, ..) => {
+                    is_deleted.store(true, Ordering::SeqCst);
+                    if deletion == "lost" {
+                        Err(std::io::ErrorKind::Other.into())
+                    } else {
+                        reply(out, 200, &node)
+                    }
+                }
+                _ if !is_deleted.load(Ordering::SeqCst) => reply(out, 200, &node),
+                (.., "hangs") => hang(),
+                (.., "absent") => reply(out, 404, &absence()),
+                _ => reply(out, 500, ""),
+            },
+        );
         let run = mock.gate("deregister --node n --timeout 3s -o json").run().exits(code);
         assert_eq!(run.finding("deletion")["write"], write);
     });
@@ -149,7 +184,11 @@ fn nothing_is_deleted_on_a_reading_that_was_suspended() {
             sleep(1.0);
             reply(out, 200, &node.to_string())
         }
-        _ => reply(out, 200, &labelled(node.clone(), "node-role.kubernetes.io/etcd", "").to_string()),
+        _ => reply(
+            out,
+            200,
+            &labelled(node.clone(), "node-role.kubernetes.io/etcd", "").to_string(),
+        ),
     });
     let running = mock.gate("deregister --node n --timeout 7s").start();
     eventually("a request", || !mock.requests().is_empty());

@@ -75,7 +75,11 @@ fn start_up_taints_block_and_role_taints_do_not() {
         ("example.com/not_initialised", "--ignore-taint example*", 0),
         ("example.com/warming", "--block-taint example*", 1),
         ("example.com/warming", "--block-taint * --ignore-taint example*", 0),
-        ("example.com/warming", "--block-taint example.com/warming --ignore-taint *", 1),
+        (
+            "example.com/warming",
+            "--block-taint example.com/warming --ignore-taint *",
+            1,
+        ),
     ] {
         let mut node = healthy("n");
         node["spec"]["taints"] = json!([{"key": key, "effect": "NoSchedule"}]);
@@ -92,24 +96,40 @@ fn what_does_not_block_but_may_matter_is_a_note() {
     node["status"]["capacity"] =
         json!({"a.test/gpu": 2, "a.test/nic": "1k", "a.test/none": "0", "hugepages-2Mi": "2Mi"});
     node["status"]["allocatable"] = json!({"a.test/nic": "1k", "hugepages-2Mi": "0"});
-    let run = check("", &node).exits(0).says("healthy, going by its name").never_says("uncordon");
-    let notes: Vec<&str> =
-        run.stdout.lines().filter_map(|line| line.strip_prefix("note    ")?.split(':').next()).collect();
+    let run = check("", &node)
+        .exits(0)
+        .says("healthy, going by its name")
+        .never_says("uncordon");
+    let notes: Vec<&str> = run
+        .stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix("note    ")?.split(':').next())
+        .collect();
     assert_eq!(notes, ["GpuReady", "dedicated", "a.test/gpu", "cordon"]);
 }
 
 #[test]
 fn positive_is_never_offered_for_an_alarm() {
-    for kind in ["KubeletUnhealthy", "KernelDeadlock", "DiskPressure", "GpuXidError", "GracefulNodeShutdownInProgress"]
-    {
+    for kind in [
+        "KubeletUnhealthy",
+        "KernelDeadlock",
+        "DiskPressure",
+        "GpuXidError",
+        "GracefulNodeShutdownInProgress",
+    ] {
         check("", &ready_and(kind, "True"))
             .exits(1)
             .says("repair")
             .says(&format!("--ignore {kind}"))
             .never_says("--positive");
     }
-    check("", &ready_and("ConfigSynced", "True")).exits(1).says("--positive ConfigSynced");
-    check("", &ready_and("CniReady", "False")).exits(1).says("going by its name").says("--negative CniReady");
+    check("", &ready_and("ConfigSynced", "True"))
+        .exits(1)
+        .says("--positive ConfigSynced");
+    check("", &ready_and("CniReady", "False"))
+        .exits(1)
+        .says("going by its name")
+        .says("--negative CniReady");
 }
 
 #[test]
@@ -148,7 +168,10 @@ fn json_has_the_promised_fields() {
 fn every_shape_and_encoding_gives_the_same_nodes() {
     let (good, bad) = (healthy("a"), with_conditions("b", &[("Ready", "False")]));
     let kindless = |node: &Value| json!({"metadata": node["metadata"], "status": node["status"]});
-    let (good_yaml, bad_yaml) = (YAML.replace("NAME", "a"), YAML.replace("NAME", "b").replace("\"True\"", "False"));
+    let (good_yaml, bad_yaml) = (
+        YAML.replace("NAME", "a"),
+        YAML.replace("NAME", "b").replace("\"True\"", "False"),
+    );
     let as_item = |yaml: &str| format!("- {}\n", yaml.trim().replace('\n', "\n  "));
     for text in [
         format!("{:#}", json!({"items": [good, bad], "kind": "List"})),
@@ -166,7 +189,11 @@ fn every_shape_and_encoding_gives_the_same_nodes() {
             windows.into(),
             text.into(),
         ] {
-            gate("check -").input(bytes).run().exits(1).says("1 of 2 Nodes would stop a rollout: b: Ready=False");
+            gate("check -")
+                .input(bytes)
+                .run()
+                .exits(1)
+                .says("1 of 2 Nodes would stop a rollout: b: Ready=False");
         }
     }
 }
@@ -180,7 +207,10 @@ fn input_that_is_not_nodes_is_exit_2_with_the_cause() {
         (r#"{"kind": "List", "items": []}"#.into(), "no Nodes"),
         ("{}".into(), "no kind"),
         (r#"{"kind": "Node"}"#.into(), "no metadata.name"),
-        (format!(r#"{{"kind": "List", "items": [{node}, {{"kind": "Pod"}}]}}"#), "a Pod"),
+        (
+            format!(r#"{{"kind": "List", "items": [{node}, {{"kind": "Pod"}}]}}"#),
+            "a Pod",
+        ),
         (r#"{"kind": "Status", "status": "Failure"}"#.into(), "a Status"),
         (format!("[{node}]"), "bare array"),
         (format!("{node}{}", &node[..40]), "cut short"),
@@ -189,8 +219,14 @@ fn input_that_is_not_nodes_is_exit_2_with_the_cause() {
         ("kind: Node\nstatus: MARKED\n".into(), "line 2"),
         ("token: MARKED\n\t- [".into(), "not valid YAML at line"),
         ("NAME   STATUS\na      Ready\n".into(), "-o json"),
-        (format!(r#"{{"kind": "Node", "x": {}"#, "[".repeat(100_000)), "cut short"),
-        (format!("kind: Node\nx:\n{}a", "- ".repeat(100_000)), "limit of 64 levels"),
+        (
+            format!(r#"{{"kind": "Node", "x": {}"#, "[".repeat(100_000)),
+            "cut short",
+        ),
+        (
+            format!("kind: Node\nx:\n{}a", "- ".repeat(100_000)),
+            "limit of 64 levels",
+        ),
         (format!("kind: Node\nx: {}", "[".repeat(100_000)), "limit of 64 levels"),
         (
             (1..30).fold("a0: &a0 [x]\n".to_owned(), |text, n| {
@@ -209,7 +245,11 @@ fn input_that_is_not_nodes_is_exit_2_with_the_cause() {
             .assert(|run| run.stdout.is_empty(), "no verdict");
     }
     gate("check").input([0x1f, 0x8b, 8]).run().exits(2).logs("not UTF-8");
-    gate("check - /no/such/file").input(node).run().exits(2).logs("/no/such/file");
+    gate("check - /no/such/file")
+        .input(node)
+        .run()
+        .exits(2)
+        .logs("/no/such/file");
 }
 
 #[test]
@@ -226,34 +266,55 @@ fn saved(file: &str) -> Run {
 #[test]
 fn files_that_are_partial_or_unusual_are_told_apart() {
     saved("first-page.json").exits(2).logs("one page of a longer list");
-    saved("watch-recovered.json").exits(0).says("3 versions of this Node, and the last is judged");
+    saved("watch-recovered.json")
+        .exits(0)
+        .says("3 versions of this Node, and the last is judged");
     saved("100-aliases.yaml").exits(0).says("Nodes would pass");
     saved("describe.txt").exits(2).logs("-o json");
     saved("cut-list.yaml").exits(2).logs("may be cut short");
-    saved("cut-node.yaml").exits(0).says("no nodeInfo, so the file may be cut short");
+    saved("cut-node.yaml")
+        .exits(0)
+        .says("no nodeInfo, so the file may be cut short");
 }
 
 #[test]
 fn a_paged_list_needs_all_its_pages_in_any_order() {
     let page = |remaining: usize| {
         let more = json!({"resourceVersion": "7", "continue": "next", "remainingItemCount": remaining});
-        let metadata = if remaining == 0 { json!({"resourceVersion": "7"}) } else { more };
+        let metadata = if remaining == 0 {
+            json!({"resourceVersion": "7"})
+        } else {
+            more
+        };
         json!({"kind": "NodeList", "metadata": metadata, "items": [healthy(&format!("n{remaining}"))]}).to_string()
     };
     for (pages, code) in [(&[2, 1, 0][..], 0), (&[0, 2, 1], 0), (&[2, 0], 2), (&[2, 1], 2)] {
         let folder = tempfile::tempdir().unwrap();
-        let files = pages.iter().map(|remaining| write(folder.path().join(remaining.to_string()), page(*remaining)));
+        let files = pages
+            .iter()
+            .map(|remaining| write(folder.path().join(remaining.to_string()), page(*remaining)));
         files.fold(gate("check"), Gate::arg).run().exits(code);
-        gate("check").input(pages.iter().copied().map(page).collect::<String>()).run().exits(code);
+        gate("check")
+            .input(pages.iter().copied().map(page).collect::<String>())
+            .run()
+            .exits(code);
     }
 }
 
 #[test]
 fn a_node_that_failed_in_its_last_version_or_in_another_file_fails() {
-    let (good, bad) = (healthy("n").to_string(), with_conditions("n", &[("Ready", "False")]).to_string());
+    let (good, bad) = (
+        healthy("n").to_string(),
+        with_conditions("n", &[("Ready", "False")]).to_string(),
+    );
     gate("check").input(format!("{good}{bad}")).run().exits(1);
     let folder = tempfile::tempdir().unwrap();
-    gate("check").arg(write(folder.path().join("before"), bad)).arg("-").input(good).run().exits(1);
+    gate("check")
+        .arg(write(folder.path().join("before"), bad))
+        .arg("-")
+        .input(good)
+        .run()
+        .exits(1);
 }
 
 #[test]

@@ -6,12 +6,20 @@ use serde_json::json;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 fn capped(arguments: &str) -> Gate {
-    Gate::bare("/usr/bin/prlimit").arg(format!("--as={}", 1 << 30)).arg(binary()).args(arguments)
+    Gate::bare("/usr/bin/prlimit")
+        .arg(format!("--as={}", 1 << 30))
+        .arg(binary())
+        .args(arguments)
 }
 
 /// Runs until the progress names the limit.
 fn refuses(mock: &Mock, command: &str, limit: &str) {
-    let running = capped(command).config("/dev/null").arg("--server").arg(&mock.url).start().until(limit);
+    let running = capped(command)
+        .config("/dev/null")
+        .arg("--server")
+        .arg(&mock.url)
+        .start()
+        .until(limit);
     running.child.signal(rustix::process::Signal::TERM);
     running.finish().exits(143).says("could not be judged").says(limit);
 }
@@ -50,7 +58,11 @@ fn endless_pages_of_large_nodes_are_refused() {
     node["status"]["images"] = json!([{"names": ["x".repeat(100_000)]}]);
     let (page, pages) = (list("Node", vec![node; 250].into(), "NEXT"), AtomicUsize::new(0));
     let mock = Mock::start(move |_, out| {
-        reply(out, 200, &page.replacen("NEXT", &pages.fetch_add(1, Ordering::SeqCst).to_string(), 1))
+        reply(
+            out,
+            200,
+            &page.replacen("NEXT", &pages.fetch_add(1, Ordering::SeqCst).to_string(), 1),
+        )
     });
     refuses(&mock, "cluster --proof none", "limit of 256 MiB");
 }
@@ -63,10 +75,17 @@ fn a_server_that_pages_for_ever_is_named_and_not_flooded() {
             reply(
                 out,
                 200,
-                &list("Node", vec![healthy("n"); items].into(), &pages.fetch_add(step, Ordering::SeqCst).to_string()),
+                &list(
+                    "Node",
+                    vec![healthy("n"); items].into(),
+                    &pages.fetch_add(step, Ordering::SeqCst).to_string(),
+                ),
             )
         });
-        mock.gate("cluster --proof none --timeout 8s").run().exits(3).says("paging");
+        mock.gate("cluster --proof none --timeout 8s")
+            .run()
+            .exits(3)
+            .says("paging");
         assert!(mock.requests().len() <= 100, "{} requests", mock.requests().len());
     });
 }

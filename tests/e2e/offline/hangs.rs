@@ -23,7 +23,13 @@ fn is_alive(pid: &str) -> bool {
 /// The gate against a mock, inside a shell command in which it is `"$@"`.
 fn redirected(mock: &Mock, folder: &Path, script: &str) -> Run {
     let shell = Gate::new("bash").args("-c").arg(script).arg("bash").arg(binary());
-    shell.args(WAIT).config("/dev/null").arg("--server").arg(&mock.url).dir(folder).run()
+    shell
+        .args(WAIT)
+        .config("/dev/null")
+        .arg("--server")
+        .arg(&mock.url)
+        .dir(folder)
+        .run()
 }
 
 #[test]
@@ -64,9 +70,17 @@ fn a_trickling_body_ends_on_time() {
 fn one_stuck_request_leaves_time_for_the_next() {
     let is_first = AtomicBool::new(true);
     let mock = Mock::start(move |_, out| {
-        if is_first.swap(false, Ordering::SeqCst) { hang() } else { reply(out, 200, &healthy("n").to_string()) }
+        if is_first.swap(false, Ordering::SeqCst) {
+            hang()
+        } else {
+            reply(out, 200, &healthy("n").to_string())
+        }
     });
-    mock.gate(WAIT).args("--timeout 30s").run().exits(0).logs("no answer from");
+    mock.gate(WAIT)
+        .args("--timeout 30s")
+        .run()
+        .exits(0)
+        .logs("no answer from");
 }
 
 #[test]
@@ -88,7 +102,12 @@ fn a_plugin_that_hangs_is_ended_with_its_children() {
         sleep(0.3);
         assert!(!read(folder.path().join("pids")).split_whitespace().any(is_alive));
     };
-    started("").finish().exits(3).ends_at(2.0).says("exec plugin /bin/sh").never_says("MARKED");
+    started("")
+        .finish()
+        .exits(3)
+        .ends_at(2.0)
+        .says("exec plugin /bin/sh")
+        .never_says("MARKED");
     assert_ended();
     let running = started("--timeout 60s");
     running.child.signal(rustix::process::Signal::TERM);
@@ -109,7 +128,12 @@ fn a_kubeconfig_on_a_stuck_pipe_ends_on_time() {
             .ends_at(timeout)
             .says("kubeconfig pipe");
     });
-    gate(WAIT).config("/dev/zero").run().exits(3).ends_at(2.0).says("limit of 16 MiB");
+    gate(WAIT)
+        .config("/dev/zero")
+        .run()
+        .exits(3)
+        .ends_at(2.0)
+        .says("limit of 16 MiB");
 }
 
 #[test]
@@ -123,7 +147,9 @@ fn output_that_is_closed_full_or_never_read_does_not_change_the_verdict() {
         r#"mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=1 2>/dev/null; "$@" >&3 2>&3"#,
     ];
     each_at_once(
-        scripts.iter().flat_map(|script| [(script, "True", 0), (script, "False", 1)]),
+        scripts
+            .iter()
+            .flat_map(|script| [(script, "True", 0), (script, "False", 1)]),
         |(script, ready, code)| {
             redirected(&node(ready), tempfile::tempdir().unwrap().path(), script)
                 .exits(code)
@@ -137,24 +163,34 @@ fn progress_that_nobody_reads_does_not_hold_up_the_report() {
     let mock = Mock::always(200, with_conditions("n", &[("Ready", "False")]).to_string());
     let script =
         r#"mkfifo pipe; exec 3<>pipe; dd if=/dev/zero of=pipe oflag=nonblock bs=4096 2>/dev/null; exec "$@" 2>&3"#;
-    redirected(&mock, tempfile::tempdir().unwrap().path(), script).exits(1).ends_at(2.0).says("Ready=False");
+    redirected(&mock, tempfile::tempdir().unwrap().path(), script)
+        .exits(1)
+        .ends_at(2.0)
+        .says("Ready=False");
 }
 
 #[test]
 fn time_that_the_gate_spent_suspended_is_not_a_hold() {
-    each_at_once(["wait --node n", "wait --node n --critical-pods", "cluster"], |command| {
-        let node = healthy("n");
-        let mock = Mock::start(move |request, out| match request {
-            _ if request.contains("/pods") => reply(out, 200, &list("Pod", json!([]), "")),
-            _ if request.contains("/nodes/n") => reply(out, 200, &node.to_string()),
-            _ => reply(out, 200, &list("Node", json!([node]), "")),
-        });
-        let running = mock.gate(command).args("--proof none --stable-for 5s --timeout 9s").start().until("holding");
-        running.child.signal(rustix::process::Signal::STOP);
-        sleep(5.0);
-        running.child.signal(rustix::process::Signal::CONT);
-        running.finish().exits(1).says("overdue");
-    });
+    each_at_once(
+        ["wait --node n", "wait --node n --critical-pods", "cluster"],
+        |command| {
+            let node = healthy("n");
+            let mock = Mock::start(move |request, out| match request {
+                _ if request.contains("/pods") => reply(out, 200, &list("Pod", json!([]), "")),
+                _ if request.contains("/nodes/n") => reply(out, 200, &node.to_string()),
+                _ => reply(out, 200, &list("Node", json!([node]), "")),
+            });
+            let running = mock
+                .gate(command)
+                .args("--proof none --stable-for 5s --timeout 9s")
+                .start()
+                .until("holding");
+            running.child.signal(rustix::process::Signal::STOP);
+            sleep(5.0);
+            running.child.signal(rustix::process::Signal::CONT);
+            running.finish().exits(1).says("overdue");
+        },
+    );
 }
 
 #[test]
@@ -173,7 +209,12 @@ fn a_renewal_from_while_the_gate_was_suspended_in_a_reading_is_no_proof() {
         reply(out, 200, &healthy("n").to_string())
     });
     let running = mock.gate(WAIT).args("--proof lease --timeout 18s").start();
-    let node_readings = || mock.requests().iter().filter(|(_, head)| head.contains("/nodes/n")).count();
+    let node_readings = || {
+        mock.requests()
+            .iter()
+            .filter(|(_, head)| head.contains("/nodes/n"))
+            .count()
+    };
     eventually("the second reading of the Node", || node_readings() == 2);
     running.child.signal(rustix::process::Signal::STOP);
     sleep(12.0);

@@ -46,9 +46,21 @@ fn a_reply_that_is_not_what_was_asked_for_is_neither_presence_nor_absence() {
 #[test]
 fn a_page_that_is_not_readyz_does_not_make_the_api_ready() {
     let mock = Mock::start(|head, out| {
-        reply(out, 200, &if head.contains("/readyz") { "<html>ok</html>".into() } else { healthy("n").to_string() })
+        reply(
+            out,
+            200,
+            &if head.contains("/readyz") {
+                "<html>ok</html>".into()
+            } else {
+                healthy("n").to_string()
+            },
+        )
     });
-    mock.gate("wait --node n --api-ready").args(BRIEFLY).run().exits(3).says("not the answer of /readyz");
+    mock.gate("wait --node n --api-ready")
+        .args(BRIEFLY)
+        .run()
+        .exits(3)
+        .says("not the answer of /readyz");
 }
 
 #[test]
@@ -59,18 +71,29 @@ fn a_reply_past_the_size_limit_is_refused() {
             out.write_all(&[b' '; 65536])?;
         }
     });
-    mock.gate("wait --node n").args(BRIEFLY).run().exits(3).says("limit of 32 MiB");
+    mock.gate("wait --node n")
+        .args(BRIEFLY)
+        .run()
+        .exits(3)
+        .says("limit of 32 MiB");
 }
 
 #[test]
 fn headers_are_read_up_to_their_limit() {
-    each_at_once([(60, 0, "is healthy"), (200, 3, "head is too large")], |(kib, code, text)| {
-        let (filler, node) = ("x".repeat(kib << 10), healthy("n").to_string());
-        let mock = Mock::start(move |_, out| {
-            write!(out, "HTTP/1.1 200 OK\r\nfiller: {filler}\r\ncontent-length: {}\r\n\r\n{node}", node.len())
-        });
-        mock.gate("wait --node n").args(BRIEFLY).run().exits(code).says(text);
-    });
+    each_at_once(
+        [(60, 0, "is healthy"), (200, 3, "head is too large")],
+        |(kib, code, text)| {
+            let (filler, node) = ("x".repeat(kib << 10), healthy("n").to_string());
+            let mock = Mock::start(move |_, out| {
+                write!(
+                    out,
+                    "HTTP/1.1 200 OK\r\nfiller: {filler}\r\ncontent-length: {}\r\n\r\n{node}",
+                    node.len()
+                )
+            });
+            mock.gate("wait --node n").args(BRIEFLY).run().exits(code).says(text);
+        },
+    );
 }
 
 #[test]
@@ -78,17 +101,30 @@ fn retry_after_is_honoured_but_never_past_the_deadline() {
     let throttling = |status: u16, seconds: u64| {
         let count = AtomicUsize::new(0);
         Mock::start(move |_, out| match count.fetch_add(1, Ordering::SeqCst) {
-            0 => write!(out, "HTTP/1.1 {status} X\r\nretry-after: {seconds}\r\ncontent-length: 0\r\n\r\n"),
+            0 => write!(
+                out,
+                "HTTP/1.1 {status} X\r\nretry-after: {seconds}\r\ncontent-length: 0\r\n\r\n"
+            ),
             _ => reply(out, 200, &healthy("n").to_string()),
         })
     };
     each_at_once([429, 500, 503], |status| {
         let mock = throttling(status, 3);
-        mock.gate("wait --node n").args(AT_ONCE).run().exits(0).logs(&status.to_string());
+        mock.gate("wait --node n")
+            .args(AT_ONCE)
+            .run()
+            .exits(0)
+            .logs(&status.to_string());
         let requests = mock.requests();
         assert!(requests.len() == 2 && (requests[1].0 - requests[0].0).as_secs() >= 3);
     });
-    throttling(429, 4_000_000_000).gate("wait --node n").args(BRIEFLY).run().exits(3).ends_at(3.0).says("429");
+    throttling(429, 4_000_000_000)
+        .gate("wait --node n")
+        .args(BRIEFLY)
+        .run()
+        .exits(3)
+        .ends_at(3.0)
+        .says("429");
 }
 
 #[test]
@@ -113,7 +149,10 @@ fn a_watch_that_is_refused_broken_silent_or_lying_changes_no_verdict() {
                 (1..).try_for_each(|version| out.write_all(event(lie, version).as_bytes()).map(|()| sleep(0.02)))
             }
         });
-        mock.gate("wait --node n --proof none --stable-for 2s --timeout 5s").run().exits(code).never_says("restarted");
+        mock.gate("wait --node n --proof none --stable-for 2s --timeout 5s")
+            .run()
+            .exits(code)
+            .never_says("restarted");
         let requests = mock.requests();
         assert!(requests.iter().any(|(_, head)| head.contains("watch=true")));
         assert!(requests.len() <= 16, "{watch}: {} requests in 5s", requests.len());
@@ -124,9 +163,11 @@ fn a_watch_that_is_refused_broken_silent_or_lying_changes_no_verdict() {
 fn a_name_that_a_server_without_self_subject_review_only_denies_is_still_found() {
     let mock = Mock::start(|head, out| match head {
         _ if head.contains("selfsubjectreviews") => reply(out, 404, "404 page not found"),
-        _ if head.contains("daemonsets") => {
-            reply(out, 403, &json!({"kind": "Status", "message": "User \"system:node:n\" cannot get"}).to_string())
-        }
+        _ if head.contains("daemonsets") => reply(
+            out,
+            403,
+            &json!({"kind": "Status", "message": "User \"system:node:n\" cannot get"}).to_string(),
+        ),
         _ => reply(out, 200, &healthy("n").to_string()),
     });
     mock.gate("wait").args(AT_ONCE).run().exits(0).says("n is healthy");
@@ -147,7 +188,12 @@ fn a_stray_reply_does_not_settle_the_name() {
 #[test]
 fn a_servers_path_is_kept_even_with_an_at_sign() {
     let mock = Mock::always(200, healthy("n").to_string());
-    mock.gate("wait --node n").args(AT_ONCE).arg("--server").arg(format!("{}/a@127.0.0.1:1/", mock.url)).run().exits(0);
+    mock.gate("wait --node n")
+        .args(AT_ONCE)
+        .arg("--server")
+        .arg(format!("{}/a@127.0.0.1:1/", mock.url))
+        .run()
+        .exits(0);
     assert!(mock.requests()[0].1.starts_with("GET /a@127.0.0.1:1/api/v1/nodes/n"));
 }
 
@@ -159,7 +205,11 @@ fn a_node_that_fails_during_a_slow_list_of_pods_does_not_pass() {
             lists.fetch_add(1, Ordering::SeqCst);
             return reply(out, 200, &list("Pod", json!([]), ""));
         }
-        let ready = if lists.load(Ordering::SeqCst) == 0 { "True" } else { "False" };
+        let ready = if lists.load(Ordering::SeqCst) == 0 {
+            "True"
+        } else {
+            "False"
+        };
         reply(out, 200, &with_conditions("n", &[("Ready", ready)]).to_string())
     });
     mock.gate("wait --node n --critical-pods").args(BRIEFLY).run().exits(1);
@@ -169,7 +219,12 @@ fn a_node_that_fails_during_a_slow_list_of_pods_does_not_pass() {
 fn a_login_in_the_url_is_not_sent_in_the_clear() {
     let mock = Mock::always(200, healthy("n").to_string());
     let server = mock.url.replace("://", "://user:MARKED@");
-    mock.gate("wait --node n").args(AT_ONCE).arg("--server").arg(server).run().exits(0);
+    mock.gate("wait --node n")
+        .args(AT_ONCE)
+        .arg("--server")
+        .arg(server)
+        .run()
+        .exits(0);
     assert!(!mock.requests()[0].1.to_lowercase().contains("authorization"));
 }
 
@@ -188,5 +243,11 @@ fn a_costly_list_of_pods_is_asked_for_less_often_however_much_the_node_changes()
         _ => reply(out, 200, &with_conditions("n", &[("Ready", "False")]).to_string()),
     });
     mock.gate("wait --node n --critical-pods --timeout 6s").run().exits(1);
-    assert!(mock.requests().iter().filter(|(_, request)| request.contains("/pods")).count() <= 2);
+    assert!(
+        mock.requests()
+            .iter()
+            .filter(|(_, request)| request.contains("/pods"))
+            .count()
+            <= 2
+    );
 }

@@ -16,7 +16,10 @@ fn wrong_usage_is_exit_2_and_names_the_cause() {
         ("wait --timeout 1e30", "--timeout"),
         ("wait --timeout 500years", "longer than a year"),
         ("wait --timeout 10 --stable-for 10s", "not below"),
-        ("wait --timeout 18446744073709551615s1000000000ns", "expected a duration"),
+        (
+            "wait --timeout 18446744073709551615s1000000000ns",
+            "expected a duration",
+        ),
         ("wait --block-taint a=b:NoSchedule", "only the taint's key"),
         ("wait --server https://user:MARKED/MARKED@host", "not a URL"),
         ("wait --node a/../b", "not a Node name"),
@@ -48,11 +51,26 @@ fn wrong_usage_is_exit_2_and_names_the_cause() {
         ("post-start --timeout 10 --stable-for 10", "not below"),
         ("deregister --proof none", "possible values"),
     ] {
-        gate(arguments).config("/dev/null").run().exits(2).logs(cause).never_says("MARKED");
+        gate(arguments)
+            .config("/dev/null")
+            .run()
+            .exits(2)
+            .logs(cause)
+            .never_says("MARKED");
     }
-    gate("wait").config("---\ntoken: MARKED").run().exits(2).logs("give its path").never_says("MARKED");
+    gate("wait")
+        .config("---\ntoken: MARKED")
+        .run()
+        .exits(2)
+        .logs("give its path")
+        .never_says("MARKED");
     gate("check").arg("token: MARKED\n").run().exits(2).never_says("MARKED");
-    gate("wait").config("/dev/null").env("NODE_NAME", "a b").run().exits(2).logs("NODE_NAME");
+    gate("wait")
+        .config("/dev/null")
+        .env("NODE_NAME", "a b")
+        .run()
+        .exits(2)
+        .logs("NODE_NAME");
 }
 
 #[test]
@@ -64,15 +82,26 @@ fn a_missing_kubeconfig_is_exit_3_at_the_deadline() {
         .ends_at(1.5)
         .says("/no/such/file")
         .json();
-    assert_eq!((&report["verdict"], &report["findings"][0]["state"]), (&"unknown".into(), &"unknown".into()));
+    assert_eq!(
+        (&report["verdict"], &report["findings"][0]["state"]),
+        (&"unknown".into(), &"unknown".into())
+    );
 }
 
 #[test]
 fn warn_only_changes_the_exit_code_and_not_the_report() {
-    let report =
-        unhealthy().gate("wait --node N --timeout 2 --warn-only -o json").run().exits(0).logs("--warn-only").json();
+    let report = unhealthy()
+        .gate("wait --node N --timeout 2 --warn-only -o json")
+        .run()
+        .exits(0)
+        .logs("--warn-only")
+        .json();
     assert_eq!((&report["verdict"], &report["node"]), (&"fail".into(), &"n".into()));
-    gate("wait --timeout 1 --warn-only").config("/no/such/file").run().exits(0).says("could not be judged");
+    gate("wait --timeout 1 --warn-only")
+        .config("/no/such/file")
+        .run()
+        .exits(0)
+        .says("could not be judged");
 }
 
 #[test]
@@ -83,25 +112,41 @@ fn progress_is_logged_when_it_changes_and_quiet_drops_it() {
         .exits(1)
         .assert(|run| run.stderr.lines().count() == 1, "one line")
         .logs("Z n: waiting: Ready=False");
-    mock.gate("wait --node n --timeout 2 -q").run().exits(1).assert(|run| run.stderr.is_empty(), "silence");
+    mock.gate("wait --node n --timeout 2 -q")
+        .run()
+        .exits(1)
+        .assert(|run| run.stderr.is_empty(), "silence");
 }
 
 #[test]
 fn the_bypass_file_opens_the_gate_before_or_during_a_stuck_request() {
     let (mock, folder) = (Mock::start(|_, _| hang()), tempfile::tempdir().unwrap());
     let file = folder.path().join("bypass");
-    let running = mock.gate("wait --node n --timeout 4 -o json").arg("--bypass-file").arg(&file).start();
+    let running = mock
+        .gate("wait --node n --timeout 4 -o json")
+        .arg("--bypass-file")
+        .arg(&file)
+        .start();
     eventually("a request", || mock.requests().len() == 1);
     write(&file, "");
     assert_eq!(running.finish().exits(0).json()["verdict"], "bypassed");
-    mock.gate("deregister --node n").arg("--bypass-file").arg(&file).run().exits(0).says("bypassed").says("s old");
+    mock.gate("deregister --node n")
+        .arg("--bypass-file")
+        .arg(&file)
+        .run()
+        .exits(0)
+        .says("bypassed")
+        .says("s old");
     assert_eq!(mock.requests().len(), 1);
 }
 
 #[test]
 fn a_signal_prints_the_verdict_so_far_even_under_warn_only() {
     for signal in [Signal::INT, Signal::TERM, Signal::QUIT] {
-        let running = unhealthy().gate("wait --node n --warn-only").start().until("Ready=False");
+        let running = unhealthy()
+            .gate("wait --node n --warn-only")
+            .start()
+            .until("Ready=False");
         running.child.signal(signal);
         running.finish().exits(128 + signal.as_raw()).says("n is not healthy");
     }
@@ -109,10 +154,15 @@ fn a_signal_prints_the_verdict_so_far_even_under_warn_only() {
 
 #[test]
 fn a_signal_during_the_hold_is_not_a_pass() {
-    let running =
-        Mock::always(200, healthy("n").to_string()).gate("wait --node n --proof none -o json").start().until("holding");
+    let running = Mock::always(200, healthy("n").to_string())
+        .gate("wait --node n --proof none -o json")
+        .start()
+        .until("holding");
     running.child.signal(Signal::TERM);
-    assert_eq!(running.finish().exits(143).never_says("--timeout").json()["verdict"], "fail");
+    assert_eq!(
+        running.finish().exits(143).never_says("--timeout").json()["verdict"],
+        "fail"
+    );
 }
 
 #[test]
@@ -134,9 +184,20 @@ fn a_hangup_ends_the_wait_unless_it_runs_under_nohup() {
 fn the_manual_covers_every_flag() {
     let manual = read(repository("docs/commands.md"));
     let is_apart = |c: char| !c.is_ascii_lowercase() && c != '-';
-    let first_cells = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split(" | ").next());
+    let first_cells = manual
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split(" | ").next());
     let documented: Vec<&str> = first_cells.flat_map(|cell| cell.split(is_apart)).collect();
-    for command in ["pre-stop", "post-start", "reset", "wait", "check", "can-stop", "cluster", "deregister"] {
+    for command in [
+        "pre-stop",
+        "post-start",
+        "reset",
+        "wait",
+        "check",
+        "can-stop",
+        "cluster",
+        "deregister",
+    ] {
         let help = gate(command).arg("--help").run().exits(0).stdout;
         let flags = help.split(is_apart).filter(|word| word.starts_with("--"));
         for flag in flags.filter(|flag| *flag != "--help") {

@@ -34,8 +34,15 @@ fn roll(rig: &Rig, update: &str, post_start_timeout: &str) -> (Run, usize) {
     let folder = Path::new(FOLDER);
     let python = shell("/", "command -v python3");
     let host = |name: &str| {
-        let on_node = format!("exec {} {name} {} \"$@\"", repository("tests/rig/on-node").display(), python.trim());
-        format!("{name} ansible_python_interpreter={}", write_script(folder.join(name), &on_node).display())
+        let on_node = format!(
+            "exec {} {name} {} \"$@\"",
+            repository("tests/rig/on-node").display(),
+            python.trim()
+        );
+        format!(
+            "{name} ansible_python_interpreter={}",
+            write_script(folder.join(name), &on_node).display()
+        )
     };
     let [control, w1, w2] = NODES.map(host);
     let inventory = format!("[control_plane]\n{control}\n[workers]\n{w1}\n{w2}");
@@ -48,7 +55,13 @@ fn roll(rig: &Rig, update: &str, post_start_timeout: &str) -> (Run, usize) {
 
     let ((counted, counts), api) = (mpsc::channel(), rig.api.clone());
     let counting = Repeating::every(0.1, move || counted.send(serving(&api, WEB)).unwrap());
-    let run = playbook(folder, &repository("templates/ansible/rolling-update.yml"), &inventory, &variables).run();
+    let run = playbook(
+        folder,
+        &repository("templates/ansible/rolling-update.yml"),
+        &inventory,
+        &variables,
+    )
+    .run();
     drop(counting);
     (run, counts.iter().min().unwrap())
 }
@@ -67,10 +80,18 @@ fn a_healthy_rollout_reboots_every_node_and_keeps_the_disruption_budget_througho
         run.exits(0).says("Run node-gate cluster");
         assert_eq!(fewest, 2);
         // A pod that had only been restarted would keep its name.
-        assert!(rig.pods(WEB).iter().all(|pod| pods.iter().all(|old| old.name != pod.name)));
+        assert!(
+            rig.pods(WEB)
+                .iter()
+                .all(|pod| pods.iter().all(|old| old.name != pod.name))
+        );
         assert!(boot_ids(&rig).iter().all(|boot| !boots.contains(boot)));
         for host in NODES.map(|name| rig.host(name)) {
-            assert!(!host.is_cordoned() && host.annotation("node-gate/record").is_none(), "{}", host.name);
+            assert!(
+                !host.is_cordoned() && host.annotation("node-gate/record").is_none(),
+                "{}",
+                host.name
+            );
         }
     });
 }
@@ -86,7 +107,10 @@ fn a_bad_update_halts_at_the_first_node_which_stays_ready_cordoned_and_empty() {
         let (run, fewest) = roll(&rig, update, "20s");
         let (task, message) = failure(&run.exits(2));
         assert_eq!(task, "node_gate : Run node-gate post-start");
-        assert!(message.starts_with("control is not healthy") && message.contains("node-gate-canary"), "{message}");
+        assert!(
+            message.starts_with("control is not healthy") && message.contains("node-gate-canary"),
+            "{message}"
+        );
 
         let control = rig.host("control");
         assert_eq!(rig.ready("control")["status"], "True");

@@ -20,9 +20,14 @@ fn it_ends_on_sigterm_returns_despite_any_taint_and_is_ready_only_with_dns() {
         eventually("its replacement fails to resolve a name", || {
             let events = rig.kubectl("get events --namespace kube-system");
             let is_its_own = |event: &str| {
-                worker.pods(CANARY).iter().any(|pod| event.contains(&pod.name.replace("kube-system/", "pod/")))
+                worker
+                    .pods(CANARY)
+                    .iter()
+                    .any(|pod| event.contains(&pod.name.replace("kube-system/", "pod/")))
             };
-            events.lines().any(|event| event.contains("Startup probe failed") && is_its_own(event))
+            events
+                .lines()
+                .any(|event| event.contains("Startup probe failed") && is_its_own(event))
         });
         assert!(!worker.pods(CANARY)[0].is_serving);
 

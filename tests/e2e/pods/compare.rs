@@ -29,7 +29,10 @@ fn a_restart_with_no_flags(host: Host) {
     host.gate("post-start").run().exits(0).lasts_at_least(15.0);
     assert_eq!(host.annotation(RECORD), None);
     let canaries = host.pods(CANARY);
-    assert!(matches!(&canaries[..], [new] if new.is_serving && new.name != old_canary.name), "{canaries:?}");
+    assert!(
+        matches!(&canaries[..], [new] if new.is_serving && new.name != old_canary.name),
+        "{canaries:?}"
+    );
     assert_eq!(host.pods("app=agent"), [agent]);
 }
 
@@ -56,7 +59,10 @@ fn lost_packets(host: Host) {
     host.inject(Fault::LostPackets);
     host.gate("post-start --stable-for 12s --timeout 90s").run().exits(0);
     let lost = host.lost_packets();
-    assert!(lost.len() == 2 && !lost.contains(&0), "each probe should have lost a packet: {lost:?}");
+    assert!(
+        lost.len() == 2 && !lost.contains(&0),
+        "each probe should have lost a packet: {lost:?}"
+    );
 }
 
 /// There is no canary here, since it could not become Ready without DNS.
@@ -81,11 +87,19 @@ fn seven_faults_that_leave_the_node_ready_fail_until_they_are_mended() {
     side_by_side(&[
         ("rebooted-without-plugin", a_reboot_without_the_cni_plugin),
         ("crash-looping", a_reboot_into_a_crash_loop),
-        ("without-proxy", |host| fails_until_mended(host, Fault::NoKubeProxy, "Service network", &[])),
-        ("cut-off", |host| fails_until_mended(host, Fault::UnreachablePeers, "DNS", &["Service network"])),
+        ("without-proxy", |host| {
+            fails_until_mended(host, Fault::NoKubeProxy, "Service network", &[])
+        }),
+        ("cut-off", |host| {
+            fails_until_mended(host, Fault::UnreachablePeers, "DNS", &["Service network"])
+        }),
         ("without-runc", |host| only_the_canary_shows(host, Fault::FailingRunc)),
-        ("without-plugin", |host| only_the_canary_shows(host, Fault::MissingCniPlugin)),
-        ("not-forwarding", |host| only_the_canary_shows(host, Fault::DroppedForwarding)),
+        ("without-plugin", |host| {
+            only_the_canary_shows(host, Fault::MissingCniPlugin)
+        }),
+        ("not-forwarding", |host| {
+            only_the_canary_shows(host, Fault::DroppedForwarding)
+        }),
     ]);
 }
 
@@ -101,13 +115,21 @@ fn a_reboot_without_the_cni_plugin(host: Host) {
 
 fn a_reboot_into_a_crash_loop(host: Host) {
     // Between two starts the kubelet gives either reason, each for many seconds.
-    let has_reason = |run: &Run| ["CrashLoopBackOff", "Error"].iter().any(|reason| run.summary().contains(reason));
+    let has_reason = |run: &Run| {
+        ["CrashLoopBackOff", "Error"]
+            .iter()
+            .any(|reason| run.summary().contains(reason))
+    };
     pre_stop(host);
     host.break_workload("agent");
     host.reboot();
     let runs = [fails(host, FAILING), fails_again(host)].map(|run| run.blames("daemonset/default/agent"));
     // One deadline may fall in the instant for which the container runs.
-    assert!(runs.iter().any(has_reason), "no reason in {:?}", runs.each_ref().map(Run::summary));
+    assert!(
+        runs.iter().any(has_reason),
+        "no reason in {:?}",
+        runs.each_ref().map(Run::summary)
+    );
     host.mend_workload("agent");
     host.reboot();
     passes(host);
@@ -121,7 +143,9 @@ fn fails_until_mended(host: Host, fault: Fault, cause: &str, unharmed: &[&str]) 
     pre_stop(host);
     host.inject(fault);
     let is_fair = |run: &Run| !unharmed.iter().any(|other| run.summary().contains(other));
-    fails(host, FAILING).blames(cause).assert(is_fair, &format!("no blame on {unharmed:?}"));
+    fails(host, FAILING)
+        .blames(cause)
+        .assert(is_fair, &format!("no blame on {unharmed:?}"));
     host.mend(fault);
     passes(host);
 }
@@ -129,7 +153,10 @@ fn fails_until_mended(host: Host, fault: Fault, cause: &str, unharmed: &[&str]) 
 /// Gives each update a node of that name, with the canary and the DaemonSet `agent`. DNS is on a node apart.
 fn side_by_side(updates: &[Update]) {
     in_sandbox(|| {
-        let names: Vec<_> = ["resolver"].into_iter().chain(updates.iter().map(|(name, _)| *name)).collect();
+        let names: Vec<_> = ["resolver"]
+            .into_iter()
+            .chain(updates.iter().map(|(name, _)| *name))
+            .collect();
         let rig = Rig::start(&names);
         rig.add_canary();
         rig.add_daemon_set("agent");

@@ -35,7 +35,10 @@ fn a_budget_is_kept_and_the_node_is_uncordoned_only_by_a_pass() {
         let began = Instant::now();
         let running = worker.gate("post-start --stable-for 5s --timeout 90s").start();
         eventually("the cordon is lifted", || !worker.is_cordoned());
-        assert!(began.elapsed().as_secs() >= 5, "it was lifted before the hold could end");
+        assert!(
+            began.elapsed().as_secs() >= 5,
+            "it was lifted before the hold could end"
+        );
         running.finish().exits(0);
         assert_untouched(worker);
     });
@@ -50,7 +53,12 @@ fn a_budget_that_never_allows_it_is_named_and_our_cordon_is_lifted() {
         let running = worker.gate(DRAIN_BRIEFLY).start();
         eventually("it cordons", || worker.is_cordoned());
         // It stops waiting a little early, to have time to undo.
-        running.finish().exits(1).lasts_at_least(5.0).blames(&web[0].name).blames("never-down");
+        running
+            .finish()
+            .exits(1)
+            .lasts_at_least(5.0)
+            .blames(&web[0].name)
+            .blames("never-down");
         assert_eq!(worker.pods(WEB), web);
         assert_untouched(worker);
     });
@@ -70,7 +78,10 @@ fn a_node_that_the_update_broke_stays_cordoned_and_empty() {
         rig.cordon(worker.name, false);
         let lifted = Instant::now();
         eventually("it cordons again", || worker.is_cordoned());
-        assert!(lifted.elapsed().as_secs() < 5, "the next reading did not cordon it again");
+        assert!(
+            lifted.elapsed().as_secs() < 5,
+            "the next reading did not cordon it again"
+        );
 
         running.finish().exits(1).blames("canary");
         assert!(worker.is_cordoned() && worker.annotation(HALTED).is_some());
@@ -90,7 +101,11 @@ fn a_pod_with_no_controller_is_evicted_only_when_asked() {
             assert!(!worker.is_cordoned());
             sleep(0.1);
         }
-        running.finish().exits(1).blames("default/loner").says("--evict-unmanaged");
+        running
+            .finish()
+            .exits(1)
+            .blames("default/loner")
+            .says("--evict-unmanaged");
         assert_eq!(worker.pods("app"), before);
         assert_untouched(worker);
 
@@ -150,5 +165,8 @@ fn with_web_on_a_worker(replicas: usize, test: impl FnOnce(&Rig, Host)) {
 
 #[track_caller]
 fn assert_untouched(host: Host) {
-    assert_eq!((host.is_cordoned(), host.annotation(RECORD), host.annotation(HALTED)), (false, None, None));
+    assert_eq!(
+        (host.is_cordoned(), host.annotation(RECORD), host.annotation(HALTED)),
+        (false, None, None)
+    );
 }

@@ -12,7 +12,11 @@ fn with_no_flags_it_waits_for_a_starting_kubelet_and_holds() {
         let mut machine = Machine::prepared();
         let running = gate("wait").start().until("not registered");
         machine.restart_kubelet();
-        running.finish().exits(0).lasts_at_least(15.0).says("agents-0 is healthy and stayed so for 15s");
+        running
+            .finish()
+            .exits(0)
+            .lasts_at_least(15.0)
+            .says("agents-0 is healthy and stayed so for 15s");
     });
 }
 
@@ -21,8 +25,14 @@ fn with_no_flags_it_waits_for_a_starting_kubelet_and_holds() {
 fn a_kubelet_that_has_run_for_a_while_passes_on_the_first_reading() {
     in_sandbox(|| {
         let _machine = Machine::running();
-        gate("wait --proof lease --stable-for 0s --timeout 60s").run().exits(0).lasts_at_least(9.0);
-        gate("wait --stable-for 0s").run().exits(0).assert(|run| run.stderr.is_empty(), "no waiting");
+        gate("wait --proof lease --stable-for 0s --timeout 60s")
+            .run()
+            .exits(0)
+            .lasts_at_least(9.0);
+        gate("wait --stable-for 0s")
+            .run()
+            .exits(0)
+            .assert(|run| run.stderr.is_empty(), "no waiting");
     });
 }
 
@@ -44,10 +54,19 @@ fn a_killed_or_suspended_kubelet_fails_though_ready_reads_true() {
         let mut machine = Machine::running();
         machine.kubelet.as_ref().unwrap().signal(Signal::STOP);
         sleep(0.5);
-        gate("wait --stable-for 0s --timeout 3s").run().exits(1).says("suspended");
+        gate("wait --stable-for 0s --timeout 3s")
+            .run()
+            .exits(1)
+            .says("suspended");
         machine.kubelet = None;
-        gate("wait --stable-for 0s --timeout 3s").run().exits(1).says("no kubelet runs here");
-        gate("wait --stable-for 0s --timeout 12s --proof lease").run().exits(1).says("Lease");
+        gate("wait --stable-for 0s --timeout 3s")
+            .run()
+            .exits(1)
+            .says("no kubelet runs here");
+        gate("wait --stable-for 0s --timeout 12s --proof lease")
+            .run()
+            .exits(1)
+            .says("Lease");
         assert_eq!(machine.cluster.ready(NODE)["status"], "True");
     });
 }
@@ -79,7 +98,10 @@ fn a_restart_without_the_runtime_fails() {
         let mut machine = Machine::running();
         (machine.kubelet, machine.containerd) = (None, None);
         machine.restart_kubelet();
-        gate("wait --stable-for 0s --timeout 8s").run().exits(1).says("no kubelet runs here");
+        gate("wait --stable-for 0s --timeout 8s")
+            .run()
+            .exits(1)
+            .says("no kubelet runs here");
     });
 }
 
@@ -103,7 +125,10 @@ fn a_runtime_killed_just_before_the_gate_starts_fails_within_the_default_hold() 
     in_sandbox(|| {
         let mut machine = Machine::running();
         machine.containerd = None;
-        gate("wait --timeout 30s").run().exits(1).logs("the container runtime does not answer");
+        gate("wait --timeout 30s")
+            .run()
+            .exits(1)
+            .logs("the container runtime does not answer");
     });
 }
 
@@ -127,8 +152,13 @@ fn another_machines_boot_id_fails() {
             .says("--proof lease");
         machine.kubelet.as_ref().unwrap().signal(Signal::STOP);
         sleep(0.5);
-        machine.cluster.patch(NODE, json!({"status": {"nodeInfo": {"bootID": "another"}}}));
-        gate("wait --stable-for 0s --timeout 3s").run().exits(1).says("the Node has another");
+        machine
+            .cluster
+            .patch(NODE, json!({"status": {"nodeInfo": {"bootID": "another"}}}));
+        gate("wait --stable-for 0s --timeout 3s")
+            .run()
+            .exits(1)
+            .says("the Node has another");
     });
 }
 
@@ -143,11 +173,20 @@ fn without_root_the_lease_stands_in_for_the_process() {
                 .args("--reuid 65534 --regid 65534 --clear-groups /run/node-gate wait --stable-for 0s")
         };
         shell("/", "chmod 600 /etc/kubernetes/kubelet.conf");
-        unprivileged().args("--timeout 2s").run().exits(3).says("permission denied").says("run as root");
+        unprivileged()
+            .args("--timeout 2s")
+            .run()
+            .exits(3)
+            .says("permission denied")
+            .says("run as root");
         shell(&machine.cluster.dir, "chmod -R a+rX . /etc/kubernetes");
         unprivileged().args("--timeout 60s").run().exits(0).logs("Lease");
         machine.kubelet = None;
-        unprivileged().args("--timeout 2s").run().exits(1).says("no kubelet runs here");
+        unprivileged()
+            .args("--timeout 2s")
+            .run()
+            .exits(1)
+            .says("no kubelet runs here");
     });
 }
 
@@ -156,18 +195,36 @@ fn without_root_the_lease_stands_in_for_the_process() {
 fn the_kubeconfig_and_the_name_are_found_in_the_documented_order() {
     in_sandbox(|| {
         let cluster = Cluster::start();
-        ["sandbox", "k3s", "kubeadm"].into_iter().for_each(|name| cluster.create(healthy(name)));
+        ["sandbox", "k3s", "kubeadm"]
+            .into_iter()
+            .for_each(|name| cluster.create(healthy(name)));
         let wait = || gate("wait").args(AT_ONCE);
-        wait().args("--timeout 2s").run().exits(3).says("no kubeconfig found").says("kubectl get csr");
+        wait()
+            .args("--timeout 2s")
+            .run()
+            .exits(3)
+            .says("no kubeconfig found")
+            .says("kubectl get csr");
 
-        write("/var/run/secrets/kubernetes.io/serviceaccount/ca.crt", read(cluster.dir.join("ca.crt")));
-        write("/var/run/secrets/kubernetes.io/serviceaccount/token", cluster::ADMIN_TOKEN);
-        let in_pod =
-            wait().env("KUBERNETES_SERVICE_HOST", "127.0.0.1").env("KUBERNETES_SERVICE_PORT", cluster.port.to_string());
+        write(
+            "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt",
+            read(cluster.dir.join("ca.crt")),
+        );
+        write(
+            "/var/run/secrets/kubernetes.io/serviceaccount/token",
+            cluster::ADMIN_TOKEN,
+        );
+        let in_pod = wait()
+            .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+            .env("KUBERNETES_SERVICE_PORT", cluster.port.to_string());
         in_pod.run().exits(0).says("sandbox is healthy");
 
         write("/run/home/.kube/config", read(cluster.admin_config()));
-        wait().env("HOME", "/run/home").run().exits(0).says("sandbox is healthy");
+        wait()
+            .env("HOME", "/run/home")
+            .run()
+            .exits(0)
+            .says("sandbox is healthy");
 
         let late = wait().start().until("no kubeconfig found");
         write("/etc/kubernetes/kubelet.conf", read(cluster.kubelet_config("kubeadm")));
@@ -189,10 +246,21 @@ fn the_kubeconfig_and_the_name_are_found_in_the_documented_order() {
             wait().run().exits(0).says(&format!("{name} is healthy"));
         }
 
-        write("/var/lib/rancher/k3s/agent/kubelet.kubeconfig", read(cluster.kubelet_config("k3s")));
+        write(
+            "/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
+            read(cluster.kubelet_config("k3s")),
+        );
         wait().env("HOME", "/run/home").run().exits(0).says("k3s is healthy");
-        wait().config(cluster.admin_config()).run().exits(0).says("k3s is healthy");
-        wait().env("KUBECONFIG", cluster.kubelet_config("kubeadm")).run().exits(0).says("kubeadm is healthy");
+        wait()
+            .config(cluster.admin_config())
+            .run()
+            .exits(0)
+            .says("k3s is healthy");
+        wait()
+            .env("KUBECONFIG", cluster.kubelet_config("kubeadm"))
+            .run()
+            .exits(0)
+            .says("kubeadm is healthy");
         gate("can-stop --timeout 2s").run().exits(3).says("no kubeconfig found");
     });
 }
@@ -203,11 +271,19 @@ fn deregister_doubts_a_name_that_it_guessed() {
     in_sandbox(|| {
         let cluster = Cluster::start();
         let deregister = |config| gate("deregister --timeout 2s").config(config).run();
-        deregister(cluster.admin_config()).exits(0).says("guessed from the host name");
+        deregister(cluster.admin_config())
+            .exits(0)
+            .says("guessed from the host name");
         cluster.create(node::on_this_machine(healthy("true-name"), &node::listener()));
         deregister(cluster.admin_config()).exits(1).says("--node true-name");
-        deregister(cluster.role_config("deregister")).exits(0).says("guessed from the host name");
-        gate("deregister --node another").config(cluster.admin_config()).run().exits(0).says("it has no Node");
+        deregister(cluster.role_config("deregister"))
+            .exits(0)
+            .says("guessed from the host name");
+        gate("deregister --node another")
+            .config(cluster.admin_config())
+            .run()
+            .exits(0)
+            .says("it has no Node");
     });
 }
 
@@ -219,14 +295,20 @@ fn a_name_that_was_deregistered_comes_back_schedulable() {
         let mut machine = Machine::running();
         let config = machine.cluster.role_config("deregister");
         let deregister = || gate("deregister --timeout 4s").config(&config).run();
-        let wait = |timeout: &str| gate("wait --require-schedulable --stable-for 0s --timeout").arg(timeout).run();
+        let wait = |timeout: &str| {
+            gate("wait --require-schedulable --stable-for 0s --timeout")
+                .arg(timeout)
+                .run()
+        };
         machine.cluster.cordon(NODE, true);
         machine.restart_kubelet();
         machine.await_kubelet();
         wait("4s").exits(1).says("kubectl uncordon agents-0");
         deregister().exits(1).says("still runs here");
         machine.kubelet = None;
-        deregister().exits(0).says("agents-0 is deregistered: its Node was deleted");
+        deregister()
+            .exits(0)
+            .says("agents-0 is deregistered: its Node was deleted");
         machine.restart_kubelet();
         wait("60s").exits(0);
     });

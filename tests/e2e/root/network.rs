@@ -14,33 +14,69 @@ fn the_gate_takes_a_proxy_exactly_when_kubectl_does() {
         cluster.create(healthy("n"));
         let _direct = Relay::on(TcpListener::bind("192.0.2.10:6443").unwrap(), cluster.port, Mode::Open);
         let proxy = Relay::on(TcpListener::bind("127.0.0.1:3128").unwrap(), cluster.port, Mode::Proxy);
-        let loopback = [format!("127.0.0.1:{}", cluster.port), format!("localhost:{}", cluster.port)];
+        let loopback = [
+            format!("127.0.0.1:{}", cluster.port),
+            format!("localhost:{}", cluster.port),
+        ];
         let mut cases = Vec::new();
         for server in ["api.a.test:6443", "192.0.2.10:6443"] {
             let lists = "|*|localhost,*|a.test|.a.test|*.a.test|.api.a.test|API.A.TEST|pi.a.test|a.test:6443|a.test:443| x , a.test ,|,|192.0.2.10|192.0.2.1\
                 |192.0.2.10:6443|192.0.2.10:1|192.0.2.0/24|192.0.2.77/24|192.0.3.0/24|::/0|2.10|192.0.2.*|x a.test|https://api.a.test";
-            cases.extend(
-                lists
-                    .split('|')
-                    .map(|list| (server, "", vec![("HTTPS_PROXY", "http://127.0.0.1:3128"), ("NO_PROXY", list)])),
-            );
+            cases.extend(lists.split('|').map(|list| {
+                (
+                    server,
+                    "",
+                    vec![("HTTPS_PROXY", "http://127.0.0.1:3128"), ("NO_PROXY", list)],
+                )
+            }));
         }
         let name = "api.a.test:6443";
         cases.extend([
             (name, "", vec![("https_proxy", "127.0.0.1:3128")]),
-            (name, "", vec![("HTTPS_PROXY", "localhost:3128"), ("https_proxy", "127.0.0.1:1")]),
-            (name, "", vec![("HTTPS_PROXY", ""), ("https_proxy", "socks5://127.0.0.1:3128")]),
-            (name, "", vec![("HTTPS_PROXY", "http://127.0.0.1:3128/"), ("no_proxy", "a.test")]),
-            (name, "", vec![("HTTPS_PROXY", "http://127.0.0.1:3128"), ("NO_PROXY", "b.test"), ("no_proxy", "a.test")]),
-            (name, "", vec![("HTTP_PROXY", "127.0.0.1:3128"), ("ALL_PROXY", "127.0.0.1:3128")]),
-            (name, "http://127.0.0.1:3128", vec![("HTTPS_PROXY", "127.0.0.1:1"), ("NO_PROXY", "*")]),
+            (
+                name,
+                "",
+                vec![("HTTPS_PROXY", "localhost:3128"), ("https_proxy", "127.0.0.1:1")],
+            ),
+            (
+                name,
+                "",
+                vec![("HTTPS_PROXY", ""), ("https_proxy", "socks5://127.0.0.1:3128")],
+            ),
+            (
+                name,
+                "",
+                vec![("HTTPS_PROXY", "http://127.0.0.1:3128/"), ("no_proxy", "a.test")],
+            ),
+            (
+                name,
+                "",
+                vec![
+                    ("HTTPS_PROXY", "http://127.0.0.1:3128"),
+                    ("NO_PROXY", "b.test"),
+                    ("no_proxy", "a.test"),
+                ],
+            ),
+            (
+                name,
+                "",
+                vec![("HTTP_PROXY", "127.0.0.1:3128"), ("ALL_PROXY", "127.0.0.1:3128")],
+            ),
+            (
+                name,
+                "http://127.0.0.1:3128",
+                vec![("HTTPS_PROXY", "127.0.0.1:1"), ("NO_PROXY", "*")],
+            ),
             (&loopback[0], "", vec![("HTTPS_PROXY", "127.0.0.1:3128")]),
             (&loopback[1], "", vec![("HTTPS_PROXY", "127.0.0.1:3128")]),
             (&loopback[0], "http://127.0.0.1:3128", vec![]),
         ]);
         let config = |server: &str, proxy_url: &str| {
             let fields = json!({"server": format!("https://{server}"), "certificate-authority": "ca.crt", "proxy-url": proxy_url});
-            write(cluster.dir.join("proxied"), cluster.config_text(fields, json!({"token": ADMIN_TOKEN})))
+            write(
+                cluster.dir.join("proxied"),
+                cluster.config_text(fields, json!({"token": ADMIN_TOKEN})),
+            )
         };
         let kubectl = shell("/", "command -v kubectl");
         let mut proxied = 0;
@@ -48,13 +84,19 @@ fn the_gate_takes_a_proxy_exactly_when_kubectl_does() {
             let takes_proxy = |command: Gate| {
                 variables
                     .iter()
-                    .fold(command.config(config(server, proxy_url)), |command, (name, value)| command.env(name, value))
+                    .fold(command.config(config(server, proxy_url)), |command, (name, value)| {
+                        command.env(name, value)
+                    })
                     .run()
                     .exits(0);
                 !proxy.take_requests().is_empty()
             };
             let want = takes_proxy(Gate::bare(kubectl.trim()).args("get --raw /api/v1/nodes/n"));
-            assert_eq!(takes_proxy(gate("wait --node n").args(BRIEFLY)), want, "{server} {proxy_url} {variables:?}");
+            assert_eq!(
+                takes_proxy(gate("wait --node n").args(BRIEFLY)),
+                want,
+                "{server} {proxy_url} {variables:?}"
+            );
             proxied += usize::from(want);
         }
         assert!(proxied > 10 && cases.len() - proxied > 10);
@@ -69,7 +111,9 @@ fn the_gate_takes_a_proxy_exactly_when_kubectl_does() {
         };
         wait("user:MARKED%40@127.0.0.1:3128").exits(0);
         assert!(proxy.take_requests()[0].contains("Basic dXNlcjpNQVJLRURA"));
-        wait("user:MARKED@127.0.0.1:1").exits(3).says("through proxy http://127.0.0.1:1 from https_proxy");
+        wait("user:MARKED@127.0.0.1:1")
+            .exits(3)
+            .says("through proxy http://127.0.0.1:1 from https_proxy");
     });
 }
 
@@ -94,11 +138,19 @@ fn a_name_is_found_in_the_hosts_file_exactly_when_kubectl_finds_it() {
             write("/etc/hosts", hosts);
             let fields =
                 json!({"server": format!("https://{host}:{}", cluster.port), "certificate-authority": "ca.crt"});
-            let config = write(cluster.dir.join("named"), cluster.config_text(fields, json!({"token": ADMIN_TOKEN})));
-            for command in [Gate::new("kubectl").args("get --raw /api/v1/nodes/n"), gate("wait --node n").args(BRIEFLY)]
-            {
+            let config = write(
+                cluster.dir.join("named"),
+                cluster.config_text(fields, json!({"token": ADMIN_TOKEN})),
+            );
+            for command in [
+                Gate::new("kubectl").args("get --raw /api/v1/nodes/n"),
+                gate("wait --node n").args(BRIEFLY),
+            ] {
                 let command = command.config(&config).env("HTTPS_PROXY", "").env("https_proxy", "");
-                command.run().assert(|run| (run.code == Some(0)) == is_found, &format!("{is_found} for {hosts:?}"));
+                command.run().assert(
+                    |run| (run.code == Some(0)) == is_found,
+                    &format!("{is_found} for {hosts:?}"),
+                );
             }
         }
     });

@@ -9,8 +9,16 @@ fn the_binary_runs_in_an_empty_chroot() {
         cluster.create(healthy("n"));
         std::fs::copy(repository("dist/node-gate"), root.path().join("node-gate")).unwrap();
         let authority = json!({"certificate-authority-data": shell(&cluster.dir, "base64 ca.crt")});
-        write(root.path().join("config"), cluster.config_text(authority, json!({"token": cluster::ADMIN_TOKEN})));
-        let wait = || Gate::new("chroot").arg(root.path()).args("/node-gate wait --node n").config("/config");
+        write(
+            root.path().join("config"),
+            cluster.config_text(authority, json!({"token": cluster::ADMIN_TOKEN})),
+        );
+        let wait = || {
+            Gate::new("chroot")
+                .arg(root.path())
+                .args("/node-gate wait --node n")
+                .config("/config")
+        };
         wait().args(AT_ONCE).run().exits(0);
         wait().args("--timeout 2s").run().exits(3).says("/proc");
     });
@@ -21,10 +29,17 @@ fn the_binary_runs_in_an_empty_chroot() {
 fn the_deb_installs_gates_a_real_kubelet_and_is_removed() {
     in_sandbox(|| {
         let machine = Machine::running();
-        shell("/run", "mkdir upper work; mount -t overlay overlay -o lowerdir=/usr,upperdir=upper,workdir=work /usr");
+        shell(
+            "/run",
+            "mkdir upper work; mount -t overlay overlay -o lowerdir=/usr,upperdir=upper,workdir=work /usr",
+        );
         // Where /lib is not a link into /usr, the unit would land on the real machine.
         assert!(std::fs::canonicalize("/lib").unwrap().starts_with("/usr"));
-        Gate::new("dpkg").args("--no-triggers --path-include=* --install").arg(package("deb")).run().exits(0);
+        Gate::new("dpkg")
+            .args("--no-triggers --path-include=* --install")
+            .arg(package("deb"))
+            .run()
+            .exits(0);
         let installed = |arguments: &str| Gate::bare("/usr/bin/node-gate").args(arguments).dir("/").run().exits(0);
         let record =
             || machine.cluster.node(kubelet::NODE).unwrap()["metadata"]["annotations"]["node-gate/record"].clone();
@@ -34,18 +49,36 @@ fn the_deb_installs_gates_a_real_kubelet_and_is_removed() {
         installed("post-start --stable-for 0s").says("agents-0 is healthy");
         assert!(record().is_null());
 
-        shell("/usr/share/man/man1", "ls node-gate.1.gz node-gate-{wait,pre-stop,post-start,reset}.1.gz");
+        shell(
+            "/usr/share/man/man1",
+            "ls node-gate.1.gz node-gate-{wait,pre-stop,post-start,reset}.1.gz",
+        );
         for completions in [
             "bash-completion/completions/node-gate",
             "zsh/vendor-completions/_node-gate",
             "fish/vendor_completions.d/node-gate.fish",
         ] {
-            assert!(read(format!("/usr/share/{completions}")).contains("post-start"), "{completions}");
+            assert!(
+                read(format!("/usr/share/{completions}")).contains("post-start"),
+                "{completions}"
+            );
         }
-        shell("/usr/share/node-gate", "ls canary.yaml rbac/update.yaml systemd/node-gate.service.d/{k3s,compare}.conf");
+        shell(
+            "/usr/share/node-gate",
+            "ls canary.yaml rbac/update.yaml systemd/node-gate.service.d/{k3s,compare}.conf",
+        );
         let units = "/lib/systemd/system/node-gate{.service,-record.service,-reboot.service,-reboot.timer}";
         shell("/", &format!("systemd-analyze verify --recursive-errors=no {units}"));
-        assert_eq!(shell("/", &format!("grep -rl /usr/local {units} /usr/share/node-gate || test $? = 1")), "");
-        shell("/", "dpkg --no-triggers --remove node-gate; test ! -e /usr/bin/node-gate");
+        assert_eq!(
+            shell(
+                "/",
+                &format!("grep -rl /usr/local {units} /usr/share/node-gate || test $? = 1")
+            ),
+            ""
+        );
+        shell(
+            "/",
+            "dpkg --no-triggers --remove node-gate; test ! -e /usr/bin/node-gate",
+        );
     });
 }

@@ -16,7 +16,12 @@ fn every_unit_and_drop_in_verifies() {
         write_unit("kubelet.service", "[Service]\nExecStart=/bin/true\n");
         shell(repository("templates/systemd"), &format!("cp -R . {UNITS}"));
         let units = shell(UNITS, "find $PWD -maxdepth 1 -type f");
-        let verify = || Gate::new("systemd-analyze").args("verify --recursive-errors=no").args(&units).run();
+        let verify = || {
+            Gate::new("systemd-analyze")
+                .args("verify --recursive-errors=no")
+                .args(&units)
+                .run()
+        };
         verify().exits(0).never_says("node-gate");
         write_unit("node-gate.service.d/typo.conf", "[Unit]\nPratOf=a.service\n");
         verify().logs("PratOf");

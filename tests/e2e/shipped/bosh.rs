@@ -12,7 +12,12 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 fn the_staged_release_runs_pre_stop_and_post_start_outside_the_checkout() {
     in_sandbox(|| {
         let release = tempfile::tempdir().unwrap();
-        Gate::new("cp").arg("-RT").arg(repository("dist/bosh-release")).arg(release.path()).run().exits(0);
+        Gate::new("cp")
+            .arg("-RT")
+            .arg(repository("dist/bosh-release"))
+            .arg(release.path())
+            .run()
+            .exits(0);
         compile_package(release.path(), &release.path().join("src"));
         let properties = "{pre_stop: {drain: true}, post_start: {proof: none, stable_for: 0, timeout: 30}}";
         render_from(release.path(), properties, Path::new(JOB), false).exits(0);
@@ -23,7 +28,10 @@ fn the_staged_release_runs_pre_stop_and_post_start_outside_the_checkout() {
         write(K3S_KUBELET_CONFIG, read(cluster.kubelet_config("staged")));
         let marks = || {
             let node = cluster.node("staged").unwrap();
-            [node["metadata"]["annotations"]["node-gate/record"].is_string(), node["spec"]["unschedulable"] == true]
+            [
+                node["metadata"]["annotations"]["node-gate/record"].is_string(),
+                node["spec"]["unschedulable"] == true,
+            ]
         };
         pre_stop(Stop::Update).dir("/").run().exits(0);
         assert_eq!(marks(), [true; 2]);
@@ -43,15 +51,30 @@ fn publish(bosh: Option<&str>) -> (Run, TempDir) {
         .run()
         .exits(0);
     write_script(file("scripts/build"), "echo program >dist/node-gate");
-    write_script(file("scripts/dist"), "mkdir -p dist/packages; echo package >dist/packages/node-gate.deb");
-    write(file(&format!("dist/node-gate-boshrelease-{VERSION}.tgz")), "from an earlier build");
+    write_script(
+        file("scripts/dist"),
+        "mkdir -p dist/packages; echo package >dist/packages/node-gate.deb",
+    );
+    write(
+        file(&format!("dist/node-gate-boshrelease-{VERSION}.tgz")),
+        "from an earlier build",
+    );
     write_script(file("bin/gh"), "echo gh \"$@\"");
     if let Some(bosh) = bosh {
         write_script(file("bin/bosh"), bosh);
     }
     // Nothing else is on PATH, so that a real bosh or gh cannot be reached.
-    shell(file("bin"), "ln -s $(type -P bash cp dirname install mkdir mv rm sed sha256sum) .");
-    (Gate::bare(file("scripts/publish")).arg(format!("v{VERSION}")).env("PATH", file("bin")).run(), copy)
+    shell(
+        file("bin"),
+        "ln -s $(type -P bash cp dirname install mkdir mv rm sed sha256sum) .",
+    );
+    (
+        Gate::bare(file("scripts/publish"))
+            .arg(format!("v{VERSION}"))
+            .env("PATH", file("bin"))
+            .run(),
+        copy,
+    )
 }
 
 #[test]
@@ -59,10 +82,18 @@ fn publish(bosh: Option<&str>) -> (Run, TempDir) {
 fn a_release_is_published_with_the_bosh_tarball_or_not_at_all() {
     publish(None).0.exits(1).logs("missing: bosh").never_says("gh release");
     publish(Some("exit 7")).0.exits(7).never_says("gh release");
-    publish(Some("exit 0")).0.exits(1).logs("bosh made no").never_says("gh release");
+    publish(Some("exit 0"))
+        .0
+        .exits(1)
+        .logs("bosh made no")
+        .never_says("gh release");
 
     let tarball = format!("node-gate-boshrelease-{VERSION}.tgz");
-    let (run, copy) = publish(Some(r#"until [ "$1" = --tarball ]; do shift; done; echo release >"$2""#));
-    run.exits(0).says(&format!("gh release create v{VERSION}")).says(&format!("dist/packages/{tarball}"));
+    let (run, copy) = publish(Some(
+        r#"until [ "$1" = --tarball ]; do shift; done; echo release >"$2""#,
+    ));
+    run.exits(0)
+        .says(&format!("gh release create v{VERSION}"))
+        .says(&format!("dist/packages/{tarball}"));
     assert!(shell(copy.path().join("dist/packages"), "sha256sum --check SHA256SUMS").contains(&tarball));
 }

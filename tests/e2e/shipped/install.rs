@@ -13,7 +13,14 @@ fn is_recorded(node: &str) -> bool {
 
 fn gates_an_update(program: impl Fn() -> Gate, node: &str) {
     shared().create(healthy(node));
-    let run = |arguments: &str| program().args(arguments).config(shared().kubelet_config(node)).dir("/").run().exits(0);
+    let run = |arguments: &str| {
+        program()
+            .args(arguments)
+            .config(shared().kubelet_config(node))
+            .dir("/")
+            .run()
+            .exits(0)
+    };
     run(&format!("wait {AT_ONCE}")).says(&format!("{node} is healthy"));
     run("pre-stop --timeout 30s");
     assert!(is_recorded(node));
@@ -28,7 +35,10 @@ fn from_the_tarball() {
     shell(repository("dist/packages"), "sha256sum --check SHA256SUMS");
     shell(
         &folder,
-        &format!("tar --strip-components 1 -xf '{}'; source completions/node-gate.bash", package("tar.gz").display()),
+        &format!(
+            "tar --strip-components 1 -xf '{}'; source completions/node-gate.bash",
+            package("tar.gz").display()
+        ),
     );
     for (file, text) in [
         ("man/node-gate-wait.1", r"stable\-for"),
@@ -43,7 +53,13 @@ fn from_the_tarball() {
     ] {
         assert!(read(folder.path().join(file)).contains(text), "{file}");
     }
-    shell(&folder, &format!("diff --recursive --exclude .ansible templates '{}'", repository("templates").display()));
+    shell(
+        &folder,
+        &format!(
+            "diff --recursive --exclude .ansible templates '{}'",
+            repository("templates").display()
+        ),
+    );
     gates_an_update(|| Gate::bare(folder.path().join("node-gate")), "tarball");
 }
 
@@ -52,15 +68,27 @@ fn from_the_tarball() {
 fn the_aarch64_tarball_under_qemu() {
     let folder = tempfile::tempdir().unwrap();
     let tarball = repository(&format!("dist/packages/node-gate-{VERSION}-linux-aarch64.tar.gz"));
-    shell(&folder, &format!("tar --strip-components 1 -xf '{}'", tarball.display()));
-    gates_an_update(|| Gate::new("qemu-aarch64").arg(folder.path().join("node-gate")).env("NODE_NAME", ""), "aarch64");
+    shell(
+        &folder,
+        &format!("tar --strip-components 1 -xf '{}'", tarball.display()),
+    );
+    gates_an_update(
+        || {
+            Gate::new("qemu-aarch64")
+                .arg(folder.path().join("node-gate"))
+                .env("NODE_NAME", "")
+        },
+        "aarch64",
+    );
 }
 
 /// What it makes goes into this folder, but it builds where the tests were built, and so reuses their dependencies.
 fn cargo(folder: &Path, arguments: &str) -> Gate {
     let built = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let cargo = Gate::new(env!("CARGO")).args(arguments).dir(folder);
-    cargo.env("CARGO_TARGET_DIR", folder.join("target")).env("CARGO_BUILD_BUILD_DIR", built)
+    cargo
+        .env("CARGO_TARGET_DIR", folder.join("target"))
+        .env("CARGO_BUILD_BUILD_DIR", built)
 }
 
 /// An optimised build would take minutes, and scripts/build already makes one of the same source.
@@ -71,9 +99,14 @@ const INSTALL: &str = "install --locked --debug --root .";
 fn with_cargo_from_the_package() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    cargo(folder, "package --locked --allow-dirty --no-verify").dir(repository("")).run().exits(0);
+    cargo(folder, "package --locked --allow-dirty --no-verify")
+        .dir(repository(""))
+        .run()
+        .exits(0);
     shell(folder, &format!("tar -xmf target/package/node-gate-{VERSION}.crate"));
-    cargo(folder, &format!("{INSTALL} --path node-gate-{VERSION}")).run().exits(0);
+    cargo(folder, &format!("{INSTALL} --path node-gate-{VERSION}"))
+        .run()
+        .exits(0);
     gates_an_update(|| Gate::bare(folder.join("bin/node-gate")), "cargo-package");
 }
 
@@ -81,6 +114,10 @@ fn with_cargo_from_the_package() {
 #[ignore = "needs git and an API server"]
 fn with_cargo_from_git() {
     let folder = tempfile::tempdir().unwrap();
-    cargo(folder.path(), INSTALL).arg("--git").arg(format!("file://{}", repository("").display())).run().exits(0);
+    cargo(folder.path(), INSTALL)
+        .arg("--git")
+        .arg(format!("file://{}", repository("").display()))
+        .run()
+        .exits(0);
     gates_an_update(|| Gate::bare(folder.path().join("bin/node-gate")), "cargo-git");
 }

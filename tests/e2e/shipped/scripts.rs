@@ -13,15 +13,24 @@ fn the_binary_is_at_most_five_megabytes() {
 #[ignore = "needs scripts/bosh-release --stage-only"]
 fn the_staged_bosh_release_is_whole_and_its_package_installs() {
     let stage = repository("dist/bosh-release");
-    assert_eq!(shell(&stage, "find . -type l; ls jobs packages"), "jobs:\nnode-gate\n\npackages:\nnode-gate\n");
     assert_eq!(
-        (read(stage.join("config/blobs.yml")), read(stage.join("jobs/node-gate/monit"))),
+        shell(&stage, "find . -type l; ls jobs packages"),
+        "jobs:\nnode-gate\n\npackages:\nnode-gate\n"
+    );
+    assert_eq!(
+        (
+            read(stage.join("config/blobs.yml")),
+            read(stage.join("jobs/node-gate/monit"))
+        ),
         ("{}\n".into(), String::new())
     );
     assert!(read(stage.join("config/final.yml")).contains("name: node-gate"));
     let spec = |path: &str| serde_saphyr::from_str::<serde_json::Value>(&read(stage.join(path))).unwrap();
     for template in spec("jobs/node-gate/spec")["templates"].as_object().unwrap().keys() {
-        assert!(stage.join("jobs/node-gate/templates").join(template).is_file(), "{template}");
+        assert!(
+            stage.join("jobs/node-gate/templates").join(template).is_file(),
+            "{template}"
+        );
     }
     for file in spec("packages/node-gate/spec")["files"].as_array().unwrap() {
         assert!(stage.join("src").join(file.as_str().unwrap()).is_file(), "{file}");
@@ -33,7 +42,11 @@ fn the_staged_bosh_release_is_whole_and_its_package_installs() {
         .env("BOSH_INSTALL_TARGET", target.path())
         .run()
         .exits(0);
-    Gate::bare(target.path().join("bin/node-gate")).arg("--version").run().exits(0).says("node-gate");
+    Gate::bare(target.path().join("bin/node-gate"))
+        .arg("--version")
+        .run()
+        .exits(0)
+        .says("node-gate");
 }
 
 #[test]
@@ -41,8 +54,10 @@ fn the_staged_bosh_release_is_whole_and_its_package_installs() {
 fn the_demo_halts_at_the_second_node_and_cleans_up_also_on_ctrl_c() {
     for interrupts in [false, true] {
         let folder = tempfile::tempdir().unwrap();
-        let mut demo =
-            Gate::new("env").arg("--default-signal=INT").arg(repository("scripts/demo")).env("TMPDIR", folder.path());
+        let mut demo = Gate::new("env")
+            .arg("--default-signal=INT")
+            .arg(repository("scripts/demo"))
+            .env("TMPDIR", folder.path());
         demo.command.process_group(0);
         let running = demo.start().until("agents-0");
         let group = Pid::from_child(&running.child.0);
@@ -50,7 +65,11 @@ fn the_demo_halts_at_the_second_node_and_cleans_up_also_on_ctrl_c() {
             kill_process_group(group, Signal::INT).unwrap();
             running.finish().exits(130);
         } else {
-            let run = running.finish().exits(0).says("agents-0 is healthy").says("node/agents-1 condition met");
+            let run = running
+                .finish()
+                .exits(0)
+                .says("agents-0 is healthy")
+                .says("node/agents-1 condition met");
             run.says("--accept-loss nvidia.com/gpu")
                 .says("PostStartFailed")
                 .blames("halts at agents-1; untouched: agents-2");

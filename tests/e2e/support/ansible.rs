@@ -22,16 +22,27 @@ pub fn ansible(program: &str, folder: &Path) -> Gate {
 /// Every host is this machine, unless the inventory gives it an interpreter that leads elsewhere.
 pub fn playbook(folder: &Path, play: &Path, inventory: &str, variables: &Value) -> Gate {
     let inventory = write(folder.join("inventory"), format!("{inventory}\n{LOCAL_HOSTS}"));
-    ansible("ansible-playbook", folder).arg("-i").arg(inventory).arg("-e").arg(variables.to_string()).arg(play)
+    ansible("ansible-playbook", folder)
+        .arg("-i")
+        .arg(inventory)
+        .arg("-e")
+        .arg(variables.to_string())
+        .arg(play)
 }
 
 /// The name and the message of the one task that failed.
 #[track_caller]
 pub fn failure(run: &Run) -> (String, String) {
-    let mut failed = run.stdout.split("\nTASK [").filter_map(|task| Some((task, task.split_once("FAILED! => ")?.1)));
+    let mut failed = run
+        .stdout
+        .split("\nTASK [")
+        .filter_map(|task| Some((task, task.split_once("FAILED! => ")?.1)));
     let (Some((task, result)), None) = (failed.next(), failed.next()) else {
         panic!("expected one task to fail:\n{}", run.stdout)
     };
     let result: Value = serde_json::from_str(result.lines().next().unwrap()).unwrap();
-    (task.split_once("] *").unwrap().0.to_owned(), result["msg"].as_str().unwrap().to_owned())
+    (
+        task.split_once("] *").unwrap().0.to_owned(),
+        result["msg"].as_str().unwrap().to_owned(),
+    )
 }

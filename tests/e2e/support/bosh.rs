@@ -12,21 +12,34 @@ pub fn render(properties: &str, into: impl AsRef<Path>, is_bootstrap: bool) -> R
 }
 
 pub fn render_from(release: &Path, properties: &str, into: &Path, is_bootstrap: bool) -> Run {
-    let ruby = Gate::new("ruby").arg(repository("tests/rig/render-job.rb")).arg(release.join("jobs/node-gate"));
-    ruby.arg(into).args(if is_bootstrap { "bootstrap" } else { "" }).input(properties).run()
+    let ruby = Gate::new("ruby")
+        .arg(repository("tests/rig/render-job.rb"))
+        .arg(release.join("jobs/node-gate"));
+    ruby.arg(into)
+        .args(if is_bootstrap { "bootstrap" } else { "" })
+        .input(properties)
+        .run()
 }
 
 /// Installs the package at its real path, so only in a sandbox.
 pub fn compile_package(release: &Path, sources: &Path) {
     assert!(std::env::var_os("NODE_GATE_SANDBOX").is_some());
-    let packaging = Gate::new("bash").arg(release.join("packages/node-gate/packaging")).dir(sources);
-    packaging.env("BOSH_INSTALL_TARGET", "/var/vcap/packages/node-gate").run().exits(0);
+    let packaging = Gate::new("bash")
+        .arg(release.join("packages/node-gate/packaging"))
+        .dir(sources);
+    packaging
+        .env("BOSH_INSTALL_TARGET", "/var/vcap/packages/node-gate")
+        .run()
+        .exits(0);
 }
 
 /// Installs the checkout's package and job.
 pub fn install(properties: Value) {
     let sources = tempfile::tempdir().unwrap();
-    write(sources.path().join("node-gate/node-gate"), std::fs::read(binary()).unwrap());
+    write(
+        sources.path().join("node-gate/node-gate"),
+        std::fs::read(binary()).unwrap(),
+    );
     compile_package(&repository(""), sources.path());
     render(&properties.to_string(), JOB, true).exits(0);
 }
@@ -48,7 +61,10 @@ pub enum Stop {
 pub fn pre_stop(stop: Stop) -> Gate {
     let states = ["VM", "INSTANCE", "DEPLOYMENT"].into_iter().enumerate();
     states.fold(hook("pre-stop"), |hook, (index, what)| {
-        hook.env(&format!("BOSH_{what}_NEXT_STATE"), if index < stop as usize { "delete" } else { "keep" })
+        hook.env(
+            &format!("BOSH_{what}_NEXT_STATE"),
+            if index < stop as usize { "delete" } else { "keep" },
+        )
     })
 }
 
@@ -81,7 +97,10 @@ fn locate<'a>(mut value: &'a mut Value, path: &str) -> &'a mut Value {
             if may_be_missing && items.iter().all(|item| item["name"] != name) {
                 items.push(json!({"name": name}));
             }
-            items.iter_mut().find(|item| item["name"] == name).unwrap_or_else(|| panic!("no {step} for {path}"))
+            items
+                .iter_mut()
+                .find(|item| item["name"] == name)
+                .unwrap_or_else(|| panic!("no {step} for {path}"))
         } else {
             assert!(may_be_missing || value.get(step).is_some(), "no {step} for {path}");
             &mut value[step]

@@ -36,7 +36,10 @@ impl Cluster {
     pub fn start_audited() -> (Self, Audit) {
         let folder = tempfile::tempdir().unwrap();
         let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata", "userGroups": ["system:nodes"]}]});
-        let (policy, log) = (write(folder.path().join("policy"), policy.to_string()), folder.path().join("log"));
+        let (policy, log) = (
+            write(folder.path().join("policy"), policy.to_string()),
+            folder.path().join("log"),
+        );
         (
             Self::start_with(&[
                 "--audit-policy-file",
@@ -57,17 +60,30 @@ impl Cluster {
         let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{NODE_TOKEN},system:node:by-token,2,system:nodes");
         let mut command = Command::new(repository("tests/rig/cluster"));
         command.env("NODES", nodes.join(" "));
-        let mut keeper =
-            command.args(flags).env("TOKENS", tokens).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut keeper = command
+            .args(flags)
+            .env("TOKENS", tokens)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let dir = PathBuf::from(answer(&mut keeper));
         let port = read(dir.join("port")).trim().parse().unwrap();
         let tls = ureq::tls::TlsConfig::builder()
             .disable_verification(true)
             .unversioned_rustls_crypto_provider(super::crypto())
             .build();
-        let config = ureq::Agent::config_builder().tls_config(tls).proxy(None).http_status_as_error(false);
+        let config = ureq::Agent::config_builder()
+            .tls_config(tls)
+            .proxy(None)
+            .http_status_as_error(false);
         let agent = config.timeout_global(Some(Duration::from_secs(30))).build().new_agent();
-        Self { dir, port, api: Api { agent, port }, keeper: Mutex::new(keeper) }
+        Self {
+            dir,
+            port,
+            api: Api { agent, port },
+            keeper: Mutex::new(keeper),
+        }
     }
 
     /// See tests/rig/cluster for the orders.
@@ -95,12 +111,19 @@ impl Cluster {
 
     /// A kubeconfig with these `cluster` fields beside the server's, and these `user` fields.
     pub fn config_text(&self, mut cluster: Value, user: Value) -> String {
-        cluster.as_object_mut().unwrap().entry("server").or_insert(format!("https://127.0.0.1:{}", self.port).into());
+        cluster
+            .as_object_mut()
+            .unwrap()
+            .entry("server")
+            .or_insert(format!("https://127.0.0.1:{}", self.port).into());
         super::kubeconfig(cluster, user)
     }
 
     pub fn config_for(&self, file: &str, user: Value) -> PathBuf {
-        write(self.dir.join(file), self.config_text(json!({"certificate-authority": self.dir.join("ca.crt")}), user))
+        write(
+            self.dir.join(file),
+            self.config_text(json!({"certificate-authority": self.dir.join("ca.crt")}), user),
+        )
     }
 
     /// A kubeconfig with just the shipped role for this command.
@@ -109,7 +132,10 @@ impl Cluster {
         let _turn = ONE_AT_A_TIME.lock();
         let path = self.dir.join(format!("role-{command}"));
         if !path.exists() {
-            self.kubectl(&format!("apply -f {}", repository(&format!("templates/rbac/{command}.yaml")).display()));
+            self.kubectl(&format!(
+                "apply -f {}",
+                repository(&format!("templates/rbac/{command}.yaml")).display()
+            ));
             let token = self.kubectl(&format!("create token -n kube-system node-gate-{command}"));
             self.config_for(&format!("role-{command}"), json!({"token": token.trim()}));
         }
@@ -117,7 +143,10 @@ impl Cluster {
     }
 
     pub fn kubectl(&self, arguments: &str) -> String {
-        shell(&self.dir, &format!("kubectl --kubeconfig admin.kubeconfig --cache-dir kubectl-cache {arguments}"))
+        shell(
+            &self.dir,
+            &format!("kubectl --kubeconfig admin.kubeconfig --cache-dir kubectl-cache {arguments}"),
+        )
     }
 
     /// `wait`, with only that node's kubelet's credential.
@@ -138,8 +167,13 @@ impl Audit {
 
 fn answer(keeper: &mut Child) -> String {
     let mut answer = String::new();
-    BufReader::new(keeper.stdout.as_mut().unwrap()).read_line(&mut answer).unwrap();
-    assert!(!answer.is_empty(), "the cluster failed; it needs etcd, kube-apiserver, kubectl and openssl on PATH");
+    BufReader::new(keeper.stdout.as_mut().unwrap())
+        .read_line(&mut answer)
+        .unwrap();
+    assert!(
+        !answer.is_empty(),
+        "the cluster failed; it needs etcd, kube-apiserver, kubectl and openssl on PATH"
+    );
     answer.trim().to_owned()
 }
 
@@ -168,20 +202,43 @@ pub struct Api {
 impl Api {
     /// As the administrator, or as this node's kubelet.
     pub fn send(&self, method: &str, path: &str, body: &str, node: Option<&str>) -> Result<(u16, String), String> {
-        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let request = http::Request::builder().method(method).uri(format!("https://127.0.0.1:{}{path}", self.port));
-        let mut request = request.header("authorization", format!("Bearer {ADMIN_TOKEN}")).header("content-type", kind);
+        let kind = if method == "PATCH" {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(format!("https://127.0.0.1:{}{path}", self.port));
+        let mut request = request
+            .header("authorization", format!("Bearer {ADMIN_TOKEN}"))
+            .header("content-type", kind);
         if let Some(node) = node {
             request = request
                 .header("impersonate-user", format!("system:node:{node}"))
                 .header("impersonate-group", "system:nodes");
         }
-        let mut reply = self.agent.run(request.body(body).unwrap()).map_err(|error| error.to_string())?;
-        Ok((reply.status().as_u16(), reply.body_mut().read_to_string().map_err(|error| error.to_string())?))
+        let mut reply = self
+            .agent
+            .run(request.body(body).unwrap())
+            .map_err(|error| error.to_string())?;
+        Ok((
+            reply.status().as_u16(),
+            reply.body_mut().read_to_string().map_err(|error| error.to_string())?,
+        ))
     }
 
     pub fn try_call(&self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
-        match self.send(method, path, &if body.is_null() { String::new() } else { body.to_string() }, None)? {
+        match self.send(
+            method,
+            path,
+            &if body.is_null() {
+                String::new()
+            } else {
+                body.to_string()
+            },
+            None,
+        )? {
             (200..300, text) => Ok(serde_json::from_str(&text).unwrap_or_default()),
             (_, text) => Err(text),
         }
@@ -221,12 +278,20 @@ impl Api {
     }
 
     pub fn await_ready(&self, name: &str, status: &str) {
-        eventually(&format!("{name} Ready={status}"), || self.ready(name)["status"] == status);
+        eventually(&format!("{name} Ready={status}"), || {
+            self.ready(name)["status"] == status
+        });
     }
 
     pub fn ready(&self, name: &str) -> Value {
-        let conditions = self.node(name).and_then(|node| node["status"]["conditions"].as_array().cloned());
-        conditions.unwrap_or_default().into_iter().find(|condition| condition["type"] == "Ready").unwrap_or_default()
+        let conditions = self
+            .node(name)
+            .and_then(|node| node["status"]["conditions"].as_array().cloned());
+        conditions
+            .unwrap_or_default()
+            .into_iter()
+            .find(|condition| condition["type"] == "Ready")
+            .unwrap_or_default()
     }
 
     pub fn renew(&self, name: &str, duration_seconds: u32) {

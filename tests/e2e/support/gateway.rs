@@ -24,7 +24,9 @@ pub fn gateway(node: &StandIn, decide: impl Fn(&str) -> Fate + Send + Sync + 'st
         }
         let (head, body) = request.split_once("\r\n\r\n").unwrap();
         let mut words = head.split(' ');
-        let (status, answer) = api.send(words.next().unwrap(), words.next().unwrap(), body, Some(&name)).unwrap();
+        let (status, answer) = api
+            .send(words.next().unwrap(), words.next().unwrap(), body, Some(&name))
+            .unwrap();
         match fate {
             Fate::LoseAnswer => Err(io::ErrorKind::ConnectionReset.into()),
             Fate::HoldAnswer => super::mock::hang(),

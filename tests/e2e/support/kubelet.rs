@@ -42,7 +42,12 @@ pub fn in_sandbox(test: impl FnOnce()) {
     }
     let name = std::thread::current().name().unwrap().to_owned();
     let again = Gate::new(repository("tests/rig/sandbox")).arg(std::env::current_exe().unwrap());
-    again.args("--include-ignored --exact").arg(name).run().exits(0).says("1 passed");
+    again
+        .args("--include-ignored --exact")
+        .arg(name)
+        .run()
+        .exits(0)
+        .says("1 passed");
 }
 
 pub struct Machine {
@@ -59,8 +64,15 @@ impl Machine {
         std::fs::copy(cluster.kubelet_config(NODE), "/etc/kubernetes/kubelet.conf").unwrap();
         write("/run/kubelet.yaml", KUBELET_CONFIG);
         write("/run/containerd.toml", CONTAINERD_CONFIG);
-        write(CNI_FILE, r#"{"cniVersion": "0.3.1", "name": "test", "plugins": [{"type": "loopback"}]}"#);
-        let mut machine = Self { kubelet: None, containerd: None, cluster };
+        write(
+            CNI_FILE,
+            r#"{"cniVersion": "0.3.1", "name": "test", "plugins": [{"type": "loopback"}]}"#,
+        );
+        let mut machine = Self {
+            kubelet: None,
+            containerd: None,
+            cluster,
+        };
         machine.start_containerd();
         machine
     }
@@ -73,7 +85,9 @@ impl Machine {
     }
 
     pub fn await_kubelet(&self) {
-        eventually("the kubelet listens", || std::net::TcpStream::connect("127.0.0.1:10250").is_ok());
+        eventually("the kubelet listens", || {
+            std::net::TcpStream::connect("127.0.0.1:10250").is_ok()
+        });
         self.cluster.await_ready(NODE, "True");
     }
 
@@ -84,7 +98,9 @@ impl Machine {
             Command::new("containerd").args(["--config", "/run/containerd.toml"]),
             Path::new("/var/log/containerd"),
         ));
-        eventually("containerd listens", || std::os::unix::net::UnixStream::connect(SOCKET).is_ok());
+        eventually("containerd listens", || {
+            std::os::unix::net::UnixStream::connect(SOCKET).is_ok()
+        });
     }
 
     pub fn restart_kubelet(&mut self) {
@@ -109,7 +125,10 @@ impl Drop for Machine {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let log = std::fs::read_to_string("/var/log/kubelet").unwrap_or_default();
-            log.lines().rev().take(5).for_each(|line| eprintln!("kubelet: {line:.300}"));
+            log.lines()
+                .rev()
+                .take(5)
+                .for_each(|line| eprintln!("kubelet: {line:.300}"));
         }
     }
 }

@@ -51,8 +51,18 @@ impl Mock {
 
     fn serving(tls: Option<Arc<rustls::ServerConfig>>, handler: impl Handler) -> Self {
         let listener = listener();
-        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
-        let (mock, handler) = (Self { url, log: Arc::default() }, Arc::new(handler));
+        let url = format!(
+            "{}://{}",
+            if tls.is_some() { "https" } else { "http" },
+            listener.local_addr().unwrap()
+        );
+        let (mock, handler) = (
+            Self {
+                url,
+                log: Arc::default(),
+            },
+            Arc::new(handler),
+        );
         let log = mock.log.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
@@ -90,7 +100,9 @@ fn serve(client: impl Read + Write, handler: &impl Handler, log: &Log) -> std::i
                 return Ok(());
             }
         }
-        let length = request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let length = request
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         client.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request)?;
         log.lock().unwrap().push((Instant::now(), request.clone()));
         handler(&request, client.get_mut())?;

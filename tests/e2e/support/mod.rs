@@ -42,7 +42,10 @@ pub fn repository(path: &str) -> PathBuf {
 pub fn package(extension: &str) -> PathBuf {
     let (version, architecture) = (env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
     repository("dist/packages").join(match extension {
-        "deb" => format!("node-gate_{version}_{}.deb", if architecture == "aarch64" { "arm64" } else { "amd64" }),
+        "deb" => format!(
+            "node-gate_{version}_{}.deb",
+            if architecture == "aarch64" { "arm64" } else { "amd64" }
+        ),
         _ => format!("node-gate-{version}-linux-{architecture}.{extension}"),
     })
 }
@@ -109,8 +112,9 @@ pub fn fixtures() -> Vec<(PathBuf, bool)> {
             (folder.join(cells[0]), cells[1] == "pass")
         })
         .collect();
-    let files =
-        std::fs::read_dir(&folder).unwrap().filter(|file| file.as_ref().unwrap().path().extension().unwrap() == "json");
+    let files = std::fs::read_dir(&folder)
+        .unwrap()
+        .filter(|file| file.as_ref().unwrap().path().extension().unwrap() == "json");
     assert_eq!(rows.len(), files.count());
     rows
 }

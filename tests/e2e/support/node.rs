@@ -17,7 +17,10 @@ pub fn healthy(name: &str) -> Value {
 }
 
 pub fn with_conditions(name: &str, conditions: &[(&str, &str)]) -> Value {
-    let conditions: Vec<Value> = conditions.iter().map(|(kind, status)| condition(kind, status)).collect();
+    let conditions: Vec<Value> = conditions
+        .iter()
+        .map(|(kind, status)| condition(kind, status))
+        .collect();
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": {}, "status": {"conditions": conditions}})
 }
 

@@ -14,6 +14,9 @@ impl Rig {
         let token = self.kubectl("create token -n kube-system node-gate-can-stop");
         let cluster = json!({"server": format!("https://192.0.2.10:{}", self.port),
             "certificate-authority-data": shell(&self.dir, "base64 --wrap 0 ca.crt")});
-        write(PEERS_KUBECONFIG, self.config_text(cluster, json!({"token": token.trim()})));
+        write(
+            PEERS_KUBECONFIG,
+            self.config_text(cluster, json!({"token": token.trim()})),
+        );
     }
 }

@@ -34,7 +34,14 @@ impl Drop for Rig {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let overview = Gate::new("kubectl").args("get nodes,pods --all-namespaces --output wide --cache-dir");
-            eprintln!("{}", overview.arg(self.dir.join("kubectl-cache")).config(self.admin_config()).run().stdout);
+            eprintln!(
+                "{}",
+                overview
+                    .arg(self.dir.join("kubectl-cache"))
+                    .config(self.admin_config())
+                    .run()
+                    .stdout
+            );
         }
     }
 }
@@ -90,7 +97,12 @@ impl Host<'_> {
     /// Runs a script that must succeed, and returns its output.
     #[track_caller]
     pub fn shell(self, script: &str) -> String {
-        self.command("/bin/bash").args("-euo pipefail -c").arg(script).run().exits(0).stdout
+        self.command("/bin/bash")
+            .args("-euo pipefail -c")
+            .arg(script)
+            .run()
+            .exits(0)
+            .stdout
     }
 
     /// Returns as the new kubelet starts.
@@ -114,7 +126,11 @@ impl Host<'_> {
     /// How many packets [`Fault::LostPackets`] has dropped, for each of the two Services.
     pub fn lost_packets(self) -> Vec<u32> {
         let table = self.shell("nft list table ip lost-packets");
-        table.split("counter packets ").skip(1).map(|rest| rest.split(' ').next().unwrap().parse().unwrap()).collect()
+        table
+            .split("counter packets ")
+            .skip(1)
+            .map(|rest| rest.split(' ').next().unwrap().parse().unwrap())
+            .collect()
     }
 
     pub fn is_cordoned(self) -> bool {
@@ -130,7 +146,11 @@ impl Host<'_> {
     }
 
     fn operate(self, script: &str, order: &str) {
-        Gate::new(repository("tests/rig").join(script)).arg(self.name).args(order).run().exits(0);
+        Gate::new(repository("tests/rig").join(script))
+            .arg(self.name)
+            .args(order)
+            .run()
+            .exits(0);
     }
 }
 
@@ -142,6 +162,9 @@ impl Run {
 
     #[track_caller]
     pub fn blames(self, cause: &str) -> Self {
-        self.assert(|run| run.summary().contains(cause), &format!("{cause:?} in the last line"))
+        self.assert(
+            |run| run.summary().contains(cause),
+            &format!("{cause:?} in the last line"),
+        )
     }
 }

@@ -13,7 +13,9 @@ use std::time::Instant;
 
 /// scripts/test points this at the static binary that is shipped.
 pub fn binary() -> PathBuf {
-    std::env::var_os("NODE_GATE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_node-gate").into()).into()
+    std::env::var_os("NODE_GATE_BINARY")
+        .unwrap_or(env!("CARGO_BIN_EXE_node-gate").into())
+        .into()
 }
 
 /// node-gate with an empty environment. The arguments are split at spaces.
@@ -24,7 +26,13 @@ pub fn gate(arguments: &str) -> Gate {
 /// Runs a script that must succeed, and returns its output.
 #[track_caller]
 pub fn shell(folder: impl AsRef<Path>, script: &str) -> String {
-    Gate::new("bash").args("-euo pipefail -c").arg(script).dir(folder).run().exits(0).stdout
+    Gate::new("bash")
+        .args("-euo pipefail -c")
+        .arg(script)
+        .dir(folder)
+        .run()
+        .exits(0)
+        .stdout
 }
 
 pub struct Gate {
@@ -37,11 +45,17 @@ impl Gate {
         let mut command = Command::new(program);
         // What cargo tells a test about its package would make a nested cargo build everything again.
         for (name, _) in std::env::vars_os() {
-            if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
                 command.env_remove(name);
             }
         }
-        Self { command, input: Vec::new() }
+        Self {
+            command,
+            input: Vec::new(),
+        }
     }
 
     pub fn bare(program: impl AsRef<OsStr>) -> Self {
@@ -74,19 +88,35 @@ impl Gate {
     }
 
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
-        Self { input: input.into(), ..self }
+        Self {
+            input: input.into(),
+            ..self
+        }
     }
 
     pub fn start(mut self) -> Running {
         let began = Instant::now();
-        let spawned = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let spawned = self
+            .command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
         let mut child =
             spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", self.command.get_program()));
         let mut stdin = child.stdin.take().unwrap();
         std::thread::spawn(move || stdin.write_all(&self.input));
-        let (stdout, stderr) =
-            (Stream::follow(child.stdout.take().unwrap()), Stream::follow(child.stderr.take().unwrap()));
-        Running { child: Owned(child), began, stdout, stderr, command: format!("{:?}", self.command) }
+        let (stdout, stderr) = (
+            Stream::follow(child.stdout.take().unwrap()),
+            Stream::follow(child.stderr.take().unwrap()),
+        );
+        Running {
+            child: Owned(child),
+            began,
+            stdout,
+            stderr,
+            command: format!("{:?}", self.command),
+        }
     }
 
     pub fn run(self) -> Run {
@@ -100,7 +130,11 @@ pub struct Owned(pub Child);
 impl Owned {
     pub fn daemon(command: &mut Command, log: &Path) -> Self {
         let log = std::fs::File::options().create(true).append(true).open(log).unwrap();
-        let spawned = command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn();
+        let spawned = command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .spawn();
         Self(spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program())))
     }
 
@@ -155,7 +189,10 @@ impl Running {
         eventually(text, || {
             let has_ended = self.stderr.1.is_finished() || asked.elapsed().as_secs() > 60;
             let progress = String::from_utf8_lossy(&self.stderr.0.lock().unwrap()).into_owned();
-            assert!(!has_ended || progress.contains(text), "it never said {text:?}:\n{progress}");
+            assert!(
+                !has_ended || progress.contains(text),
+                "it never said {text:?}:\n{progress}"
+            );
             progress.contains(text)
         });
         self
@@ -169,7 +206,13 @@ impl Running {
     pub fn finish(mut self) -> Run {
         let code = self.child.0.wait().unwrap().code();
         let (stdout, stderr) = (self.stdout.whole(), self.stderr.whole());
-        Run { code, stdout, stderr, seconds: self.began.elapsed().as_secs_f64(), command: self.command }
+        Run {
+            code,
+            stdout,
+            stderr,
+            seconds: self.began.elapsed().as_secs_f64(),
+            command: self.command,
+        }
     }
 }
 
@@ -184,7 +227,13 @@ pub struct Run {
 impl Run {
     #[track_caller]
     pub fn assert(self, is_so: impl FnOnce(&Self) -> bool, what: &str) -> Self {
-        let Self { command, code, seconds, stdout, stderr } = &self;
+        let Self {
+            command,
+            code,
+            seconds,
+            stdout,
+            stderr,
+        } = &self;
         assert!(
             is_so(&self),
             "expected {what}\n{command}\nexit {code:?} after {seconds:.2}s\n--- stdout\n{stdout:.4000}--- stderr\n{stderr:.4000}"
@@ -210,13 +259,19 @@ impl Run {
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        self.assert(|run| !run.stdout.contains(text) && !run.stderr.contains(text), &format!("no {text:?}"))
+        self.assert(
+            |run| !run.stdout.contains(text) && !run.stderr.contains(text),
+            &format!("no {text:?}"),
+        )
     }
 
     /// Not before the deadline, and within the half second that is promised after it.
     #[track_caller]
     pub fn ends_at(self, deadline: f64) -> Self {
-        self.assert(|run| (deadline..deadline + 0.5).contains(&run.seconds), &format!("an end at {deadline}s"))
+        self.assert(
+            |run| (deadline..deadline + 0.5).contains(&run.seconds),
+            &format!("an end at {deadline}s"),
+        )
     }
 
     #[track_caller]
@@ -228,7 +283,10 @@ impl Run {
     #[track_caller]
     pub fn finding(&self, subject: &str) -> Value {
         let findings = self.json()["findings"].as_array().cloned().unwrap();
-        findings.into_iter().rfind(|finding| finding["subject"] == subject).unwrap_or_default()
+        findings
+            .into_iter()
+            .rfind(|finding| finding["subject"] == subject)
+            .unwrap_or_default()
     }
 
     #[track_caller]

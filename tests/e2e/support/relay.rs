@@ -36,7 +36,10 @@ impl Relay {
     pub fn on(listener: TcpListener, server: u16, mode: Mode) -> Self {
         let relay = Self {
             port: listener.local_addr().unwrap().port(),
-            state: Arc::new(Mutex::new(State { mode, ..State::default() })),
+            state: Arc::new(Mutex::new(State {
+                mode,
+                ..State::default()
+            })),
         };
         let state = relay.state.clone();
         std::thread::spawn(move || {
@@ -56,7 +59,10 @@ impl Relay {
         let mut state = self.state.lock().unwrap();
         state.mode = mode;
         if mode == Mode::Cut {
-            state.clients.iter().for_each(|client| _ = client.shutdown(Shutdown::Both));
+            state
+                .clients
+                .iter()
+                .for_each(|client| _ = client.shutdown(Shutdown::Both));
         }
     }
 

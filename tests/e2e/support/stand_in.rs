@@ -20,7 +20,10 @@ impl<'a> StandIn<'a> {
     pub fn new(cluster: &'a Cluster, name: &str) -> Self {
         cluster.create(healthy(name));
         cluster.call("POST", "/api/v1/namespaces", &json!({"metadata": {"name": name}}));
-        Self { cluster, name: name.to_owned() }
+        Self {
+            cluster,
+            name: name.to_owned(),
+        }
     }
 
     /// With only its kubelet's credential.
@@ -33,7 +36,8 @@ impl<'a> StandIn<'a> {
     }
 
     pub fn post_start(&self, flags: &str) -> Gate {
-        self.gate("post-start --proof none --stable-for 0s --timeout 60s").args(flags)
+        self.gate("post-start --proof none --stable-for 0s --timeout 60s")
+            .args(flags)
     }
 
     pub fn node(&self) -> Value {
@@ -60,15 +64,35 @@ impl<'a> StandIn<'a> {
     pub fn marks(&self) -> String {
         let node = self.node();
         let has = |key: &str| node["metadata"]["annotations"][key].is_string();
-        let marks = [(has(RECORD), "record"), (has(HALTED), "halt"), (node["spec"]["unschedulable"] == true, "cordon")];
-        marks.into_iter().filter_map(|(is_there, mark)| is_there.then_some(mark)).collect::<Vec<_>>().join(" ")
+        let marks = [
+            (has(RECORD), "record"),
+            (has(HALTED), "halt"),
+            (node["spec"]["unschedulable"] == true, "cordon"),
+        ];
+        marks
+            .into_iter()
+            .filter_map(|(is_there, mark)| is_there.then_some(mark))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The type, reason and message of each of its Events.
     pub fn events(&self) -> Vec<String> {
-        let path = format!("/api/v1/namespaces/default/events?fieldSelector=involvedObject.name%3D{}", self.name);
-        let line = |event: &Value| ["type", "reason", "message"].map(|key| event[key].as_str().unwrap()).join(" ");
-        self.cluster.call("GET", &path, &Value::Null)["items"].as_array().unwrap().iter().map(line).collect()
+        let path = format!(
+            "/api/v1/namespaces/default/events?fieldSelector=involvedObject.name%3D{}",
+            self.name
+        );
+        let line = |event: &Value| {
+            ["type", "reason", "message"]
+                .map(|key| event[key].as_str().unwrap())
+                .join(" ")
+        };
+        self.cluster.call("GET", &path, &Value::Null)["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(line)
+            .collect()
     }
 
     pub fn pod_path(&self, name: &str) -> String {
@@ -84,14 +108,21 @@ impl<'a> StandIn<'a> {
                 json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true}]);
         }
         for (part, fields) in more.as_object().into_iter().flatten() {
-            pod[part].as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+            pod[part]
+                .as_object_mut()
+                .unwrap()
+                .extend(fields.as_object().unwrap().clone());
         }
         self.cluster.call("POST", self.pod_path("").trim_end_matches('/'), &pod);
         self.set_pod(name, "True", 0);
     }
 
     pub fn add_canary(&self, name: &str) {
-        self.add_pod(name, "DaemonSet/canary", json!({"metadata": {"labels": {"node-gate/canary": "true"}}}));
+        self.add_pod(
+            name,
+            "DaemonSet/canary",
+            json!({"metadata": {"labels": {"node-gate/canary": "true"}}}),
+        );
     }
 
     /// Its Ready status, with its container in this run.
@@ -103,11 +134,16 @@ impl<'a> StandIn<'a> {
         let container = json!({"name": "main", "image": "none", "imageID": "", "containerID": format!("test://{name}-{restarts}"),
             "restartCount": restarts, "state": state});
         let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": ready}], "containerStatuses": [container]});
-        self.cluster.call("PATCH", &format!("{}/status", self.pod_path(name)), &json!({"status": status}));
+        self.cluster.call(
+            "PATCH",
+            &format!("{}/status", self.pod_path(name)),
+            &json!({"status": status}),
+        );
     }
 
     pub fn remove_pod(&self, name: &str) {
-        self.cluster.call("DELETE", &self.pod_path(name), &json!({"gracePeriodSeconds": 0}));
+        self.cluster
+            .call("DELETE", &self.pod_path(name), &json!({"gracePeriodSeconds": 0}));
     }
 
     /// Their names. One that is terminating has a dash in front.
@@ -119,7 +155,10 @@ impl<'a> StandIn<'a> {
     pub fn keep_ending_pods(&self) -> Repeating {
         let (api, namespace) = (self.cluster.api.clone(), self.name.clone());
         Repeating::every(0.2, move || {
-            for name in pods_in(&api, &namespace).iter().filter_map(|name| name.strip_prefix('-')) {
+            for name in pods_in(&api, &namespace)
+                .iter()
+                .filter_map(|name| name.strip_prefix('-'))
+            {
                 let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
                 let _ = api.try_call("DELETE", &path, &json!({"gracePeriodSeconds": 0}));
             }
@@ -133,15 +172,22 @@ impl<'a> StandIn<'a> {
             json!({"metadata": {"name": name}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": app}}}});
         let _ = self.cluster.try_call("POST", &budgets, &budget);
         let status = json!({"observedGeneration": 1, "disruptionsAllowed": allowed, "currentHealthy": 1 + allowed, "desiredHealthy": 1, "expectedPods": 1});
-        self.cluster.call("PATCH", &format!("{budgets}/{name}/status"), &json!({"status": status}));
+        self.cluster
+            .call("PATCH", &format!("{budgets}/{name}/status"), &json!({"status": status}));
     }
 }
 
 /// None while the API server is down.
 fn pods_in(api: &Api, namespace: &str) -> Vec<String> {
-    let list = api.try_call("GET", &format!("/api/v1/namespaces/{namespace}/pods"), &Value::Null).unwrap_or_default();
+    let list = api
+        .try_call("GET", &format!("/api/v1/namespaces/{namespace}/pods"), &Value::Null)
+        .unwrap_or_default();
     let name = |pod: &Value| {
-        let dash = if pod["metadata"]["deletionTimestamp"].is_null() { "" } else { "-" };
+        let dash = if pod["metadata"]["deletionTimestamp"].is_null() {
+            ""
+        } else {
+            "-"
+        };
         format!("{dash}{}", pod["metadata"]["name"].as_str().unwrap())
     };
     list["items"].as_array().into_iter().flatten().map(name).collect()

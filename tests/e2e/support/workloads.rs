@@ -30,7 +30,10 @@ impl Rig {
     /// The shipped file, with only its image changed. Returns once it is Ready on every node.
     pub fn add_canary(&self) {
         let shipped = read(repository("templates/canary.yaml"));
-        let image = shipped.lines().find_map(|line| line.trim().strip_prefix("image: ")).unwrap();
+        let image = shipped
+            .lines()
+            .find_map(|line| line.trim().strip_prefix("image: "))
+            .unwrap();
         write(self.dir.join("canary.yaml"), shipped.replace(image, IMAGE));
         self.kubectl("apply --filename canary.yaml");
         self.await_serving(CANARY, self.node_count());
@@ -39,7 +42,11 @@ impl Rig {
     /// Returns once it is Ready on every node.
     pub fn add_daemon_set(&self, name: &str) {
         let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template(name, None)});
-        self.call("POST", "/apis/apps/v1/namespaces/default/daemonsets", &object(name, spec));
+        self.call(
+            "POST",
+            "/apis/apps/v1/namespaces/default/daemonsets",
+            &object(name, spec),
+        );
         self.await_serving(&format!("app={name}"), self.node_count());
     }
 
@@ -49,7 +56,11 @@ impl Rig {
         template["spec"]["nodeSelector"] = json!({name: "welcome"});
         let spec = json!({"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template});
         self.kubectl(&format!("label node {node} {name}=welcome"));
-        self.call("POST", "/apis/apps/v1/namespaces/default/deployments", &object(name, spec));
+        self.call(
+            "POST",
+            "/apis/apps/v1/namespaces/default/deployments",
+            &object(name, spec),
+        );
         self.await_serving(&format!("app={name}"), replicas);
         self.kubectl(&format!("label nodes --all --overwrite {name}=welcome"));
     }
@@ -77,17 +88,25 @@ impl Rig {
 
     #[track_caller]
     pub fn await_serving(&self, selector: &str, count: usize) {
-        eventually(&format!("{count} pods of {selector} serve"), || serving(self, selector) == count);
+        eventually(&format!("{count} pods of {selector} serve"), || {
+            serving(self, selector) == count
+        });
     }
 
     fn node_count(&self) -> usize {
-        self.call("GET", "/api/v1/nodes", &Value::Null)["items"].as_array().unwrap().len()
+        self.call("GET", "/api/v1/nodes", &Value::Null)["items"]
+            .as_array()
+            .unwrap()
+            .len()
     }
 }
 
 impl Host<'_> {
     pub fn pods(self, selector: &str) -> Vec<Pod> {
-        list_pods(self.cluster, selector).into_iter().filter(|pod| pod.node.as_deref() == Some(self.name)).collect()
+        list_pods(self.cluster, selector)
+            .into_iter()
+            .filter(|pod| pod.node.as_deref() == Some(self.name))
+            .collect()
     }
 
     /// On this node, the workload's container will crash whenever it starts. One that is running goes on.
@@ -112,7 +131,11 @@ fn list_pods(api: &Api, selector: &str) -> Vec<Pod> {
         let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
         let is_ready = conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
         Pod {
-            name: format!("{}/{}", metadata["namespace"].as_str().unwrap(), metadata["name"].as_str().unwrap()),
+            name: format!(
+                "{}/{}",
+                metadata["namespace"].as_str().unwrap(),
+                metadata["name"].as_str().unwrap()
+            ),
             node: pod["spec"]["nodeName"].as_str().map(str::to_owned),
             is_serving: is_ready && metadata["deletionTimestamp"].is_null(),
         }

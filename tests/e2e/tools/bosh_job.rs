@@ -9,7 +9,10 @@ fn flags(properties: &str, lists: &[&str]) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     render(properties, &folder, true).exits(0);
     let words: Vec<String> = lists.iter().map(|list| format!(r#""${{{list}_flags[@]}}""#)).collect();
-    let script = format!(r"config_dir=config; source config/settings.sh; printf '%s\n' {}", words.join(" "));
+    let script = format!(
+        r"config_dir=config; source config/settings.sh; printf '%s\n' {}",
+        words.join(" ")
+    );
     shell(&folder, &script).lines().map(str::to_owned).collect()
 }
 
@@ -23,7 +26,10 @@ fn are_all_flags_of(command: &str, flags: &[String], exceptions: &str) {
         .filter(|line| line.trim().starts_with('-'))
         .filter_map(|line| line.split_whitespace().find(|word| word.starts_with("--")));
     for flag in offered.filter(|flag| !exceptions.split(' ').any(|exception| exception == *flag)) {
-        assert!(flags.iter().any(|given| given.split('=').next() == Some(flag)), "{command} {flag} has no property");
+        assert!(
+            flags.iter().any(|given| given.split('=').next() == Some(flag)),
+            "{command} {flag} has no property"
+        );
     }
     let bypassed = flags.iter().fold(gate(command).args("--bypass-file /"), Gate::arg);
     bypassed.config("/dev/null").run().exits(0).says("bypassed");
@@ -62,10 +68,18 @@ fn every_flag_of_post_start_and_wait_has_a_property() {
 #[ignore = "needs Ruby"]
 fn every_flag_of_can_stop_and_pre_stop_has_a_property() {
     let properties = format!("{{{EVERY_PROPERTY}}}");
-    are_all_flags_of("can-stop", &flags(&properties, &["pre_stop", "peer"]), "--require-schedulable");
+    are_all_flags_of(
+        "can-stop",
+        &flags(&properties, &["pre_stop", "peer"]),
+        "--require-schedulable",
+    );
     let mut with_a_turn = flags(&properties, &["pre_stop", "peer", "drain"]);
     with_a_turn.push("--take-turn".into());
-    are_all_flags_of("pre-stop", &with_a_turn, "--require-schedulable --peers-kubeconfig --leaving");
+    are_all_flags_of(
+        "pre-stop",
+        &with_a_turn,
+        "--require-schedulable --peers-kubeconfig --leaving",
+    );
 }
 
 #[test]
@@ -112,8 +126,14 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
         ("pre_stop: {grace_period: -1}", "pre_stop.grace_period"),
         ("{compare: false, pre_stop: {drain: true}}", "pre_stop.drain"),
         ("{compare: false, pre_stop: {take_turn: true}}", "pre_stop.take_turn"),
-        ("{post_start: {enabled: false}, pre_stop: {drain: true}}", "pre_stop.drain"),
-        ("{post_start: {enabled: false}, pre_stop: {take_turn: true}}", "pre_stop.take_turn"),
+        (
+            "{post_start: {enabled: false}, pre_stop: {drain: true}}",
+            "pre_stop.drain",
+        ),
+        (
+            "{post_start: {enabled: false}, pre_stop: {take_turn: true}}",
+            "pre_stop.take_turn",
+        ),
         ("node_name: a b", "node_name"),
         ("ignore: [ready]", "ignore"),
         ("positive: 'A, B'", "positive"),
@@ -127,7 +147,10 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
         ("server: 'https://user:MARKED@a.test'", "server"),
         ("kubeconfig: /etc/MARKED", "kubeconfig"),
         ("kubeconfig_path: \"clusters:\\n token: MARKED\"", "kubeconfig_path"),
-        ("pre_stop: {kubeconfig: 'clusters: MARKED', kubeconfig_path: /a}", "pre_stop.kubeconfig"),
+        (
+            "pre_stop: {kubeconfig: 'clusters: MARKED', kubeconfig_path: /a}",
+            "pre_stop.kubeconfig",
+        ),
     ] {
         render(properties, tempfile::tempdir().unwrap(), false)
             .exits(1)
@@ -140,7 +163,10 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
 #[ignore = "needs Ruby"]
 fn the_addon_and_the_ops_file_add_the_same_job_of_this_release() {
     let addon = template("runtime-config.yml");
-    assert_eq!(addon["releases"], json!([{"name": "node-gate", "version": env!("CARGO_PKG_VERSION")}]));
+    assert_eq!(
+        addon["releases"],
+        json!([{"name": "node-gate", "version": env!("CARGO_PKG_VERSION")}])
+    );
     let job = &addon["addons"][0]["jobs"][0];
     assert_eq!([&job["name"], &job["release"]], ["node-gate"; 2]);
 
@@ -166,7 +192,9 @@ fn the_second_ops_file_turns_on_drains_and_turns_and_ends_the_wrappers_sleep() {
         assert_eq!(gate["post_start"]["expect_uncordon"], true);
         // Only servers have a k3s.yaml.
         assert_eq!(gate["pre_stop"]["kubeconfig"].is_string(), group == 1);
-        let interpolated = gate.to_string().replace("((node_gate_peers_kubeconfig))", "clusters: []");
+        let interpolated = gate
+            .to_string()
+            .replace("((node_gate_peers_kubeconfig))", "clusters: []");
         render(&interpolated, tempfile::tempdir().unwrap(), false).exits(0);
     }
 }
@@ -175,7 +203,10 @@ fn the_second_ops_file_turns_on_drains_and_turns_and_ends_the_wrappers_sleep() {
 #[ignore = "needs Ruby"]
 fn a_selector_renders_exactly_if_the_gate_accepts_it() {
     for selector in SELECTORS.split('|') {
-        let parsed = gate("can-stop --bypass-file /").arg(format!("--selector={selector}")).config("/dev/null").run();
+        let parsed = gate("can-stop --bypass-file /")
+            .arg(format!("--selector={selector}"))
+            .config("/dev/null")
+            .run();
         let properties = json!({"pre_stop": {"selector": selector}}).to_string();
         render(&properties, tempfile::tempdir().unwrap(), false).exits(i32::from(parsed.code != Some(0)));
     }

@@ -22,8 +22,16 @@ fn furnished(name: &str) -> StandIn<'static> {
     node.add_pod("agent-1", "DaemonSet/agent", Value::Null);
     node.add_pod("broken-1", "DaemonSet/broken", Value::Null);
     node.set_pod("broken-1", "False", 3);
-    node.add_pod("static", "", json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}}));
-    node.add_pod("critical", "ReplicaSet/critical", json!({"spec": {"priorityClassName": "system-cluster-critical"}}));
+    node.add_pod(
+        "static",
+        "",
+        json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}}),
+    );
+    node.add_pod(
+        "critical",
+        "ReplicaSet/critical",
+        json!({"spec": {"priorityClassName": "system-cluster-critical"}}),
+    );
     node.add_pod("ordinary", "ReplicaSet/ordinary", Value::Null);
     node
 }
@@ -41,12 +49,18 @@ fn each_loss_blocks_again_and_again_until_it_is_accepted() {
         ("pod/NS/static", |node| node.remove_pod("static")),
         ("pod/NS/critical", |node| node.set_pod("critical", "False", 1)),
         ("a.test/gpu", |node| allocatable(node, json!({"a.test/gpu": "1"}))),
-        ("hugepages-2Mi", |node| allocatable(node, json!({"hugepages-2Mi": null}))),
-        ("disk.test", |node| _ = shared().call("DELETE", &format!("{CSI_NODES}/{}", node.name), &Value::Null)),
+        ("hugepages-2Mi", |node| {
+            allocatable(node, json!({"hugepages-2Mi": null}))
+        }),
+        ("disk.test", |node| {
+            _ = shared().call("DELETE", &format!("{CSI_NODES}/{}", node.name), &Value::Null)
+        }),
         ("ExternalIP", |node| {
             node.patch(json!({"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.1"}]}}))
         }),
-        ("a.test/new", |node| node.patch(json!({"spec": {"taints": [{"key": "a.test/new", "effect": "NoExecute"}]}}))),
+        ("a.test/new", |node| {
+            node.patch(json!({"spec": {"taints": [{"key": "a.test/new", "effect": "NoExecute"}]}}))
+        }),
     ];
     each_at_once(losses.into_iter().enumerate(), |(index, (name, lose))| {
         let node = furnished(&format!("loss-{index}"));
@@ -55,11 +69,22 @@ fn each_loss_blocks_again_and_again_until_it_is_accepted() {
         let record = node.annotation(RECORD);
         lose(&node);
         for _ in 0..2 {
-            node.post_start("--timeout 4s").run().exits(1).says(&format!("--accept-loss {name}\n")).blames(&name);
+            node.post_start("--timeout 4s")
+                .run()
+                .exits(1)
+                .says(&format!("--accept-loss {name}\n"))
+                .blames(&name);
             node.pre_stop("").run().exits(0).says("is kept");
-            assert_eq!((node.marks(), node.annotation(RECORD)), ("record halt".into(), record.clone()));
+            assert_eq!(
+                (node.marks(), node.annotation(RECORD)),
+                ("record halt".into(), record.clone())
+            );
         }
-        node.post_start("--accept-loss").arg(&name).run().exits(0).says("accepted");
+        node.post_start("--accept-loss")
+            .arg(&name)
+            .run()
+            .exits(0)
+            .says("accepted");
         assert_eq!(node.marks(), "");
     });
 }
@@ -68,8 +93,14 @@ fn each_loss_blocks_again_and_again_until_it_is_accepted() {
 #[ignore = "needs an API server"]
 fn what_may_change_in_an_update_is_at_most_a_note() {
     let node = furnished("changed");
-    node.pre_stop("").run().exits(0).says("1 DaemonSet, 1 static pod, 1 critical pod, 4 resources, 1 CSI driver");
-    allocatable(&node, json!({"cpu": "3500m", "a.test/gpu": "3", "hugepages-2Mi": "1024Mi"}));
+    node.pre_stop("")
+        .run()
+        .exits(0)
+        .says("1 DaemonSet, 1 static pod, 1 critical pod, 4 resources, 1 CSI driver");
+    allocatable(
+        &node,
+        json!({"cpu": "3500m", "a.test/gpu": "3", "hugepages-2Mi": "1024Mi"}),
+    );
     node.patch(json!({"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.9"}, {"type": "ExternalIP", "address": "192.0.2.2"}]}}));
     let taints = [
         ("node-role.kubernetes.io/x", "NoSchedule"),
@@ -78,11 +109,21 @@ fn what_may_change_in_an_update_is_at_most_a_note() {
         ("dedicated", "NoSchedule"),
     ];
     node.patch(json!({"spec": {"unschedulable": true, "taints": taints.map(|(key, effect)| json!({"key": key, "effect": effect}))}}));
-    ["critical", "ordinary", "agent-1"].into_iter().for_each(|name| node.remove_pod(name));
+    ["critical", "ordinary", "agent-1"]
+        .into_iter()
+        .for_each(|name| node.remove_pod(name));
     node.add_pod("agent-2", "DaemonSet/agent", Value::Null);
-    node.post_start("--ignore-taint known --expect-uncordon --timeout 3s").run().exits(1).blames(": still cordoned");
-    let run = node.post_start("--ignore-taint known").run().exits(0).says("has what it had");
-    run.says("cpu: 3500m allocatable, down from 4").says("changed from 192.0.2.1 to 192.0.2.9");
+    node.post_start("--ignore-taint known --expect-uncordon --timeout 3s")
+        .run()
+        .exits(1)
+        .blames(": still cordoned");
+    let run = node
+        .post_start("--ignore-taint known")
+        .run()
+        .exits(0)
+        .says("has what it had");
+    run.says("cpu: 3500m allocatable, down from 4")
+        .says("changed from 192.0.2.1 to 192.0.2.9");
     assert_eq!(node.marks(), "cordon");
 
     node.pre_stop("").run().exits(0);
@@ -95,11 +136,19 @@ fn after_a_reboot_pods_have_to_start_anew_and_a_restart_in_the_hold_starts_it_ag
     let node = furnished("rebooted");
     node.pre_stop("").run().exits(0);
     node.patch(json!({"status": {"nodeInfo": {"bootID": "second"}}}));
-    let running = node.post_start("--stable-for 4s").start().until("agent is not Ready (not started since the reboot)");
-    ["agent-1", "static", "critical"].into_iter().for_each(|name| node.set_pod(name, "True", 1));
+    let running = node
+        .post_start("--stable-for 4s")
+        .start()
+        .until("agent is not Ready (not started since the reboot)");
+    ["agent-1", "static", "critical"]
+        .into_iter()
+        .for_each(|name| node.set_pod(name, "True", 1));
     let running = running.until("holding");
     node.set_pod("agent-1", "True", 2);
-    running.finish().exits(0).says("pod rebooted/agent-1 changed between readings");
+    running
+        .finish()
+        .exits(0)
+        .says("pod rebooted/agent-1 changed between readings");
 }
 
 #[test]
@@ -108,8 +157,16 @@ fn with_no_record_it_is_wait_and_the_read_only_role_still_passes() {
     let node = furnished("unrecorded");
     node.add_canary("canary-1");
     let version = node.node()["metadata"]["resourceVersion"].clone();
-    let read_only = || node.post_start("--node unrecorded").config(shared().role_config("wait"));
-    read_only().run().exits(0).says("nothing is compared").says("may not delete the canary").says("event: not written");
+    let read_only = || {
+        node.post_start("--node unrecorded")
+            .config(shared().role_config("wait"))
+    };
+    read_only()
+        .run()
+        .exits(0)
+        .says("nothing is compared")
+        .says("may not delete the canary")
+        .says("event: not written");
     node.gate("reset").run().exits(0).says("nothing to hand back");
     assert_eq!(node.node()["metadata"]["resourceVersion"], version);
 
@@ -126,7 +183,10 @@ fn with_no_record_it_is_wait_and_the_read_only_role_still_passes() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_record_that_cannot_be_read_blocks_both_commands_and_names_reset() {
-    let (deep, long) = ("[".repeat(10_000), format!(r#"{{"version":1,"x":"{}"}}"#, "x".repeat(100_000)));
+    let (deep, long) = (
+        "[".repeat(10_000),
+        format!(r#"{{"version":1,"x":"{}"}}"#, "x".repeat(100_000)),
+    );
     let records = [
         ("\x1b[2J{", "damaged"),
         (r#"{"version":1}"#, "damaged"),
@@ -139,7 +199,13 @@ fn a_record_that_cannot_be_read_blocks_both_commands_and_names_reset() {
         node.annotate(RECORD, record);
         shared().cordon(&node.name, true);
         for command in [node.pre_stop("--drain"), node.post_start("")] {
-            command.args("--timeout 3s").run().exits(1).blames(why).blames("node-gate reset").never_says("\x1b");
+            command
+                .args("--timeout 3s")
+                .run()
+                .exits(1)
+                .blames(why)
+                .blames("node-gate reset")
+                .never_says("\x1b");
         }
         assert_eq!(node.annotation(RECORD).unwrap(), record);
         node.gate("reset").run().exits(0).says("whose the cordon is");
@@ -153,12 +219,22 @@ fn the_stored_version_1_record_is_honoured() {
     let node = StandIn::new(shared(), "version-1");
     node.annotate(RECORD, &read(repository("tests/fixtures/records/version-1.json")));
     let report = node.post_start("--timeout 3s -o json").run().exits(1).json();
-    let failing = report["findings"].as_array().unwrap().iter().filter(|finding| finding["state"] == "fail");
+    let failing = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["state"] == "fail");
     let subjects: Vec<&str> = failing.map(|finding| finding["subject"].as_str().unwrap()).collect();
     let want = "daemonset/kube-system/node-gate-canary daemonset/kube-system/agent pod/kube-system/proxy-n \
         example.com/gpu hugepages-2Mi ExternalIP InternalIP disk.example.com";
-    assert_eq!((subjects.join(" "), node.marks()), (want.into(), "record halt cordon".into()));
-    node.post_start("--accept-loss *").run().exits(0).says("removed our cordon, the record, the turn, the halt");
+    assert_eq!(
+        (subjects.join(" "), node.marks()),
+        (want.into(), "record halt cordon".into())
+    );
+    node.post_start("--accept-loss *")
+        .run()
+        .exits(0)
+        .says("removed our cordon, the record, the turn, the halt");
     assert_eq!(node.marks(), "");
 }
 
@@ -166,9 +242,14 @@ fn the_stored_version_1_record_is_honoured() {
 #[ignore = "needs an API server"]
 fn a_record_past_its_limit_is_refused() {
     let node = StandIn::new(shared(), "crowded");
-    let many: serde_json::Map<_, _> = (0..400).map(|index| (format!("a.test/{index:040}"), json!("1"))).collect();
+    let many: serde_json::Map<_, _> = (0..400)
+        .map(|index| (format!("a.test/{index:040}"), json!("1")))
+        .collect();
     allocatable(&node, many.into());
-    node.pre_stop("--timeout 3s --drain").run().exits(1).blames("past the limit of 16 KiB");
+    node.pre_stop("--timeout 3s --drain")
+        .run()
+        .exits(1)
+        .blames("past the limit of 16 KiB");
     assert_eq!(node.marks(), "");
 }
 
@@ -177,7 +258,11 @@ fn a_record_past_its_limit_is_refused() {
 fn the_canary_is_deleted_once_when_the_node_is_healthy_and_no_other_pod_is() {
     let node = StandIn::new(shared(), "canary");
     node.add_canary("canary-1");
-    node.add_pod("impostor", "ReplicaSet/impostor", json!({"metadata": {"labels": {"node-gate/canary": "true"}}}));
+    node.add_pod(
+        "impostor",
+        "ReplicaSet/impostor",
+        json!({"metadata": {"labels": {"node-gate/canary": "true"}}}),
+    );
     node.pre_stop("").run().exits(0);
     shared().set_ready("canary", "False");
     let running = node.post_start("").start().until("Ready=False");
@@ -203,9 +288,21 @@ fn the_canary_is_deleted_once_when_the_node_is_healthy_and_no_other_pod_is() {
 fn the_shipped_role_is_enough_from_another_machine() {
     let node = furnished("remote");
     let _kubelet = node.keep_ending_pods();
-    let remotely = |command: Gate| command.args("--node remote").config(shared().role_config("update")).run().exits(0);
-    remotely(node.pre_stop("--drain")).says("not the node itself").never_says("may not").never_says("not written");
-    remotely(node.post_start("")).says("has what it had").never_says("may not").never_says("not written");
+    let remotely = |command: Gate| {
+        command
+            .args("--node remote")
+            .config(shared().role_config("update"))
+            .run()
+            .exits(0)
+    };
+    remotely(node.pre_stop("--drain"))
+        .says("not the node itself")
+        .never_says("may not")
+        .never_says("not written");
+    remotely(node.post_start(""))
+        .says("has what it had")
+        .never_says("may not")
+        .never_says("not written");
     remotely(node.gate("reset"));
     assert_eq!((node.marks(), node.events().len()), (String::new(), 2));
 }

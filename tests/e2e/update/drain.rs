@@ -19,19 +19,41 @@ fn with_web(name: &str) -> StandIn<'static> {
 fn only_the_right_pods_go_and_critical_ones_last() {
     let node = with_web("order");
     node.add_pod("agent", "DaemonSet/agent", Value::Null);
-    node.add_pod("critical", "ReplicaSet/critical", json!({"spec": {"priorityClassName": "system-cluster-critical"}}));
-    node.add_pod("static", "", json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}}));
+    node.add_pod(
+        "critical",
+        "ReplicaSet/critical",
+        json!({"spec": {"priorityClassName": "system-cluster-critical"}}),
+    );
+    node.add_pod(
+        "static",
+        "",
+        json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}}),
+    );
     node.add_pod("unselected", "", Value::Null);
     node.add_pod("done", "", Value::Null);
-    shared().call("PATCH", &format!("{}/status", node.pod_path("done")), &json!({"status": {"phase": "Succeeded"}}));
+    shared().call(
+        "PATCH",
+        &format!("{}/status", node.pod_path("done")),
+        &json!({"status": {"phase": "Succeeded"}}),
+    );
     let running = node
         .pre_stop("--drain --drain-selector app!=unselected --grace-period 7s")
         .start()
         .until("web is still terminating");
-    assert_eq!(node.pods(), ["agent", "critical", "done", "static", "unselected", "-web"]);
-    assert_eq!(shared().call("GET", &node.pod_path("web"), &Value::Null)["metadata"]["deletionGracePeriodSeconds"], 7);
+    assert_eq!(
+        node.pods(),
+        ["agent", "critical", "done", "static", "unselected", "-web"]
+    );
+    assert_eq!(
+        shared().call("GET", &node.pod_path("web"), &Value::Null)["metadata"]["deletionGracePeriodSeconds"],
+        7
+    );
     // A kubelet reports a pod finished before it lets it go. And another script lifts the cordon.
-    shared().call("PATCH", &format!("{}/status", node.pod_path("web")), &json!({"status": {"phase": "Succeeded"}}));
+    shared().call(
+        "PATCH",
+        &format!("{}/status", node.pod_path("web")),
+        &json!({"status": {"phase": "Succeeded"}}),
+    );
     shared().cordon("order", false);
     eventually("it is cordoned again", || node.is_cordoned());
     sleep(1.0);
@@ -48,7 +70,12 @@ fn only_the_right_pods_go_and_critical_ones_last() {
 fn a_pod_that_does_not_go_is_named_and_the_run_is_undone() {
     let cases: [(&str, Change, &str, &str); 4] = [
         ("stuck", |_| {}, "is still terminating", "-web"),
-        ("one-budget", |node| node.set_budget("tight", "web", 0), "budget tight", "web"),
+        (
+            "one-budget",
+            |node| node.set_budget("tight", "web", 0),
+            "budget tight",
+            "web",
+        ),
         (
             "two-budgets",
             |node| ["a", "b"].into_iter().for_each(|name| node.set_budget(name, "web", 1)),
@@ -65,7 +92,12 @@ fn a_pod_that_does_not_go_is_named_and_the_run_is_undone() {
     each_at_once(cases, |(name, prepare, why, pod)| {
         let node = with_web(name);
         prepare(&node);
-        node.pre_stop(FAILING).run().exits(1).blames(&format!("pod {name}/web")).blames(why).says("done    undo");
+        node.pre_stop(FAILING)
+            .run()
+            .exits(1)
+            .blames(&format!("pod {name}/web"))
+            .blames(why)
+            .says("done    undo");
         assert_eq!((node.marks(), node.pods()), (String::new(), vec![pod.into()]), "{name}");
     });
 }
@@ -87,18 +119,21 @@ fn a_failed_run_leaves_what_an_earlier_one_left() {
 #[ignore = "needs an API server"]
 fn a_pod_that_comes_back_is_a_note_and_not_a_loop() {
     let tolerant = json!({"spec": {"tolerations": [{"operator": "Exists"}]}});
-    each_at_once([("tolerant", tolerant, 1), ("pinned", Value::Null, 2)], |(name, more, evictions)| {
-        let node = StandIn::new(shared(), name);
-        node.add_pod("web-0", "ReplicaSet/web", more.clone());
-        let running = node.pre_stop("--drain").start();
-        for generation in 0..evictions {
-            eventually("an eviction", || node.pods() == [format!("-web-{generation}")]);
-            node.add_pod(&format!("web-{}", generation + 1), "ReplicaSet/web", more.clone());
-            node.remove_pod(&format!("web-{generation}"));
-        }
-        running.finish().exits(0).says("came back in spite of the cordon");
-        assert_eq!(node.pods(), [format!("web-{evictions}")]);
-    });
+    each_at_once(
+        [("tolerant", tolerant, 1), ("pinned", Value::Null, 2)],
+        |(name, more, evictions)| {
+            let node = StandIn::new(shared(), name);
+            node.add_pod("web-0", "ReplicaSet/web", more.clone());
+            let running = node.pre_stop("--drain").start();
+            for generation in 0..evictions {
+                eventually("an eviction", || node.pods() == [format!("-web-{generation}")]);
+                node.add_pod(&format!("web-{}", generation + 1), "ReplicaSet/web", more.clone());
+                node.remove_pod(&format!("web-{generation}"));
+            }
+            running.finish().exits(0).says("came back in spite of the cordon");
+            assert_eq!(node.pods(), [format!("web-{evictions}")]);
+        },
+    );
 }
 
 #[test]
@@ -108,7 +143,11 @@ fn volumes_have_to_detach_unless_their_pod_stays() {
     let size = json!({"storage": "1Gi"});
     let volume = json!({"capacity": size, "accessModes": ["ReadWriteOnce"], "csi": {"driver": "disk.test", "volumeHandle": "stays"},
         "claimRef": {"namespace": "volumes", "name": "data"}});
-    shared().call("POST", "/api/v1/persistentvolumes", &json!({"metadata": {"name": "stays"}, "spec": volume}));
+    shared().call(
+        "POST",
+        "/api/v1/persistentvolumes",
+        &json!({"metadata": {"name": "stays"}, "spec": volume}),
+    );
     let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": size}, "volumeName": "stays"});
     shared().call(
         "POST",
@@ -121,8 +160,14 @@ fn volumes_have_to_detach_unless_their_pod_stays() {
         json!({"spec": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}}),
     );
     let attach = |handles: &[&str]| {
-        let names: Vec<String> = handles.iter().map(|handle| format!("kubernetes.io/csi/disk.test^{handle}")).collect();
-        let attached: Vec<Value> = names.iter().map(|name| json!({"name": name, "devicePath": ""})).collect();
+        let names: Vec<String> = handles
+            .iter()
+            .map(|handle| format!("kubernetes.io/csi/disk.test^{handle}"))
+            .collect();
+        let attached: Vec<Value> = names
+            .iter()
+            .map(|name| json!({"name": name, "devicePath": ""}))
+            .collect();
         node.patch(json!({"status": {"volumesAttached": attached, "volumesInUse": names}}));
     };
     node.add_pod(
@@ -130,10 +175,18 @@ fn volumes_have_to_detach_unless_their_pod_stays() {
         "Job/job",
         json!({"spec": {"volumes": [{"name": "old", "persistentVolumeClaim": {"claimName": "gone"}}]}}),
     );
-    shared().call("PATCH", &format!("{}/status", node.pod_path("job")), &json!({"status": {"phase": "Succeeded"}}));
+    shared().call(
+        "PATCH",
+        &format!("{}/status", node.pod_path("job")),
+        &json!({"status": {"phase": "Succeeded"}}),
+    );
     attach(&["stays", "leaves"]);
     let _kubelet = node.keep_ending_pods();
-    node.pre_stop(FAILING).run().exits(1).blames("disk.test^leaves is still attached").never_says("^stays");
+    node.pre_stop(FAILING)
+        .run()
+        .exits(1)
+        .blames("disk.test^leaves is still attached")
+        .never_says("^stays");
     let running = node.pre_stop("--drain").start().until("^leaves");
     attach(&["stays"]);
     running.finish().exits(0);
@@ -144,7 +197,11 @@ fn volumes_have_to_detach_unless_their_pod_stays() {
 fn a_node_that_is_not_ready_is_drained_as_far_as_it_can_be() {
     let node = with_web("not-ready");
     node.add_pod("bare", "", Value::Null);
-    node.add_pod("critical", "ReplicaSet/critical", json!({"spec": {"priorityClassName": "system-cluster-critical"}}));
+    node.add_pod(
+        "critical",
+        "ReplicaSet/critical",
+        json!({"spec": {"priorityClassName": "system-cluster-critical"}}),
+    );
     node.add_pod("held", "ReplicaSet/held", Value::Null);
     node.set_budget("tight", "held", 0);
     node.patch(json!({"status": {"volumesAttached": [{"name": "disk", "devicePath": ""}]}}));
@@ -171,7 +228,10 @@ fn a_node_that_leaves_for_good_keeps_its_cordon_and_no_baseline() {
     let node = StandIn::new(shared(), "leaving");
     node.add_pod("agent", "DaemonSet/agent", Value::Null);
     node.pre_stop("").run().exits(0);
-    node.pre_stop("--drain --leaving").run().exits(0).says("nothing is recorded");
+    node.pre_stop("--drain --leaving")
+        .run()
+        .exits(0)
+        .says("nothing is recorded");
     assert_eq!(node.marks(), "record cordon");
     node.remove_pod("agent");
     node.post_start("").run().exits(0).says("nothing is compared");
@@ -188,10 +248,16 @@ fn a_drain_outlasts_a_restart_of_the_api_server() {
     let running = node.pre_stop("--drain --timeout 3m").start().until("budget tight");
     cluster.order("stop-api");
     let running = running.until("cannot reach");
-    ["start-api", "await-api"].into_iter().for_each(|order| cluster.order(order));
+    ["start-api", "await-api"]
+        .into_iter()
+        .for_each(|order| cluster.order(order));
     node.set_budget("tight", "web", 1);
     let _kubelet = node.keep_ending_pods();
-    running.finish().exits(0).says("evicted n/web").never_says("not written");
+    running
+        .finish()
+        .exits(0)
+        .says("evicted n/web")
+        .never_says("not written");
 }
 
 #[test]
@@ -208,7 +274,10 @@ fn evictions_are_few_at_a_time_and_stop_when_the_server_asks() {
         Fate::Reply("HTTP/1.1 429 X\r\nretry-after: 3\r\ncontent-length: 0\r\n\r\n".into())
     });
     mock.gate("pre-stop --node busy --drain --timeout 60s").run().exits(0);
-    let requests = mock.requests().into_iter().filter(|(_, request)| request.contains("/eviction"));
+    let requests = mock
+        .requests()
+        .into_iter()
+        .filter(|(_, request)| request.contains("/eviction"));
     let (times, texts): (Vec<_>, Vec<_>) = requests.unzip();
     assert!(times.len() == 28 && (times[8] - times[0]).as_secs() >= 3, "{times:?}");
     assert!(texts.iter().all(|text| text.contains(r#""preconditions":{"uid":""#)));
@@ -232,7 +301,11 @@ fn a_reset_in_mid_drain_is_not_undone_and_ends_in_no_pass() {
 fn a_late_pod_of_another_controller_goes_though_it_tolerates_the_cordon() {
     let node = with_web("latecomer");
     let running = node.pre_stop("--drain").start().until("still terminating");
-    node.add_pod("late", "ReplicaSet/late", json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
+    node.add_pod(
+        "late",
+        "ReplicaSet/late",
+        json!({"spec": {"tolerations": [{"operator": "Exists"}]}}),
+    );
     let _kubelet = node.keep_ending_pods();
     running.finish().exits(0).says("latecomer/late");
     assert!(node.pods().is_empty());
@@ -254,5 +327,10 @@ fn a_mark_that_outlived_its_cordon_does_not_claim_an_admins() {
 #[ignore = "needs an API server"]
 fn a_cordon_that_is_denied_is_a_failed_drain() {
     let node = with_web("read-only");
-    node.pre_stop(FAILING).args("--node read-only").config(shared().role_config("wait")).run().exits(1).blames("403");
+    node.pre_stop(FAILING)
+        .args("--node read-only")
+        .config(shared().role_config("wait"))
+        .run()
+        .exits(1)
+        .blames("403");
 }

@@ -10,19 +10,39 @@ use serde_json::{Value, json};
 fn a_halt_is_seen_by_all_until_a_pass_or_reset_clears_it() {
     let cluster = Cluster::start();
     let (node, peer) = (StandIn::new(&cluster, "n"), StandIn::new(&cluster, "peer"));
-    let as_admin = |arguments: &str| gate(arguments).args("--timeout 2s").config(cluster.admin_config()).run();
+    let as_admin = |arguments: &str| {
+        gate(arguments)
+            .args("--timeout 2s")
+            .config(cluster.admin_config())
+            .run()
+    };
     let others = || {
         let check = gate("check").input(cluster.kubectl("get nodes -o json")).run();
-        [check, as_admin("cluster --proof none --stable-for 0s"), as_admin(&format!("can-stop --node {}", peer.name))]
+        [
+            check,
+            as_admin("cluster --proof none --stable-for 0s"),
+            as_admin(&format!("can-stop --node {}", peer.name)),
+        ]
     };
     for clear in [node.post_start(""), node.gate("reset")] {
         node.pre_stop("").run().exits(0);
         cluster.set_ready("n", "False");
-        let run = node.post_start("--timeout 3s").run().exits(1).assert(|run| run.seconds < 3.5, "an end in time");
-        assert!(node.annotation(HALTED).unwrap().ends_with(&format!("Z {}", run.summary())));
+        let run = node
+            .post_start("--timeout 3s")
+            .run()
+            .exits(1)
+            .assert(|run| run.seconds < 3.5, "an end in time");
+        assert!(
+            node.annotation(HALTED)
+                .unwrap()
+                .ends_with(&format!("Z {}", run.summary()))
+        );
         cluster.set_ready("n", "True");
         for run in others() {
-            run.exits(1).blames("n: halted (n is not healthy").says("Ready=False").says("node-gate reset");
+            run.exits(1)
+                .blames("n: halted (n is not healthy")
+                .says("Ready=False")
+                .says("node-gate reset");
         }
         cluster.wait("n", AT_ONCE).run().exits(0).says("note    halted");
         clear.run().exits(0);
@@ -30,8 +50,15 @@ fn a_halt_is_seen_by_all_until_a_pass_or_reset_clears_it() {
         others().into_iter().for_each(|run| _ = run.exits(0));
     }
     let described = cluster.kubectl("describe node n");
-    for words in [["Normal", "PreStopPassed"], ["Warning", "PostStartFailed"], ["Normal", "PostStartPassed"]] {
-        assert!(described.lines().any(|line| line.split_whitespace().take(2).eq(words)), "{words:?} in {described}");
+    for words in [
+        ["Normal", "PreStopPassed"],
+        ["Warning", "PostStartFailed"],
+        ["Normal", "PostStartPassed"],
+    ] {
+        assert!(
+            described.lines().any(|line| line.split_whitespace().take(2).eq(words)),
+            "{words:?} in {described}"
+        );
     }
 
     cluster.create(on_this_machine(healthy("true-name"), &listener()));
@@ -43,24 +70,43 @@ fn a_halt_is_seen_by_all_until_a_pass_or_reset_clears_it() {
 fn a_rollout_that_goes_on_anyway_is_handed_back_and_nothing_is_undone() {
     let node = StandIn::new(shared(), "anyway");
     node.add_pod("stuck", "ReplicaSet/stuck", Value::Null);
-    node.pre_stop("--drain --warn-only --timeout 3s").run().exits(0).says("may not stop");
+    node.pre_stop("--drain --warn-only --timeout 3s")
+        .run()
+        .exits(0)
+        .says("may not stop");
     assert_eq!(node.marks(), "record cordon");
     shared().set_ready("anyway", "False");
     node.post_start("--timeout 2s").run().exits(1);
-    node.post_start("--timeout 2s --warn-only").run().exits(0).says("is not healthy");
+    node.post_start("--timeout 2s --warn-only")
+        .run()
+        .exits(0)
+        .says("is not healthy");
     assert_eq!(node.marks(), "");
 
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("bypass");
     shared().set_ready("anyway", "True");
-    let running = node.pre_stop("--drain --bypass-file").arg(&file).start().until("still terminating");
+    let running = node
+        .pre_stop("--drain --bypass-file")
+        .arg(&file)
+        .start()
+        .until("still terminating");
     write(&file, "");
     running.finish().exits(0).says("bypassed");
     assert_eq!(node.marks(), "record cordon");
-    node.post_start("--bypass-file").arg(&file).run().exits(0).says("bypassed").says("removed our cordon");
+    node.post_start("--bypass-file")
+        .arg(&file)
+        .run()
+        .exits(0)
+        .says("bypassed")
+        .says("removed our cordon");
     node.pre_stop("--bypass-file").arg(&file).run().exits(0);
     assert_eq!(node.marks(), "");
-    assert!(node.events().iter().any(|event| event.starts_with("Warning PostStartBypassed")));
+    assert!(
+        node.events()
+            .iter()
+            .any(|event| event.starts_with("Warning PostStartBypassed"))
+    );
 }
 
 #[test]
@@ -74,7 +120,9 @@ fn our_cordon_is_lifted_for_dns_and_set_again_unless_an_admin_has_set_theirs() {
         node.add_pod("agent", "DaemonSet/agent", Value::Null);
         node.pre_stop("--drain").run().exits(0);
         node.set_pod("agent", "False", 1);
-        let running = node.post_start(if ending == "deadline" { "--timeout 5s" } else { "" }).start();
+        let running = node
+            .post_start(if ending == "deadline" { "--timeout 5s" } else { "" })
+            .start();
         eventually("the cordon is lifted", || !node.is_cordoned());
         let (code, marks) = match ending {
             "deadline" => (1, "record halt cordon"),

@@ -9,8 +9,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 /// The requests of a `pre-stop` that takes a turn and drains, and of a `post-start` with a canary, up to their ends.
-const PRE_STOP: [&str; 7] =
-    ["GET /api/v1/nodes/", "/pods?", "turn", "csinodes", "unschedulable", "/eviction", "/events"];
+const PRE_STOP: [&str; 7] = [
+    "GET /api/v1/nodes/",
+    "/pods?",
+    "turn",
+    "csinodes",
+    "unschedulable",
+    "/eviction",
+    "/events",
+];
 const POST_START: [&str; 5] = ["GET /api/v1/nodes/", "/pods?", "DELETE", "PATCH", "/events"];
 
 fn with_pods<'a>(cluster: &'a Cluster, name: &str) -> StandIn<'a> {
@@ -22,20 +29,24 @@ fn with_pods<'a>(cluster: &'a Cluster, name: &str) -> StandIn<'a> {
 
 fn turn_and_drain(node: &StandIn) -> String {
     let peers = node.cluster.role_config("can-stop");
-    format!("--node {} --take-turn --max-unavailable 100% --drain --peers-kubeconfig {}", node.name, peers.display())
+    format!(
+        "--node {} --take-turn --max-unavailable 100% --drain --peers-kubeconfig {}",
+        node.name,
+        peers.display()
+    )
 }
 
 /// Starts a command whose first request with this text meets this fate. Returns once that request has been taken.
 fn meeting(node: &StandIn, arguments: &str, step: &'static str, fate: fn() -> Fate) -> process::Running {
     let has_come = Arc::new(AtomicBool::new(false));
     let seen = has_come.clone();
-    let mock =
-        gateway(
-            node,
-            move |request| {
-                if request.contains(step) && !seen.swap(true, Ordering::SeqCst) { fate() } else { Fate::Pass }
-            },
-        );
+    let mock = gateway(node, move |request| {
+        if request.contains(step) && !seen.swap(true, Ordering::SeqCst) {
+            fate()
+        } else {
+            Fate::Pass
+        }
+    });
     let running = mock.gate(arguments).start();
     // The stand-in DaemonSet controller.
     eventually(step, || {
@@ -67,13 +78,22 @@ fn pre_stop_undoes_itself_at_any_step_and_after_a_kill_a_rerun_or_reset_does() {
             match ending {
                 "term" => _ = run.exits(143),
                 "deadline" => {
-                    _ = run.assert(|run| matches!(run.code, Some(1 | 3)) && run.seconds < 5.5, "a failure in time")
+                    _ = run.assert(
+                        |run| matches!(run.code, Some(1 | 3)) && run.seconds < 5.5,
+                        "a failure in time",
+                    )
                 }
                 "kill-reset" => _ = node.gate("reset").run().exits(0),
                 _ => {
                     let _kubelet = node.keep_ending_pods();
-                    node.pre_stop(&turn_and_drain(&node)).run().exits(0).says("holds a turn; it is drained");
-                    assert_eq!((node.marks(), node.pods()), ("record cordon".into(), vec!["canary-1".into()]));
+                    node.pre_stop(&turn_and_drain(&node))
+                        .run()
+                        .exits(0)
+                        .says("holds a turn; it is drained");
+                    assert_eq!(
+                        (node.marks(), node.pods()),
+                        ("record cordon".into(), vec!["canary-1".into()])
+                    );
                     node.post_start("--accept-loss *").run().exits(0);
                 }
             }
@@ -91,13 +111,17 @@ fn post_start_never_passes_when_it_is_cut_short_and_only_the_deadline_leaves_a_h
             node.add_canary("canary-1");
             node.pre_stop("--drain").run().exits(0);
             let timeout = if ending == "deadline" { 5 } else { 60 };
-            let arguments =
-                format!("post-start --node {} --proof none --stable-for 0s --timeout {timeout} -o json", node.name);
+            let arguments = format!(
+                "post-start --node {} --proof none --stable-for 0s --timeout {timeout} -o json",
+                node.name
+            );
             let running = meeting(&node, &arguments, step, || Fate::HoldAnswer);
             if ending == "term" {
                 running.child.signal(Signal::TERM);
             }
-            let run = running.finish().assert(|run| run.code != Some(0) && run.json()["verdict"] != "pass", "no pass");
+            let run = running
+                .finish()
+                .assert(|run| run.code != Some(0) && run.json()["verdict"] != "pass", "no pass");
             let want = match (ending, *step) {
                 ("term", "PATCH") => "",
                 ("term", _) => "record cordon",
@@ -114,28 +138,41 @@ fn post_start_never_passes_when_it_is_cut_short_and_only_the_deadline_leaves_a_h
 #[ignore = "needs an API server"]
 fn a_lost_answer_changes_nothing_in_the_end() {
     let cluster = Cluster::start();
-    each_at_once(PRE_STOP.iter().zip(POST_START.iter().cycle()).enumerate(), |(index, (before, after))| {
-        let node = with_pods(&cluster, &format!("n{index}"));
-        let kubelet = node.keep_ending_pods();
-        let arguments = format!("pre-stop --timeout 60s -o json {}", turn_and_drain(&node));
-        let run = meeting(&node, &arguments, before, || Fate::LoseAnswer).finish().exits(0);
-        assert!(
-            ["turn", "record", "evictions"].iter().all(|subject| run.finding(subject)["write"] == "done"),
-            "{}",
-            run.stdout
-        );
-        assert_eq!(node.marks(), "record cordon");
-        drop(kubelet);
+    each_at_once(
+        PRE_STOP.iter().zip(POST_START.iter().cycle()).enumerate(),
+        |(index, (before, after))| {
+            let node = with_pods(&cluster, &format!("n{index}"));
+            let kubelet = node.keep_ending_pods();
+            let arguments = format!("pre-stop --timeout 60s -o json {}", turn_and_drain(&node));
+            let run = meeting(&node, &arguments, before, || Fate::LoseAnswer)
+                .finish()
+                .exits(0);
+            assert!(
+                ["turn", "record", "evictions"]
+                    .iter()
+                    .all(|subject| run.finding(subject)["write"] == "done"),
+                "{}",
+                run.stdout
+            );
+            assert_eq!(node.marks(), "record cordon");
+            drop(kubelet);
 
-        let arguments = format!("post-start --node {} --proof none --stable-for 0s --timeout 60s -o json", node.name);
-        let running = meeting(&node, &arguments, after, || Fate::LoseAnswer);
-        eventually("the canary is deleted", || node.pods().contains(&"-canary-1".into()));
-        if node.pods().len() == 1 {
-            node.add_canary("canary-2");
-        }
-        assert_eq!(running.finish().exits(0).finding("hand-back")["write"], "done");
-        assert_eq!((node.marks(), node.pods()), (String::new(), vec!["-canary-1".into(), "canary-2".into()]));
-    });
+            let arguments = format!(
+                "post-start --node {} --proof none --stable-for 0s --timeout 60s -o json",
+                node.name
+            );
+            let running = meeting(&node, &arguments, after, || Fate::LoseAnswer);
+            eventually("the canary is deleted", || node.pods().contains(&"-canary-1".into()));
+            if node.pods().len() == 1 {
+                node.add_canary("canary-2");
+            }
+            assert_eq!(running.finish().exits(0).finding("hand-back")["write"], "done");
+            assert_eq!(
+                (node.marks(), node.pods()),
+                (String::new(), vec!["-canary-1".into(), "canary-2".into()])
+            );
+        },
+    );
 }
 
 #[test]
@@ -159,12 +196,19 @@ fn a_cordon_that_an_admin_sets_just_before_ours_stays_theirs() {
 fn a_starting_servers_403_does_not_leave_a_hole_in_the_baseline() {
     let node = StandIn::new(shared(), "denied-once");
     node.add_pod("agent", "DaemonSet/agent", Value::Null);
-    meeting(&node, "pre-stop --node denied-once", "/pods?", denial).finish().exits(0);
+    meeting(&node, "pre-stop --node denied-once", "/pods?", denial)
+        .finish()
+        .exits(0);
     assert!(node.annotation(RECORD).unwrap().contains("denied-once/agent"));
     node.set_pod("agent", "False", 1);
-    meeting(&node, "post-start --node denied-once --proof none --stable-for 0s --timeout 4s", "/pods?", denial)
-        .finish()
-        .exits(1);
+    meeting(
+        &node,
+        "post-start --node denied-once --proof none --stable-for 0s --timeout 4s",
+        "/pods?",
+        denial,
+    )
+    .finish()
+    .exits(1);
 }
 
 #[test]
@@ -173,7 +217,11 @@ fn one_403_does_not_turn_the_canary_off() {
     let node = StandIn::new(shared(), "canary-denied");
     node.add_canary("canary-1");
     let arguments = "post-start --node canary-denied --proof none --stable-for 0s --timeout 5s";
-    meeting(&node, arguments, "DELETE", denial).finish().exits(1).blames("canary").says("deleted");
+    meeting(&node, arguments, "DELETE", denial)
+        .finish()
+        .exits(1)
+        .blames("canary")
+        .says("deleted");
 }
 
 #[test]
@@ -183,16 +231,35 @@ fn a_write_that_arrives_after_the_undo_has_no_effect() {
     let unanswered = || Fate::Reply(String::new());
     let is_first = AtomicBool::new(true);
     let mock = gateway(&node, move |request| {
-        if request.starts_with("PATCH") && is_first.swap(false, Ordering::SeqCst) { unanswered() } else { Fate::Pass }
+        if request.starts_with("PATCH") && is_first.swap(false, Ordering::SeqCst) {
+            unanswered()
+        } else {
+            Fate::Pass
+        }
     });
-    mock.gate("pre-stop --node straggler --drain --timeout 4s").run().exits(3);
-    let (_, late) = mock.requests().into_iter().find(|(_, request)| request.starts_with("PATCH")).unwrap();
-    let (status, _) =
-        shared().send("PATCH", "/api/v1/nodes/straggler", late.split_once("\r\n\r\n").unwrap().1, None).unwrap();
+    mock.gate("pre-stop --node straggler --drain --timeout 4s")
+        .run()
+        .exits(3);
+    let (_, late) = mock
+        .requests()
+        .into_iter()
+        .find(|(_, request)| request.starts_with("PATCH"))
+        .unwrap();
+    let (status, _) = shared()
+        .send(
+            "PATCH",
+            "/api/v1/nodes/straggler",
+            late.split_once("\r\n\r\n").unwrap().1,
+            None,
+        )
+        .unwrap();
     assert_eq!((status, node.marks()), (409, String::new()));
 }
 
 fn denial() -> Fate {
     let body = json!({"kind": "Status", "message": "forbidden"}).to_string();
-    Fate::Reply(format!("HTTP/1.1 403 X\r\ncontent-length: {}\r\n\r\n{body}", body.len()))
+    Fate::Reply(format!(
+        "HTTP/1.1 403 X\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    ))
 }

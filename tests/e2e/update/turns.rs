@@ -7,15 +7,22 @@ use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 fn ask(node: &StandIn, flags: &str) -> Gate {
-    node.pre_stop("--take-turn --peers-kubeconfig").arg(node.cluster.role_config("can-stop")).args(flags)
+    node.pre_stop("--take-turn --peers-kubeconfig")
+        .arg(node.cluster.role_config("can-stop"))
+        .args(flags)
 }
 
 #[test]
 #[ignore = "needs an API server"]
 fn ten_nodes_all_get_through_two_at_a_time() {
     let cluster = Cluster::start();
-    let nodes: Vec<StandIn> = (0..10).map(|index| StandIn::new(&cluster, &format!("n{index}"))).collect();
-    let asks: Vec<Gate> = nodes.iter().map(|node| ask(node, "--max-unavailable 2 --timeout 45s")).collect();
+    let nodes: Vec<StandIn> = (0..10)
+        .map(|index| StandIn::new(&cluster, &format!("n{index}")))
+        .collect();
+    let asks: Vec<Gate> = nodes
+        .iter()
+        .map(|node| ask(node, "--max-unavailable 2 --timeout 45s"))
+        .collect();
     let (down, most_down) = (AtomicUsize::new(0), AtomicUsize::new(0));
     each_at_once(nodes.iter().zip(asks), |(node, ask)| {
         ask.run().exits(0).says("holds a turn");
@@ -32,7 +39,11 @@ fn ten_nodes_all_get_through_two_at_a_time() {
 fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
     let cluster = Cluster::start();
     let (holder, asker) = (StandIn::new(&cluster, "holder"), StandIn::new(&cluster, "asker"));
-    asker.pre_stop("--take-turn --timeout 2s").run().exits(3).says("--peers-kubeconfig");
+    asker
+        .pre_stop("--take-turn --timeout 2s")
+        .run()
+        .exits(3)
+        .says("--peers-kubeconfig");
     asker.add_pod("bare", "", Value::Null);
     let version = asker.node()["metadata"]["resourceVersion"].clone();
     ask(&asker, "--drain --timeout 2s").run().exits(1).blames("asker/bare");
@@ -41,9 +52,18 @@ fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
     ask(&holder, "").run().exits(0);
     holder.post_start("--kubelet-version 9 --timeout 2s").run().exits(1);
     holder.patch(json!({"metadata": {"annotations": {"node-gate/halted": null}}}));
-    for refused in [ask(&asker, ""), gate("can-stop --node asker").config(cluster.role_config("can-stop"))] {
-        let run = refused.args("--timeout 2s").run().exits(1).blames("holder: holds a turn");
-        run.says("s ago").says("node-gate reset").says("kubectl delete node holder");
+    for refused in [
+        ask(&asker, ""),
+        gate("can-stop --node asker").config(cluster.role_config("can-stop")),
+    ] {
+        let run = refused
+            .args("--timeout 2s")
+            .run()
+            .exits(1)
+            .blames("holder: holds a turn");
+        run.says("s ago")
+            .says("node-gate reset")
+            .says("kubectl delete node holder");
     }
     assert_eq!(asker.marks(), "");
 
@@ -51,7 +71,10 @@ fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
     let record = holder.annotation(RECORD);
     ask(&holder, "").run().exits(0);
     asker.annotate(RECORD, "damaged");
-    ask(&holder, "--timeout 2s").run().exits(1).blames("asker: has a record that cannot be read");
+    ask(&holder, "--timeout 2s")
+        .run()
+        .exits(1)
+        .blames("asker: has a record that cannot be read");
     assert_eq!(holder.annotation(RECORD), record);
     asker.gate("reset").run().exits(0);
 
@@ -65,11 +88,19 @@ fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
 fn of_three_voters_that_ask_at_once_one_goes() {
     let cluster = Cluster::start();
     let voters = ["a", "b", "c"].map(|name| StandIn::new(&cluster, name));
-    voters.iter().for_each(|voter| voter.patch(labelled(json!({}), "node-role.kubernetes.io/etcd", "true")));
+    voters
+        .iter()
+        .for_each(|voter| voter.patch(labelled(json!({}), "node-role.kubernetes.io/etcd", "true")));
     let _renewals = ["a", "b", "c"].map(|name| cluster.keep_renewing(name, 40));
-    let asks = voters.each_ref().map(|voter| ask(voter, "--max-unavailable 100% --timeout 15s"));
+    let asks = voters
+        .each_ref()
+        .map(|voter| ask(voter, "--max-unavailable 100% --timeout 15s"));
     let runs = asks.map(Gate::start).map(process::Running::finish);
-    let mut ends: Vec<_> = runs.iter().zip(&voters).map(|(run, voter)| (run.code.unwrap(), voter.marks())).collect();
+    let mut ends: Vec<_> = runs
+        .iter()
+        .zip(&voters)
+        .map(|(run, voter)| (run.code.unwrap(), voter.marks()))
+        .collect();
     ends.sort();
     assert_eq!(ends, [(0, "record".into()), (1, String::new()), (1, String::new())]);
 }
@@ -79,8 +110,14 @@ fn of_three_voters_that_ask_at_once_one_goes() {
 fn a_list_that_does_not_show_the_turn_grants_none() {
     let node = StandIn::new(shared(), "cached");
     let cache = mock::Mock::always(200, mock::list("Node", json!([node.node()]), ""));
-    let peers = write(shared().dir.join("cache"), shared().config_text(json!({"server": cache.url}), json!({})));
-    let run = node.pre_stop("--take-turn --timeout 4s --peers-kubeconfig").arg(peers).run();
+    let peers = write(
+        shared().dir.join("cache"),
+        shared().config_text(json!({"server": cache.url}), json!({})),
+    );
+    let run = node
+        .pre_stop("--take-turn --timeout 4s --peers-kubeconfig")
+        .arg(peers)
+        .run();
     run.exits(3).logs("does not show this node and its turn");
     assert_eq!(node.marks(), "");
 }

@@ -22,7 +22,10 @@ fn with_no_properties_it_records_and_compares_beside_k3s_and_does_nothing_else()
         passes_in_silence(hook("post-stop").run());
 
         machine.restart_kubelet();
-        both_logs_end_with(hook("post-start").run().exits(0).lasts_at_least(15.0), "agents-0 is healthy");
+        both_logs_end_with(
+            hook("post-start").run().exits(0).lasts_at_least(15.0),
+            "agents-0 is healthy",
+        );
         assert!(machine.cluster.node(NODE).unwrap()["metadata"]["annotations"]["node-gate/record"].is_null());
         passes_in_silence(hook("post-deploy").run());
     });
@@ -132,7 +135,11 @@ fn an_instance_that_is_deleted_leaves_no_baseline() {
 fn a_failure_to_record_or_to_reset_blocks_nothing() {
     in_sandbox(|| {
         install(json!({"pre_stop": {"timeout": 1, "block_if_unseen": true}}));
-        pre_stop(Stop::Update).run().exits(0).says("WARNING").says("no kubeconfig");
+        pre_stop(Stop::Update)
+            .run()
+            .exits(0)
+            .says("WARNING")
+            .says("no kubeconfig");
         std::fs::remove_file(PROGRAM).unwrap();
         pre_stop(Stop::Update).run().exits(0).says("WARNING").says("no verdict");
 

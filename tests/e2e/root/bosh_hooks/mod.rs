@@ -18,7 +18,11 @@ const K3S_ADMIN_CONFIG: &str = "/var/vcap/store/k3s-datadir/k3s.yaml";
 #[track_caller]
 fn both_logs_end_with(run: Run, verdict: &str) -> Run {
     run.assert(
-        |run| [&run.stdout, &run.stderr].iter().all(|log| log.lines().last().unwrap_or_default().contains(verdict)),
+        |run| {
+            [&run.stdout, &run.stderr]
+                .iter()
+                .all(|log| log.lines().last().unwrap_or_default().contains(verdict))
+        },
         verdict,
     )
 }

@@ -23,7 +23,11 @@ fn a_rollout_of_four_nodes_stops_at_the_bad_one() {
             Some(hook("post-start").run()).filter(|run| run.code != Some(0))
         });
         assert_eq!(updated, ["agents-0", "agents-1", "agents-2"]);
-        let halted = halted.unwrap().exits(1).says(BYPASS).says("agents-2 is not healthy after");
+        let halted = halted
+            .unwrap()
+            .exits(1)
+            .says(BYPASS)
+            .says("agents-2 is not healthy after");
         both_logs_end_with(halted, "KernelDeadlock=True (WhyKernelDeadlock)");
     });
 }
@@ -36,7 +40,10 @@ fn it_keeps_an_inline_kubeconfig_secret_and_can_be_softened_or_bypassed() {
         let kubeconfig = read(cluster.config_for("inline", json!({"token": cluster::NODE_TOKEN})));
         let with = |post_start: Value| install(json!({"kubeconfig": kubeconfig, "post_start": post_start}));
         with(json!({"timeout": 3}));
-        both_logs_end_with(hook("post-start").run().exits(1).never_says("MARKED"), "by-token is not healthy");
+        both_logs_end_with(
+            hook("post-start").run().exits(1).never_says("MARKED"),
+            "by-token is not healthy",
+        );
         with(json!({"timeout": 3, "warn_only": true}));
         both_logs_end_with(hook("post-start").run().exits(0), "not registered");
         with(json!({"enabled": false}));
@@ -58,7 +65,10 @@ fn a_bypass_shows_its_age_even_if_the_program_is_broken() {
     in_sandbox(|| {
         install(json!({}));
         let bypass_since = |when: &str| {
-            shell("/", &format!("mkdir -p \"$(dirname {BYPASS})\"; touch --date '{when}' {BYPASS}"));
+            shell(
+                "/",
+                &format!("mkdir -p \"$(dirname {BYPASS})\"; touch --date '{when}' {BYPASS}"),
+            );
             both_logs_end_with(hook("post-start").run().exits(0), "bypassed")
         };
         bypass_since("72 hours ago").says("3d");

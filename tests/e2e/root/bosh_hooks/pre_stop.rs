@@ -15,7 +15,11 @@ fn it_refuses_a_harmful_stop_but_never_traps_the_operator() {
         cluster.create(healthy("worker"));
         cluster.create(with_conditions("broken", &[("Ready", "False")]));
         (0..3).for_each(|index| {
-            cluster.create(labelled(healthy(&format!("server-{index}")), "node-role.kubernetes.io/etcd", "true"))
+            cluster.create(labelled(
+                healthy(&format!("server-{index}")),
+                "node-role.kubernetes.io/etcd",
+                "true",
+            ))
         });
         let kubeconfig = read(cluster.role_config("can-stop"));
         let on = |node: &str| {
@@ -25,7 +29,12 @@ fn it_refuses_a_harmful_stop_but_never_traps_the_operator() {
 
         on("worker");
         // The agent tells monit to let go only after pre-stop has passed.
-        let refused = pre_stop(Stop::Update).run().exits(1).says("--skip-drain").says(BYPASS).never_says("monit ");
+        let refused = pre_stop(Stop::Update)
+            .run()
+            .exits(1)
+            .says("--skip-drain")
+            .says(BYPASS)
+            .never_says("monit ");
         both_logs_end_with(refused, "broken: Ready=False");
         pre_stop(Stop::Recreate).run().exits(1);
         pre_stop(Stop::ScaleDown).run().exits(0).says("only quorum");
@@ -40,7 +49,10 @@ fn it_refuses_a_harmful_stop_but_never_traps_the_operator() {
 
         cluster.order("stop-api");
         on("worker");
-        both_logs_end_with(pre_stop(Stop::Update).run().exits(0).says("WARNING"), "could not be judged");
+        both_logs_end_with(
+            pre_stop(Stop::Update).run().exits(0).says("WARNING"),
+            "could not be judged",
+        );
         install(
             json!({"kubeconfig": kubeconfig, "pre_stop": {"enabled": true, "timeout": 1, "block_if_unseen": true}}),
         );
@@ -53,8 +65,12 @@ fn it_refuses_a_harmful_stop_but_never_traps_the_operator() {
 fn it_follows_the_properties_for_its_rules_and_records_only_a_stop_that_it_allows() {
     in_sandbox(|| {
         let vm = Vm::start();
-        vm.cluster.patch(kubelet::NODE, json!({"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}}));
-        vm.cluster.create(with_conditions("worker", &[("Ready", "True"), ("RebootReady", "True")]));
+        vm.cluster.patch(
+            kubelet::NODE,
+            json!({"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}}),
+        );
+        vm.cluster
+            .create(with_conditions("worker", &[("Ready", "True"), ("RebootReady", "True")]));
         let kubeconfig = read(vm.cluster.admin_config());
         let asks = |negative: &[&str], proof: &str, voters: u8| {
             let own =

@@ -22,7 +22,10 @@ fn vm_with_a_peer() -> Vm {
 fn holds_a_turn(vm: &Vm) -> bool {
     let was_cordoned = vm.is_cordoned();
     vm.cluster.cordon(NODE, false);
-    let asks = gate("can-stop --timeout 2s --node").arg(PEER).config(vm.cluster.admin_config()).run();
+    let asks = gate("can-stop --timeout 2s --node")
+        .arg(PEER)
+        .config(vm.cluster.admin_config())
+        .run();
     vm.cluster.cordon(NODE, was_cordoned);
     let is_refused = asks.code != Some(0);
     if is_refused {
@@ -38,7 +41,11 @@ fn a_vm_waits_for_its_turn_and_keeps_it_until_post_start() {
         let vm = vm_with_a_peer();
         let peers = vm.cluster.role_config("can-stop");
         let as_peer = |command: &str| gate(command).config(vm.cluster.kubelet_config(PEER));
-        as_peer("pre-stop --take-turn").arg("--peers-kubeconfig").arg(&peers).run().exits(0);
+        as_peer("pre-stop --take-turn")
+            .arg("--peers-kubeconfig")
+            .arg(&peers)
+            .run()
+            .exits(0);
         vm.deploy(json!({"pre_stop": {"take_turn": true, "drain": true, "kubeconfig": read(&peers)}}));
         both_logs_end_with(pre_stop(Stop::Update).run().exits(1).says("--skip-drain"), PEER);
         vm.assert_unmarked();
@@ -116,7 +123,10 @@ fn a_scale_down_checks_quorum_and_drains_but_takes_no_turn_and_leaves_no_baselin
     in_sandbox(|| {
         let vm = vm_with_a_peer();
         vm.set_gpus(2);
-        vm.cluster.patch(NODE, json!({"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}}));
+        vm.cluster.patch(
+            NODE,
+            json!({"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}}),
+        );
         write(K3S_ADMIN_CONFIG, read(vm.cluster.admin_config()));
         vm.deploy(json!({"pre_stop": {"take_turn": true, "drain": true, "voters": 3, "timeout": 2}}));
         pre_stop(Stop::ScaleDown).run().exits(1).says("quorum needs 2");

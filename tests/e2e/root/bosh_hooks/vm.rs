@@ -56,12 +56,17 @@ impl Vm {
 
     #[track_caller]
     pub fn assert_unmarked(&self) {
-        assert!(!self.has_record() && !self.is_halted() && !self.is_cordoned(), "{}", self.node());
+        assert!(
+            !self.has_record() && !self.is_halted() && !self.is_cordoned(),
+            "{}",
+            self.node()
+        );
     }
 
     pub fn set_gpus(&self, count: u8) {
         let gpus = json!({"example.com/gpu": count.to_string()});
-        self.cluster.patch(NODE, json!({"status": {"capacity": gpus, "allocatable": gpus}}));
+        self.cluster
+            .patch(NODE, json!({"status": {"capacity": gpus, "allocatable": gpus}}));
     }
 
     /// A Ready pod, whose controller has its name. With no grace period, it ends without a kubelet.
@@ -73,14 +78,17 @@ impl Vm {
         let metadata = json!({"name": name, "labels": {"app": name}, "ownerReferences": owners});
         let containers = json!([{"name": "main", "image": "none"}]);
         let spec = json!({"nodeName": NODE, "terminationGracePeriodSeconds": 0, "containers": containers});
-        self.cluster.call("POST", PODS, &json!({"metadata": metadata, "spec": spec}));
+        self.cluster
+            .call("POST", PODS, &json!({"metadata": metadata, "spec": spec}));
         let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
-        self.cluster.call("PATCH", &format!("{PODS}/{name}/status"), &json!({"status": status}));
+        self.cluster
+            .call("PATCH", &format!("{PODS}/{name}/status"), &json!({"status": status}));
     }
 
     pub fn pods(&self) -> Vec<String> {
         let list = self.cluster.call("GET", PODS, &Value::Null);
         let pods = list["items"].as_array().unwrap().iter();
-        pods.map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+        pods.map(|pod| pod["metadata"]["name"].as_str().unwrap().to_owned())
+            .collect()
     }
 }

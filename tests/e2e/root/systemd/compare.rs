@@ -44,7 +44,10 @@ fn each_stop_records_and_each_start_compares_also_after_one_that_failed() {
 
         systemd.run("stop kubelet").exits(0);
         let baseline = record();
-        machine.cluster.patch(NODE, json!({"spec": {"taints": [{"key": "a.test/new", "effect": "NoSchedule"}]}}));
+        machine.cluster.patch(
+            NODE,
+            json!({"spec": {"taints": [{"key": "a.test/new", "effect": "NoSchedule"}]}}),
+        );
         options(IMPATIENT);
         for _try in 0..2 {
             systemd.run("restart kubelet node-gate").exits(1);
@@ -58,7 +61,10 @@ fn each_stop_records_and_each_start_compares_also_after_one_that_failed() {
         assert!(record().is_null());
         systemd.run("is-failed node-gate").exits(0);
         systemd.run("stop kubelet").exits(0);
-        assert!(record().is_string(), "a gate that stays failed must not cost the next stop its record");
+        assert!(
+            record().is_string(),
+            "a gate that stays failed must not cost the next stop its record"
+        );
         options(PATIENT);
         systemd.run("start kubelet node-gate").exits(0);
         assert!(record().is_null() && halt().is_null());
@@ -74,13 +80,19 @@ fn a_shutdown_waits_for_the_record_and_goes_on_if_it_cannot_be_made() {
         let stand_in = |unit: &str| announce(unit) + "Type=oneshot\nRemainAfterExit=yes\n";
         write_unit("kubelet.service.d/announce.conf", announce("kubelet"));
         write_unit("containerd.service", stand_in("containerd"));
-        write_unit("network.service", stand_in("network") + "[Unit]\nWants=network.target\nBefore=network.target\n");
+        write_unit(
+            "network.service",
+            stand_in("network") + "[Unit]\nWants=network.target\nBefore=network.target\n",
+        );
         write_unit("network.target", "[Unit]\n");
         let systemd = Systemd::with_kubelet(&COMPARING);
         options(&format!("{PATIENT}\nNODE_GATE_RECORD_ARGS=--timeout 3s"));
         systemd.run("enable node-gate").exits(0);
         systemd.run("start network containerd kubelet node-gate").exits(0);
-        systemd.run("show node-gate-record").says("pre-stop --timeout 15s").says("TimeoutStopUSec=30s");
+        systemd
+            .run("show node-gate-record")
+            .says("pre-stop --timeout 15s")
+            .says("TimeoutStopUSec=30s");
 
         // The record now takes its whole timeout, so a stop that did not wait for it would come first.
         machine.cluster.order("stop-api");

@@ -21,7 +21,10 @@ pub fn install(files: &[&str]) {
     std::fs::copy(binary(), "/usr/local/bin/node-gate").unwrap();
     write(LOG, "");
     for units in ["node-gate", "node-gate-"] {
-        write_unit(&format!("{units}.service.d/log.conf"), format!("[Service]\nStandardOutput=append:{LOG}\n"));
+        write_unit(
+            &format!("{units}.service.d/log.conf"),
+            format!("[Service]\nStandardOutput=append:{LOG}\n"),
+        );
     }
     for file in files {
         write_unit(file, read(repository("templates/systemd").join(file)));
@@ -44,7 +47,10 @@ impl Systemd {
         install(files);
         let kubelet = shell("/", "command -v kubelet");
         let start = format!("ExecStart={} {KUBELET_ARGUMENTS}", kubelet.trim());
-        write_unit("kubelet.service", format!("[Service]\n{start}\nStandardOutput=append:/var/log/kubelet\n"));
+        write_unit(
+            "kubelet.service",
+            format!("[Service]\n{start}\nStandardOutput=append:/var/log/kubelet\n"),
+        );
         Self::start(Vec::new())
     }
 
@@ -61,8 +67,13 @@ impl Systemd {
 
     fn start(way_in: Vec<PathBuf>) -> Self {
         let mut keeper = enter(&way_in).arg(repository("tests/rig/systemd")).arg(FOLDER);
-        let systemd = Self { keeper: keeper.command.stdin(Stdio::piped()).spawn().unwrap(), way_in };
-        eventually("systemd runs", || systemd.run("is-active default.target").code == Some(0));
+        let systemd = Self {
+            keeper: keeper.command.stdin(Stdio::piped()).spawn().unwrap(),
+            way_in,
+        };
+        eventually("systemd runs", || {
+            systemd.run("is-active default.target").code == Some(0)
+        });
         systemd
     }
 

@@ -45,7 +45,10 @@ fn a_node_that_needs_it_reboots_in_its_turn_and_drained_and_is_handed_back_after
         assert!(!is_reboot_ordered() && !node.is_cordoned());
 
         node.shell("touch /run/reboot-required");
-        peer.gate("pre-stop --take-turn --peers-kubeconfig").arg(PEERS_KUBECONFIG).run().exits(0);
+        peer.gate("pre-stop --take-turn --peers-kubeconfig")
+            .arg(PEERS_KUBECONFIG)
+            .run()
+            .exits(0);
         systemd.run("start node-gate-reboot").exits(1);
         assert!(last_line().contains("peer: holds a turn"));
         assert!(!is_reboot_ordered() && !node.is_cordoned());
@@ -65,7 +68,11 @@ fn a_node_that_needs_it_reboots_in_its_turn_and_drained_and_is_handed_back_after
         systemd.shut_down();
         drop(systemd);
         assert!(node.is_cordoned() && node.annotation("node-gate/record") == Some(record));
-        peer.gate("can-stop --timeout 2s").config(PEERS_KUBECONFIG).run().exits(1).says("turn");
+        peer.gate("can-stop --timeout 2s")
+            .config(PEERS_KUBECONFIG)
+            .run()
+            .exits(1)
+            .says("turn");
 
         node.reboot();
         let systemd = Systemd::on_node("n1");

@@ -19,12 +19,20 @@ fn the_oneshot_passes_reruns_with_the_kubelet_and_fails_without_stopping_it() {
         options("NODE_GATE_ARGS=--stable-for 0s --timeout 60s -o json");
         systemd.run("restart kubelet").exits(0);
         eventually("a second run", || passes() == 2);
-        assert!(read(LOG).contains("runs here and has reported"), "the hardening hides the kubelet: {}", read(LOG));
+        assert!(
+            read(LOG).contains("runs here and has reported"),
+            "the hardening hides the kubelet: {}",
+            read(LOG)
+        );
 
         options("NODE_GATE_ARGS=--stable-for 2s --timeout 10s");
         machine.remove_cni();
         systemd.run("restart kubelet node-gate").exits(1);
-        assert!(read(LOG).trim().ends_with("Ready=False (KubeletNotReady)"), "{}", read(LOG));
+        assert!(
+            read(LOG).trim().ends_with("Ready=False (KubeletNotReady)"),
+            "{}",
+            read(LOG)
+        );
         systemd.run("is-active kubelet").exits(0);
         systemd.run("is-failed node-gate").exits(0);
     });

@@ -10,8 +10,13 @@ use std::path::Path;
 fn installs_and_gates_an_update(source: &str, node: &str) {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    let install = ansible("ansible-galaxy", folder).args("collection install --offline").arg(source);
-    install.run().exits(0).says(&format!("node_gate.rollout:{VERSION} was installed"));
+    let install = ansible("ansible-galaxy", folder)
+        .args("collection install --offline")
+        .arg(source);
+    install
+        .run()
+        .exits(0)
+        .says(&format!("node_gate.rollout:{VERSION} was installed"));
 
     // The selector keeps the other Nodes of the shared cluster out of it.
     shared().create(labelled(healthy(node), "rollout", node));
@@ -24,12 +29,17 @@ fn installs_and_gates_an_update(source: &str, node: &str) {
         "node_gate_args": at_once, "node_gate_can_stop_args": [selector], "node_gate_cluster_args": [selector, at_once[0], at_once[1]],
         "update_tasks": write(folder.join("update.yml"), json!([{"debug": {"msg": "after {{ node_gate_report.command }}"}}]).to_string())});
     let run = |play: &Path| playbook(folder, play, &format!("[control_plane]\n{node}\n[workers]"), &variables).run();
-    run(Path::new("node_gate.rollout.rolling_update")).exits(0).says("after pre-stop").says("Run node-gate post-start");
+    run(Path::new("node_gate.rollout.rolling_update"))
+        .exits(0)
+        .says("after pre-stop")
+        .says("Run node-gate post-start");
     assert!(!is_recorded(node));
 
     gate("pre-stop").config(shared().kubelet_config(node)).run().exits(0);
     let own_play = json!([{"hosts": "all", "gather_facts": false, "tasks": [reset]}]);
-    run(&write(folder.join("play.yml"), own_play.to_string())).exits(0).says("changed=1");
+    run(&write(folder.join("play.yml"), own_play.to_string()))
+        .exits(0)
+        .says("changed=1");
     assert!(!is_recorded(node));
 }
 
@@ -38,7 +48,10 @@ fn installs_and_gates_an_update(source: &str, node: &str) {
 fn from_its_tarball() {
     let name = format!("node_gate-rollout-{VERSION}.tar.gz");
     assert!(read(repository("dist/packages/SHA256SUMS")).contains(&name));
-    installs_and_gates_an_update(repository("dist/packages").join(name).to_str().unwrap(), "collection-tarball");
+    installs_and_gates_an_update(
+        repository("dist/packages").join(name).to_str().unwrap(),
+        "collection-tarball",
+    );
 }
 
 #[test]

@@ -15,7 +15,13 @@ fn roll(folder: &Path, variables: &Value, more: &[Value]) -> (Run, String) {
     tasks.extend_from_slice(more);
     let mut variables = variables.clone();
     variables["update_tasks"] = json!(write(folder.join("update.yml"), json!(tasks).to_string()));
-    let run = playbook(folder, &repository("templates/ansible/rolling-update.yml"), INVENTORY, &variables).run();
+    let run = playbook(
+        folder,
+        &repository("templates/ansible/rolling-update.yml"),
+        INVENTORY,
+        &variables,
+    )
+    .run();
     (run, read(marks).trim().to_owned())
 }
 
@@ -34,21 +40,36 @@ fn it_leaves_the_hosts_after_the_bad_one_untouched_and_goes_on_once_that_is_mend
     let cordoned = || cluster.kubectl("get nodes --field-selector spec.unschedulable=true --output name");
 
     let not_ready = json!({"status": {"conditions": [condition("Ready", "False")]}});
-    let kubectl = format!("kubectl --kubeconfig {0}/admin.kubeconfig --cache-dir {0}/kubectl-cache", folder.display());
+    let kubectl = format!(
+        "kubectl --kubeconfig {0}/admin.kubeconfig --cache-dir {0}/kubectl-cache",
+        folder.display()
+    );
     let break_w2 = json!({"command": format!("{kubectl} patch node w2 --subresource status --type merge -p '{not_ready}'"),
         "when": "inventory_hostname == 'w2'"});
     let (run, updated) = roll(folder, &variables, &[break_w2]);
     let (task, message) = failure(&run.exits(2));
-    assert_eq!((task.as_str(), updated.as_str()), ("node_gate : Run node-gate post-start", "server w1 w2"));
-    assert!(message.starts_with("w2 is not healthy after") && message.contains("Ready=False"), "{message}");
+    assert_eq!(
+        (task.as_str(), updated.as_str()),
+        ("node_gate : Run node-gate post-start", "server w1 w2")
+    );
+    assert!(
+        message.starts_with("w2 is not healthy after") && message.contains("Ready=False"),
+        "{message}"
+    );
     assert_eq!(cordoned(), "node/w2\n");
 
     // It reads healthy now, but still has the only turn.
     cluster.set_ready("w2", "True");
     let (run, updated) = roll(folder, &variables, &[]);
     let (task, message) = failure(&run.exits(2));
-    assert_eq!((task.as_str(), updated.as_str()), ("node_gate : Run node-gate pre-stop", ""));
-    assert!(message.contains("w2") && message.contains("node-gate reset"), "{message}");
+    assert_eq!(
+        (task.as_str(), updated.as_str()),
+        ("node_gate : Run node-gate pre-stop", "")
+    );
+    assert!(
+        message.contains("w2") && message.contains("node-gate reset"),
+        "{message}"
+    );
 
     variables["node_gate_can_stop_args"] = json!(["--max-unavailable", 2]);
     let (run, updated) = roll(folder, &variables, &[]);
@@ -66,7 +87,10 @@ fn without_a_credential_for_the_peers_on_any_one_host_it_fails_at_once_and_names
     let all_but_w3 = json!({"node_gate_cluster_kubeconfig": folder.path().join("{{ inventory_hostname }}")});
     for variables in [json!({}), all_but_w3] {
         let (run, updated) = roll(folder.path(), &variables, &[]);
-        run.exits(2).says("[w3]: FAILED").says("Set node_gate_cluster_kubeconfig").never_says("Run node-gate");
+        run.exits(2)
+            .says("[w3]: FAILED")
+            .says("Set node_gate_cluster_kubeconfig")
+            .never_says("Run node-gate");
         assert_eq!(updated, "");
     }
 }

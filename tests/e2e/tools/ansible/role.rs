@@ -10,8 +10,10 @@ use std::path::Path;
 fn role(folder: &Path, entry: &str, variables: &Value) -> Gate {
     let tasks = json!([{"block": [{"include_role": {"name": "node_gate", "tasks_from": entry}}],
         "always": [{"debug": {"msg": "registered {{ node_gate_report.verdict | default('nothing') }}"}}]}]);
-    let play =
-        write(folder.join("play.yml"), json!([{"hosts": "all", "gather_facts": false, "tasks": tasks}]).to_string());
+    let play = write(
+        folder.join("play.yml"),
+        json!([{"hosts": "all", "gather_facts": false, "tasks": tasks}]).to_string(),
+    );
     playbook(folder, &play, "host", variables).env("ANSIBLE_ROLES_PATH", repository("templates/ansible/roles"))
 }
 
@@ -35,7 +37,11 @@ fn a_check_reports_no_change_and_registers_its_report_in_check_mode_too() {
     shared().create(healthy("ansible"));
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    let path = format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        binary().parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
     let mut variables = json!({"node_gate_kubeconfig": shared().kubelet_config("ansible"), "node_gate_args": ["--proof=none", "--stable-for=0"]});
     for mode in ["", "--check"] {
         role(folder, "main", &variables)
@@ -48,7 +54,11 @@ fn a_check_reports_no_change_and_registers_its_report_in_check_mode_too() {
     }
     variables["node_gate_binary"] = json!(binary());
     variables["node_gate_install_path"] = json!(folder.join("installed"));
-    role(folder, "main", &variables).arg("--check").run().exits(0).says("not run in check mode");
+    role(folder, "main", &variables)
+        .arg("--check")
+        .run()
+        .exits(0)
+        .says("not run in check mode");
     assert!(!folder.join("installed").exists());
     role(folder, "main", &variables).run().exits(0).says("changed=1");
     role(folder, "main", &variables).run().exits(0).says("changed=0");
@@ -57,7 +67,10 @@ fn a_check_reports_no_change_and_registers_its_report_in_check_mode_too() {
 #[test]
 #[ignore = "needs ansible-playbook and an API server"]
 fn a_failure_says_why_and_cluster_text_is_never_a_template() {
-    shared().create(with_conditions("ansible-bad", &[("Ready", "True"), ("{{ 6 * 7 }}", "True")]));
+    shared().create(with_conditions(
+        "ansible-bad",
+        &[("Ready", "True"), ("{{ 6 * 7 }}", "True")],
+    ));
     let folder = tempfile::tempdir().unwrap();
     let with = |arguments: Value| {
         let variables = json!({"node_gate_kubeconfig": shared().kubelet_config("ansible-bad"), "node_gate_timeout": "2s", "node_gate_args": arguments,
@@ -66,15 +79,27 @@ fn a_failure_says_why_and_cluster_text_is_never_a_template() {
     };
     let (task, message) = failure(&with(json!([])).exits(2).says("registered fail").never_says("42=True"));
     assert_eq!(task, "node_gate : Run node-gate wait");
-    assert!(message.starts_with("ansible-bad is not healthy after 2s: {{ 6 * 7 }}=True"), "{message}");
-    with(json!(["--warn-only"])).exits(0).says("after 2s: {{ 6 * 7 }}=True").says("registered fail");
-    with(json!(["--stable-for", "$HOME"])).exits(2).says("--stable-for '$HOME': expected a duration");
+    assert!(
+        message.starts_with("ansible-bad is not healthy after 2s: {{ 6 * 7 }}=True"),
+        "{message}"
+    );
+    with(json!(["--warn-only"]))
+        .exits(0)
+        .says("after 2s: {{ 6 * 7 }}=True")
+        .says("registered fail");
+    with(json!(["--stable-for", "$HOME"]))
+        .exits(2)
+        .says("--stable-for '$HOME': expected a duration");
     with(json!(["--help"])).exits(2).says("printed no report");
     with(json!("--proof none")).exits(2).says("must be a list");
-    role(folder.path(), "main", &json!({"node_gate_kubeconfig": "/dev/null", "node_gate_args": ["--help"]}))
-        .run()
-        .exits(2)
-        .says("set node_gate_binary");
+    role(
+        folder.path(),
+        "main",
+        &json!({"node_gate_kubeconfig": "/dev/null", "node_gate_args": ["--help"]}),
+    )
+    .run()
+    .exits(2)
+    .says("set node_gate_binary");
 }
 
 #[test]
@@ -86,10 +111,19 @@ fn deregister_is_a_change_only_when_it_deletes() {
     let installed = folder.path().join("installed");
     std::fs::copy(binary(), &installed).unwrap();
     let variables = json!({"node_gate_kubeconfig": shared().role_config("deregister"), "node_gate_node": "ansible-gone", "node_gate_binary": binary(), "node_gate_install_path": installed});
-    role(folder.path(), "deregister", &variables).arg("--check").run().exits(0);
+    role(folder.path(), "deregister", &variables)
+        .arg("--check")
+        .run()
+        .exits(0);
     assert!(shared().node("ansible-gone").is_some());
-    role(folder.path(), "deregister", &variables).run().exits(0).says("changed=1");
-    role(folder.path(), "deregister", &variables).run().exits(0).says("changed=0");
+    role(folder.path(), "deregister", &variables)
+        .run()
+        .exits(0)
+        .says("changed=1");
+    role(folder.path(), "deregister", &variables)
+        .run()
+        .exits(0)
+        .says("changed=0");
 }
 
 #[test]
@@ -104,7 +138,11 @@ fn a_deletion_is_a_change_also_when_the_step_then_fails() {
     std::fs::copy(binary(), &installed).unwrap();
     let variables = json!({"node_gate_kubeconfig": shared().role_config("deregister"), "node_gate_node": "ansible-held",
         "node_gate_timeout": 6, "node_gate_binary": binary(), "node_gate_install_path": installed});
-    role(folder.path(), "deregister", &variables).run().exits(2).says("changed=1").says("failed=1");
+    role(folder.path(), "deregister", &variables)
+        .run()
+        .exits(2)
+        .says("changed=1")
+        .says("failed=1");
     assert!(shared().node("ansible-held").unwrap()["metadata"]["deletionTimestamp"].is_string());
 }
 
@@ -115,17 +153,33 @@ fn the_steps_that_write_are_a_change_only_when_they_do_and_check_mode_skips_them
     let folder = tempfile::tempdir().unwrap();
     let step = |entry: &str| role(folder.path(), entry, &variables);
     let is_recorded = || annotation("ansible-steps", "record").is_string();
-    step("pre_stop").arg("--check").run().exits(0).says("not run in check mode");
+    step("pre_stop")
+        .arg("--check")
+        .run()
+        .exits(0)
+        .says("not run in check mode");
     assert!(!is_recorded());
     for hand_back in ["post_start", "reset"] {
-        step("pre_stop").run().exits(0).says("changed=1").says("registered pass");
-        step(hand_back).arg("--check").run().exits(0).says("not run in check mode");
+        step("pre_stop")
+            .run()
+            .exits(0)
+            .says("changed=1")
+            .says("registered pass");
+        step(hand_back)
+            .arg("--check")
+            .run()
+            .exits(0)
+            .says("not run in check mode");
         assert!(is_recorded());
         step(hand_back).run().exits(0).says("changed=1");
         assert!(!is_recorded());
     }
     // Its Event is a write, but not a change.
-    step("post_start").run().exits(0).says("changed=0").says("registered pass");
+    step("post_start")
+        .run()
+        .exits(0)
+        .says("changed=0")
+        .says("registered pass");
 }
 
 #[test]
@@ -139,11 +193,22 @@ fn a_loss_fails_the_gates_own_task_whose_message_has_the_next_step() {
     shared().patch("ansible-loss", json!({"status": {"allocatable": {"a.test/gpu": "0"}}}));
 
     variables["node_gate_post_start_args"] = json!(["--timeout", "5s"]);
-    let run = role(folder.path(), "post_start", &variables).run().exits(2).says("changed=1").says("registered fail");
+    let run = role(folder.path(), "post_start", &variables)
+        .run()
+        .exits(2)
+        .says("changed=1")
+        .says("registered fail");
     let (task, message) = failure(&run);
     assert_eq!(task, "node_gate : Run node-gate post-start");
     assert!(message.starts_with("ansible-loss is not healthy"), "{message}");
-    assert!(message.split_once("next: ").unwrap().1.contains("--accept-loss a.test/gpu"), "{message}");
+    assert!(
+        message
+            .split_once("next: ")
+            .unwrap()
+            .1
+            .contains("--accept-loss a.test/gpu"),
+        "{message}"
+    );
     assert!(annotation("ansible-loss", "halted").is_string());
 
     variables["node_gate_post_start_args"] = json!(["--accept-loss", "a.test/gpu"]);
