@@ -1,10 +1,5 @@
 //! Writes the man pages and shell completions into a folder. scripts/dist runs it, so the program need not carry them.
 
-#[allow(dead_code, unused_imports, reason = "only the grammar is used here")]
-#[path = "../src/options/mod.rs"]
-mod options;
-
-use clap::CommandFactory;
 use clap_complete::Shell;
 use std::io;
 use std::path::PathBuf;
@@ -18,9 +13,9 @@ fn main() -> io::Result<()> {
     let (pages, completions) = (folder.join("man"), folder.join("completions"));
     std::fs::create_dir_all(&pages)?;
     std::fs::create_dir_all(&completions)?;
-    clap_mangen::generate_to(options::Cli::command(), &pages)?;
+    clap_mangen::generate_to(node_gate::grammar(), &pages)?;
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
-        clap_complete::generate_to(shell, &mut options::Cli::command(), "node-gate", &completions)?;
+        clap_complete::generate_to(shell, &mut node_gate::grammar(), "node-gate", &completions)?;
     }
     Ok(())
 }

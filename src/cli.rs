@@ -1,10 +1,89 @@
-//! Turns arguments into a typed command, or into the reason why the usage is wrong.
+//! The list of commands. Each feature has its own flags.
 
-use crate::options::{Cli, Command, Live, NodeName, Origin, PostStart, PreStop, Steady, ThisNode};
+use crate::api::{NodeName, Origin};
+use crate::deregister::options::Deregister;
+use crate::engine::options::{Live, ThisNode};
+use crate::engine::supervise;
+use crate::fleet::options::{CanStop, Cluster};
+use crate::health::check;
+use crate::health::options::{Steady, Wait};
 use crate::text;
-use clap::Parser;
+use crate::update::options::{PostStart, PreStop, Reset};
+use crate::update::{post_start, pre_stop};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Parser, Subcommand};
 use std::error::Error;
+use std::time::Instant;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0      passed, bypassed, or --warn-only
+  1      seen, and not passed by the deadline
+  2      wrong usage, or input to check that cannot be read
+  3      could not see at the deadline: no kubeconfig, no API, 401, 403
+  128+n  stopped by signal n";
+
+const ABOUT: &str = "\
+Stops a rolling update at the first bad Kubernetes node
+
+Run these on the node, as root. They need no flags:
+  node-gate pre-stop     before the update: records what the node has
+  node-gate post-start   after it: fails unless the node is healthy and still has all that
+  node-gate reset        after a failure that you accept: clears the record and the halt
+  node-gate wait         at any time: fails unless the node is healthy; it writes nothing";
+
+#[derive(Parser)]
+#[command(name = "node-gate", version, args_override_self = true, after_help = EXIT_CODES)]
+#[command(about = ABOUT.lines().next(), long_about = ABOUT)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Before an update: record what this node has; take a turn and drain it, if asked
+    #[command(
+        after_help = "Example:\n  node-gate pre-stop --take-turn --drain --peers-kubeconfig /etc/node-gate/peers"
+    )]
+    PreStop(PreStop),
+    /// After an update: wait until this node is healthy and has what it had, then hand it back
+    #[command(after_help = "Example:\n  node-gate post-start --accept-loss 'daemonset/kube-system/svclb-*'")]
+    PostStart(PostStart),
+    /// Hand this node back with no checks: remove its record, turn and halt, and lift our cordon
+    #[command(after_help = "Example:\n  node-gate reset")]
+    Reset(Reset),
+    /// Wait until this node is healthy and stays so
+    #[command(after_help = "Example:\n  node-gate wait --critical-pods --timeout 10m")]
+    Wait(Wait),
+    /// Judge saved Nodes by the same rules, with no cluster
+    #[command(after_help = "Example:\n  kubectl get nodes -o json | node-gate check")]
+    Check(check::Options),
+    /// Wait until the cluster can spare this node
+    #[command(after_help = "Example:\n  node-gate can-stop --max-unavailable 10%")]
+    CanStop(CanStop),
+    /// Wait until enough nodes, and the control plane, are healthy
+    #[command(after_help = "Example:\n  node-gate cluster --min-ready 90% --api-ready")]
+    Cluster(Cluster),
+    /// Delete this stopped node's Node object
+    #[command(after_help = "Example:\n  systemctl stop kubelet && node-gate deregister")]
+    Deregister(Deregister),
+}
+
+/// The exit code, or why the input cannot be read.
+pub fn run(command: &Command, began: Instant) -> Result<u8, String> {
+    Ok(match command {
+        Command::PreStop(options) => supervise(&pre_stop::PreStop::new(options), began),
+        Command::PostStart(options) => supervise(&post_start::PostStart::new(options), began),
+        Command::Reset(options) => supervise(options, began),
+        Command::Wait(options) => supervise(options, began),
+        Command::Check(options) => check::run(options, began)?,
+        Command::CanStop(options) => supervise(options, began),
+        Command::Cluster(options) => supervise(options, began),
+        Command::Deregister(options) => supervise(options, began),
+    })
+}
 
 /// clap ends the process itself on `--help` and on bad grammar.
 pub fn parse() -> Result<Command, String> {
@@ -75,22 +154,4 @@ fn hold_fits(steady: &Steady, live: &Live) -> Result<(), String> {
     Err(format!(
         "--stable-for {hold} is not below --timeout {timeout}, so nothing could pass"
     ))
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::options::Selector;
-    use proptest::prelude::*;
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn no_selector_panics_and_only_negations_match_no_labels(text in "([a-c/.é ,()!=<>0-9]|in|notin){0,12}") {
-            if let Ok(selector) = text.parse::<Selector>() {
-                let has_negation = text.contains('!') || text.contains("notin");
-                prop_assert!(has_negation || !selector.matches(&Default::default()));
-            }
-        }
-    }
 }

@@ -1,32 +1,25 @@
 //! node-gate stops a rolling update at the first bad Kubernetes node.
 //!
 //! The interface is the command line: its flags, exit codes and JSON fields.
-//! This library exports only the program's entry point.
+//! This library exports only the program's entry point, and its grammar for the man pages.
 
-mod action;
+mod api;
 mod blocking;
-mod check;
 mod cli;
-mod cluster;
-mod command;
 mod connect;
 mod decode;
-mod evidence;
+mod deregister;
+mod engine;
 mod fault;
-mod finding;
-mod gate;
+mod fleet;
+mod health;
 mod host;
-mod journal;
-mod object;
-mod options;
-mod record;
-mod report;
-mod run;
-mod saved;
-mod stage;
+mod liveness;
+mod state;
 #[cfg(test)]
 mod testing;
 mod text;
+mod update;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -40,9 +33,14 @@ const EXIT_USAGE: u8 = 2;
 /// It takes over the process: it handles signals, and exits by itself if it would outlive `--timeout`.
 pub fn main() -> ExitCode {
     let began = Instant::now();
-    let outcome = cli::parse().and_then(|command| command::run(&command, began));
+    let outcome = cli::parse().and_then(|command| cli::run(&command, began));
     ExitCode::from(outcome.unwrap_or_else(|cause| {
         let _ = writeln!(std::io::stderr(), "error: {}", text::clean(&cause));
         EXIT_USAGE
     }))
+}
+
+/// The command line's grammar, from which the man pages and shell completions are made.
+pub fn grammar() -> clap::Command {
+    <cli::Cli as clap::CommandFactory>::command()
 }

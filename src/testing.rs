@@ -1,6 +1,6 @@
 //! Shared by the unit and property tests.
 
-use crate::object::{Condition, Node};
+use crate::api::{Condition, Node};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};

@@ -2,9 +2,8 @@
 
 use super::certificate::Certificate;
 use super::settings::{Credential, Settings};
-use super::{guard, resolver, tls};
+use super::{Url, guard, resolver, tls};
 use crate::fault::{Fault, Kind};
-use crate::options::Url;
 use crate::text;
 use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Uri};

@@ -1,8 +1,7 @@
 //! Finds the kubeconfig. The search is run again after every failure, since the file can appear late.
 
-use super::kubeconfig;
+use super::{Source, kubeconfig};
 use crate::fault::Fault;
-use crate::options::Source;
 use crate::text;
 use kube::config::Kubeconfig;
 use std::io::ErrorKind;

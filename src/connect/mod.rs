@@ -10,14 +10,17 @@ mod plugin;
 mod proxy;
 mod resolver;
 mod settings;
+mod source;
 mod tls;
+mod url;
 
 pub use guard::BadReply;
 pub use link::Link;
 pub use plugin::end_plugin;
+pub use source::Source;
+pub use url::{Login, Url};
 
 use crate::fault::Fault;
-use crate::options::Source;
 use crate::{blocking, text};
 use certificate::Certificate;
 use settings::Settings;

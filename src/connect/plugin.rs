@@ -4,8 +4,8 @@
 
 use super::files;
 use super::settings::Credential;
+use crate::api::object::bounded::or_default;
 use crate::fault::Fault;
-use crate::object::kept::or_default;
 use crate::text;
 use kube::config::{Cluster, ExecAuthCluster, ExecConfig};
 use rustix::process::{Pid, Signal, kill_process_group};

@@ -1,7 +1,7 @@
 //! Chooses a proxy by Go's rules, so that the gate goes the way that kubectl and the kubelet go.
 
+use super::Url;
 use crate::fault::Fault;
-use crate::options::Url;
 use ipnet::IpNet;
 use std::net::IpAddr;
 

@@ -1,12 +1,10 @@
 //! Resolves a kubeconfig's context into all that a connection needs, with its files read.
 
-use super::files;
 use super::locate::Located;
 use super::plugin::Plugin;
 use super::proxy::{self, Route};
+use super::{Login, Source, Url, files};
 use crate::fault::Fault;
-use crate::options::Source;
-use crate::options::{Login, Url};
 use crate::text;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

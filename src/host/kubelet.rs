@@ -1,14 +1,29 @@
 //! Finds the process that listens on the kubelet's port.
 
 use super::listener;
-use crate::evidence::{Kubelet, Process};
 use crate::fault::Seen;
 use rustix::fs::{Dir, Mode, OFlags};
 use std::fs;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// Programs that are or embed a kubelet. They are only looked at first: the socket decides.
 const LIKELY_NAMES: [&str; 5] = ["kubelet", "k3s", "kubelite", "rke2", "hyperkube"];
+
+/// Whatever listens on the Node's kubelet port.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kubelet {
+    /// The listening socket's inode, which is new with every kubelet.
+    pub socket: u64,
+    /// `None` where the socket's owner is hidden from us, as it is without root.
+    pub process: Option<Process>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pid: u32,
+    pub started: SystemTime,
+    pub is_stopped: bool,
+}
 
 /// `known` is the last answer. While its socket lasts, the costly search for the owner is not repeated.
 pub fn kubelet(port: u16, known: Option<Kubelet>) -> Seen<Kubelet> {

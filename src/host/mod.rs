@@ -4,14 +4,24 @@ mod kubelet;
 mod listener;
 pub mod probe;
 
+pub use kubelet::Kubelet;
+#[cfg(test)]
+pub use kubelet::Process;
+
 use crate::blocking;
-use crate::evidence::{Host, Kubelet};
+
+use crate::api::Node;
 use crate::fault::Fault;
-use crate::object::Node;
 use std::net::{IpAddr, UdpSocket};
 use std::time::{Duration, SystemTime};
 
 pub const SEARCH: &str = "the search for the kubelet in /proc";
+
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub boot_id: String,
+    pub kubelet: Option<Kubelet>,
+}
 
 pub fn boot_id() -> Result<String, Fault> {
     const PATH: &str = "/proc/sys/kernel/random/boot_id";
@@ -38,9 +48,9 @@ pub fn is(node: &Node) -> bool {
 
 /// Looks for the kubelet at each reading, and remembers it so that the costly search is made once a process.
 #[derive(Default)]
-pub struct Lookout(Option<Kubelet>);
+pub struct KubeletFinder(Option<Kubelet>);
 
-impl Lookout {
+impl KubeletFinder {
     pub async fn read(&mut self, port: u16) -> Result<Host, Fault> {
         let (boot_id, known) = (boot_id()?, self.0.take());
         self.0 = blocking::run(SEARCH, move || kubelet::kubelet(port, known)).await??;

@@ -1,0 +1,122 @@
+//! Reads and writes through `kube::Api`, within limits of time, size and rate.
+
+mod identity;
+mod node_name;
+pub mod object;
+mod pace;
+mod read;
+mod refusal;
+mod selector;
+mod wakeup;
+
+pub use identity::Identity;
+pub use node_name::{NodeName, Origin};
+pub use object::{
+    Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, Service, Taint, age, ago, timestamp,
+};
+pub use refusal::Operation;
+pub use selector::Selector;
+pub use wakeup::Wakeup;
+
+use crate::api::object::bounded;
+use crate::connect::{Connector, Link, REQUEST_LIMIT, Source, WaitingFor};
+use crate::fault::{Fault, Kind};
+use crate::text;
+use pace::Pace;
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+pub struct Cluster {
+    connector: Connector,
+    waiting_for: WaitingFor,
+    pub pace: Pace,
+    /// What all of this round's requests go over, or the fault that every further one would meet too.
+    round: RefCell<Option<Result<Rc<Link>, Fault>>>,
+}
+
+impl Cluster {
+    pub fn new(source: Source, waiting_for: WaitingFor) -> Self {
+        Self {
+            connector: Connector::new(source),
+            waiting_for,
+            pace: Pace::default(),
+            round: RefCell::default(),
+        }
+    }
+
+    /// A round is a reading and the writes that follow from it.
+    pub fn begin_round(&self) {
+        self.round.take();
+        self.pace.begin_round();
+    }
+
+    async fn link(&self) -> Result<Rc<Link>, Fault> {
+        if let Some(known) = self.round.borrow().clone() {
+            return known;
+        }
+        let link = self.connector.link(&self.waiting_for).await;
+        self.round.replace(Some(link.clone()));
+        link
+    }
+
+    /// Runs two series of requests at once. The link is opened first, so that they share it.
+    pub async fn side_by_side<A, B>(&self, one: impl Future<Output = A>, other: impl Future<Output = B>) -> (A, B) {
+        let _ = self.link().await;
+        tokio::join!(biased; one, other)
+    }
+
+    /// Makes one request of kube's. `ask` describes it, for errors.
+    pub async fn call<T>(
+        &self,
+        operation: Operation<'_>,
+        request: impl AsyncFnOnce(kube::Client) -> kube::Result<T>,
+    ) -> Result<T, Fault> {
+        let link = self.link().await?;
+        self.waiting_for.replace(format!("an answer from {}", link.label()));
+        bounded::scope(self.send(&link, operation, REQUEST_LIMIT, request(link.client.clone()))).await
+    }
+
+    async fn send<T>(
+        &self,
+        link: &Link,
+        operation: Operation<'_>,
+        limit: Duration,
+        request: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, Fault> {
+        self.pace.count_request();
+        match tokio::time::timeout(limit, request).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(error)) => Err(self.failed(link, operation, &error)),
+            Err(_) => {
+                let cause = format!("no answer from {} within {}", link.label(), text::span(limit));
+                Err(self.end_round(Fault::of(Kind::Unanswered, cause)))
+            }
+        }
+    }
+
+    fn failed(&self, link: &Link, operation: Operation<'_>, error: &kube::Error) -> Fault {
+        self.connector.reread();
+        let (fault, follow_up) = refusal::explain(link, operation, error);
+        match follow_up {
+            refusal::FollowUp::GoOn => fault,
+            refusal::FollowUp::NewCredential => {
+                self.connector.forget_plugins_credential();
+                fault
+            }
+            refusal::FollowUp::Rest(time) => {
+                self.pace.rest_for(time);
+                self.end_round(fault)
+            }
+        }
+    }
+
+    fn end_round(&self, fault: Fault) -> Fault {
+        self.connector.reread();
+        self.round.replace(Some(Err(Fault {
+            kind: Kind::Local,
+            ..fault.clone()
+        })));
+        fault
+    }
+}

@@ -1,0 +1,249 @@
+//! A Node.
+
+use super::{Condition, HALTED, Labels, RECORD, Slim, bounded};
+use crate::api::READY;
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+const CONTROL_PLANE_LABELS: [&str; 3] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node.kubernetes.io/microk8s-controlplane",
+];
+
+/// Quantities, as they are spelt, by the resource's name.
+pub type Resources = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub labels: Labels,
+    /// The values of our two annotations.
+    pub record: Option<String>,
+    pub halt: Option<String>,
+    pub is_being_deleted: bool,
+    pub is_cordoned: bool,
+    pub taints: Vec<Taint>,
+    pub conditions: Vec<Condition>,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+    pub addresses: Vec<Address>,
+    pub volumes_attached: Vec<String>,
+    pub volumes_in_use: Vec<String>,
+    pub boot_id: String,
+    pub runtime_version: String,
+    pub kubelet_version: String,
+    pub kubelet_port: u16,
+}
+
+impl Node {
+    pub fn ready(&self) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.is(READY))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready().is_some()
+            && self
+                .conditions
+                .iter()
+                .filter(|condition| condition.is(READY))
+                .all(Condition::is_true)
+    }
+
+    pub fn has_reported(&self) -> bool {
+        self.ready()
+            .is_some_and(|ready| ready.reason != "NodeStatusNeverUpdated")
+    }
+
+    pub fn is_etcd(&self) -> bool {
+        self.labels.contains_key("node-role.kubernetes.io/etcd")
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        CONTROL_PLANE_LABELS
+            .iter()
+            .any(|label| self.labels.contains_key(*label))
+    }
+
+    pub fn has_boot_id(&self, boot_id: &str) -> bool {
+        !boot_id.is_empty() && self.boot_id == boot_id
+    }
+
+    pub fn addresses_by_type(&self) -> BTreeMap<String, BTreeSet<String>> {
+        let mut by_type = BTreeMap::<String, BTreeSet<String>>::new();
+        for Address { kind, address } in self.addresses.iter().cloned() {
+            by_type.entry(kind).or_default().insert(address);
+        }
+        by_type
+    }
+
+    pub fn ips(&self) -> Vec<IpAddr> {
+        self.addresses
+            .iter()
+            .filter_map(|address| address.address.parse().ok())
+            .collect()
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Taint {
+    #[serde(deserialize_with = "bounded::text")]
+    pub key: String,
+    #[serde(deserialize_with = "bounded::text")]
+    pub effect: String,
+}
+
+impl Taint {
+    pub const CORDON: &str = "node.kubernetes.io/unschedulable";
+
+    /// Whether it keeps pods off, and is neither the cordon's nor a role's.
+    pub fn keeps_pods_off(&self) -> bool {
+        matches!(&*self.effect, "NoSchedule" | "NoExecute")
+            && self.key != Self::CORDON
+            && !self.key.starts_with("node-role.kubernetes.io/")
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Address {
+    #[serde(rename = "type", deserialize_with = "bounded::text")]
+    pub kind: String,
+    #[serde(deserialize_with = "bounded::text")]
+    pub address: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Spec {
+    #[serde(deserialize_with = "bounded::or_default")]
+    unschedulable: bool,
+    #[serde(deserialize_with = "bounded::list")]
+    taints: Vec<Taint>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    #[serde(deserialize_with = "bounded::list")]
+    conditions: Vec<Condition>,
+    #[serde(deserialize_with = "bounded::list")]
+    addresses: Vec<Address>,
+    #[serde(deserialize_with = "bounded::quantities")]
+    capacity: Resources,
+    #[serde(deserialize_with = "bounded::quantities")]
+    allocatable: Resources,
+    #[serde(deserialize_with = "bounded::list")]
+    volumes_attached: Vec<AttachedVolume>,
+    #[serde(deserialize_with = "bounded::list")]
+    volumes_in_use: Vec<String>,
+    node_info: Option<Info>,
+    #[serde(deserialize_with = "bounded::or_default")]
+    daemon_endpoints: Endpoints,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct AttachedVolume {
+    #[serde(deserialize_with = "bounded::text")]
+    name: String,
+}
+
+impl Status {
+    pub fn has_node_info(&self) -> bool {
+        self.node_info.is_some()
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Info {
+    #[serde(rename = "bootID", deserialize_with = "bounded::text")]
+    boot_id: String,
+    #[serde(deserialize_with = "bounded::text")]
+    container_runtime_version: String,
+    #[serde(deserialize_with = "bounded::text")]
+    kubelet_version: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Endpoints {
+    kubelet_endpoint: Endpoint,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Endpoint {
+    port: i64,
+}
+
+impl Slim for Node {
+    type Inherits = k8s_openapi::api::core::v1::Node;
+    type Spec = Spec;
+    type Status = Status;
+
+    fn new(metadata: ObjectMeta, spec: Spec, status: Status) -> Self {
+        let info = status.node_info.unwrap_or_default();
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        Self {
+            record: annotations.remove(RECORD),
+            halt: annotations.remove(HALTED),
+            volumes_attached: status.volumes_attached.into_iter().map(|volume| volume.name).collect(),
+            volumes_in_use: status.volumes_in_use,
+            name: metadata.name.unwrap_or_default(),
+            uid: metadata.uid.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+            labels: metadata.labels.unwrap_or_default(),
+            is_being_deleted: metadata.deletion_timestamp.is_some(),
+            is_cordoned: spec.unschedulable,
+            taints: spec.taints,
+            conditions: status.conditions,
+            capacity: status.capacity,
+            allocatable: status.allocatable,
+            addresses: status.addresses,
+            boot_id: info.boot_id,
+            runtime_version: info.container_runtime_version,
+            kubelet_version: info.kubelet_version,
+            kubelet_port: status.daemon_endpoints.kubelet_endpoint.port.try_into().unwrap_or(0),
+        }
+    }
+}
+
+/// A device plugin's resource, or another that Kubernetes does not count itself.
+pub fn is_extended(resource: &str) -> bool {
+    resource.contains('/') && !resource.contains("kubernetes.io/")
+}
+
+/// The number that a quantity such as `500m` or `2Gi` stands for; 0 if it is none.
+pub fn amount(quantity: &str) -> f64 {
+    let unit_at = quantity.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len();
+    let (number, unit) = quantity.split_at(unit_at);
+    let place = |units: &[&str]| units.iter().position(|known| *known == unit).map(|index| index as i32);
+    let factor = place(&["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"])
+        .map(|index| 1024_f64.powi(index))
+        .or_else(|| place(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).map(|index| 1000_f64.powi(index - 3)));
+    number.parse().unwrap_or(0.0) * factor.unwrap_or(0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quantities_are_read_in_every_notation() {
+        for (text, want) in [
+            ("16", 16.0),
+            ("500m", 0.5),
+            ("2Ki", 2048.0),
+            ("1k", 1e3),
+            ("1e3", 1e3),
+            ("x", 0.0),
+        ] {
+            assert_eq!(super::amount(text), want, "{text}");
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! A Pod on this node.
+
+use super::metadata::MIRROR;
+use super::volume::Source;
+use super::{Condition, Labels, Slim, Taint, bounded};
+use crate::api::READY;
+use k8s_openapi::api::core::v1::Toleration;
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default)]
+pub struct Pod {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub labels: Labels,
+    pub owner: Owner,
+    pub is_critical: bool,
+    pub is_terminating: bool,
+    pub phase: String,
+    /// Why the kubelet ended or refused the pod as a whole.
+    pub reason: String,
+    pub ready: Condition,
+    /// Init containers first.
+    pub containers: Vec<Container>,
+    pub tolerates_cordon: bool,
+    /// The names of its PersistentVolumeClaims.
+    pub claims: Vec<String>,
+    /// It names an attachable volume itself, with no claim.
+    pub has_inline_disk: bool,
+    /// Its status was written before the node's reboot, so it says nothing. Only `post-start` can tell.
+    pub is_stale: bool,
+}
+
+/// What would replace the pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Owner {
+    #[default]
+    Nobody,
+    /// A static pod, of which this is the mirror.
+    Kubelet,
+    /// By its name.
+    DaemonSet(String),
+    /// Any other controller, by its uid.
+    Controller(String),
+}
+
+impl Pod {
+    /// `namespace/name`.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// `namespace/name` of its DaemonSet.
+    pub fn daemon_set(&self) -> Option<String> {
+        if let Owner::DaemonSet(name) = &self.owner {
+            Some(format!("{}/{name}", self.namespace))
+        } else {
+            None
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(&*self.phase, "Succeeded" | "Failed")
+    }
+
+    /// Neither finished nor terminating, so it is Ready or may become so.
+    pub fn is_live(&self) -> bool {
+        !self.is_finished() && !self.is_terminating
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.is_live() && self.ready.is_true() && !self.is_stale
+    }
+
+    pub fn is_canary(&self) -> bool {
+        matches!(self.owner, Owner::DaemonSet(_)) && self.has_label("node-gate/canary", "true")
+    }
+
+    pub fn has_label(&self, key: &str, value: &str) -> bool {
+        self.labels.get(key).is_some_and(|found| found == value)
+    }
+
+    /// The first container that waits or has failed, and why.
+    pub fn stuck(&self) -> Option<(&str, &Cause)> {
+        self.containers.iter().find_map(|Container { name, state, .. }| {
+            let failed = state.terminated.as_ref().filter(|ended| ended.reason != "Completed");
+            Some((&**name, state.waiting.as_ref().or(failed)?))
+        })
+    }
+
+    /// When each container that runs was started, and under which id. A restart changes it.
+    pub fn starts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.containers
+            .iter()
+            .filter_map(|container| Some((&*container.state.running.as_ref()?.started_at, &*container.id)))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    #[serde(deserialize_with = "bounded::text")]
+    name: String,
+    #[serde(rename = "containerID", deserialize_with = "bounded::text")]
+    id: String,
+    pub restart_count: i64,
+    state: ContainerState,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ContainerState {
+    waiting: Option<Cause>,
+    running: Option<Running>,
+    terminated: Option<Cause>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Running {
+    #[serde(deserialize_with = "bounded::text")]
+    started_at: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Cause {
+    #[serde(deserialize_with = "bounded::text")]
+    pub reason: String,
+    #[serde(deserialize_with = "bounded::text")]
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    priority_class_name: String,
+    #[serde(deserialize_with = "bounded::list")]
+    tolerations: Vec<Toleration>,
+    #[serde(deserialize_with = "bounded::list")]
+    volumes: Vec<Source>,
+}
+
+fn tolerates_cordon(toleration: &Toleration) -> bool {
+    let is =
+        |field: &Option<String>, wanted: &str| field.as_deref().is_none_or(|text| text.is_empty() || text == wanted);
+    is(&toleration.key, Taint::CORDON) && is(&toleration.effect, "NoSchedule") && is(&toleration.value, "")
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    #[serde(deserialize_with = "bounded::text")]
+    phase: String,
+    #[serde(deserialize_with = "bounded::text")]
+    reason: String,
+    #[serde(deserialize_with = "bounded::list")]
+    conditions: Vec<Condition>,
+    #[serde(deserialize_with = "bounded::list")]
+    init_container_statuses: Vec<Container>,
+    #[serde(deserialize_with = "bounded::list")]
+    container_statuses: Vec<Container>,
+}
+
+impl Slim for Pod {
+    type Inherits = k8s_openapi::api::core::v1::Pod;
+    type Spec = Spec;
+    type Status = Status;
+
+    fn new(metadata: ObjectMeta, spec: Spec, status: Status) -> Self {
+        let controller = metadata
+            .owner_references
+            .into_iter()
+            .flatten()
+            .find(|owner| owner.controller == Some(true));
+        let is_mirror = metadata
+            .annotations
+            .is_some_and(|annotations| annotations.contains_key(MIRROR));
+        let name = metadata.name.unwrap_or_default();
+        Self {
+            tolerates_cordon: spec.tolerations.iter().any(tolerates_cordon),
+            has_inline_disk: spec.volumes.iter().any(Source::is_inline_disk),
+            claims: spec
+                .volumes
+                .into_iter()
+                .filter_map(|volume| volume.claim(&name))
+                .collect(),
+            is_stale: false,
+            owner: match controller {
+                _ if is_mirror => Owner::Kubelet,
+                Some(owner) if owner.kind == "Node" => Owner::Kubelet,
+                Some(owner) if owner.kind == "DaemonSet" => Owner::DaemonSet(owner.name),
+                Some(owner) => Owner::Controller(owner.uid),
+                None => Owner::Nobody,
+            },
+            namespace: metadata.namespace.unwrap_or_default(),
+            name,
+            uid: metadata.uid.unwrap_or_default(),
+            labels: metadata.labels.unwrap_or_default(),
+            is_critical: matches!(
+                &*spec.priority_class_name,
+                "system-node-critical" | "system-cluster-critical"
+            ),
+            is_terminating: metadata.deletion_timestamp.is_some(),
+            phase: status.phase,
+            reason: status.reason,
+            ready: status
+                .conditions
+                .into_iter()
+                .find(|condition| condition.is(READY))
+                .unwrap_or_default(),
+            containers: status
+                .init_container_statuses
+                .into_iter()
+                .chain(status.container_statuses)
+                .collect(),
+        }
+    }
+}

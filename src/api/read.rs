@@ -1,0 +1,246 @@
+//! Gets and lists. No request names a resourceVersion, so none is answered from a cache that may be stale.
+
+use super::object::{Slim, bounded};
+use super::refusal::not_the_answer;
+use super::{Claim, Cluster, Disk, Lease, Node, Object, Operation, Pod, Service};
+use crate::fault::{Fault, Kind, Seen, or_absent};
+use k8s_openapi::api::core::v1::Endpoints;
+use k8s_openapi::api::storage::v1::CSINode;
+use kube::api::ListParams;
+use kube::{Api, Client, Resource};
+use serde::de::DeserializeOwned;
+use std::fmt::Debug;
+use std::time::Duration;
+use tokio::time::Instant;
+
+/// Small enough that a page of large objects stays far below the limit on a reply.
+const PAGE_SIZE: u32 = 250;
+
+/// A page of Nodes and kube's copies of it are most of `cluster`'s memory. Smaller pages take longer.
+const NODES_A_PAGE: u32 = 200;
+
+/// A page of a list costs a busy server far more than one object.
+const PAGE_TIME_LIMIT: Duration = Duration::from_secs(15);
+
+/// Twenty times the largest cluster that Kubernetes supports: a list this long never ends.
+const ITEM_LIMIT: usize = 100_000;
+
+const PAGE_LIMIT: usize = 1000;
+
+const LIST_SIZE_LIMIT: usize = 256 << 20;
+
+const NODE_LEASES: &str = "kube-node-lease";
+
+impl Cluster {
+    pub async fn node(&self, name: &str) -> Seen<Node> {
+        self.get(Api::all, None, name).await
+    }
+
+    /// `keep` sees each Node as its page arrives, so that thousands are never held whole.
+    pub async fn nodes<T>(&self, selector: Option<&str>, mut keep: impl FnMut(Node) -> T) -> Result<Vec<T>, Fault> {
+        let params = ListParams {
+            label_selector: selector.map(str::to_owned),
+            ..ListParams::default()
+        };
+        let mut nodes = Vec::new();
+        self.list(&Api::all, None, params.limit(NODES_A_PAGE), &mut |node| {
+            nodes.push(keep(node))
+        })
+        .await?;
+        Ok(nodes)
+    }
+
+    pub async fn pods_on(&self, node: &str) -> Result<Vec<Pod>, Fault> {
+        self.collect(
+            &Api::all,
+            None,
+            ListParams::default().fields(&format!("spec.nodeName={node}")),
+        )
+        .await
+    }
+
+    pub async fn leases(&self, namespace: &str, names: &[impl AsRef<str>]) -> Result<Vec<Lease>, Fault> {
+        let mut leases = Vec::new();
+        for name in names.iter().map(AsRef::as_ref) {
+            let lease = self
+                .get(|client| Api::namespaced(client, namespace), Some(namespace), name)
+                .await?;
+            leases.push(lease.unwrap_or_else(|| Lease::absent(name)));
+        }
+        Ok(leases)
+    }
+
+    pub async fn node_leases(&self, names: &[impl AsRef<str>]) -> Result<Vec<Lease>, Fault> {
+        self.leases(NODE_LEASES, names).await
+    }
+
+    pub async fn all_node_leases(&self) -> Result<Vec<Lease>, Fault> {
+        self.collect(
+            &|client| Api::namespaced(client, NODE_LEASES),
+            Some(NODE_LEASES),
+            ListParams::default(),
+        )
+        .await
+    }
+
+    /// The drivers in this node's CSINode, of which it may have none.
+    pub async fn csi_drivers(&self, node: &str) -> Result<Vec<String>, Fault> {
+        let found = self.get_whole::<CSINode>(Api::all, None, node).await?;
+        Ok(found
+            .into_iter()
+            .flat_map(|found| found.spec.drivers)
+            .map(|driver| driver.name)
+            .collect())
+    }
+
+    pub async fn services(&self, namespace: &str, params: ListParams) -> Result<Vec<Service>, Fault> {
+        self.collect(&|client| Api::namespaced(client, namespace), Some(namespace), params)
+            .await
+    }
+
+    /// Endpoints, since a kubelet may not read EndpointSlices.
+    pub async fn has_ready_endpoint(&self, namespace: &str, service: &str) -> Result<bool, Fault> {
+        let found = self.get_whole::<Endpoints>(|client| Api::namespaced(client, namespace), Some(namespace), service);
+        let mut subsets = found
+            .await?
+            .into_iter()
+            .flat_map(|endpoints| endpoints.subsets)
+            .flatten();
+        Ok(subsets.any(|subset| subset.addresses.is_some_and(|ready| !ready.is_empty())))
+    }
+
+    /// The volume that a claim is bound to.
+    pub async fn disk(&self, namespace: &str, claim: &str) -> Seen<Disk> {
+        match self
+            .get(|client| Api::namespaced(client, namespace), Some(namespace), claim)
+            .await?
+        {
+            Some(Claim { volume }) if !volume.is_empty() => self.get(Api::all, None, &volume).await,
+            Some(_) => Ok(Some(Disk::NeverAttached)),
+            None => Ok(None),
+        }
+    }
+
+    /// The names of the API server's failing checks.
+    pub async fn readyz(&self) -> Result<Vec<String>, Fault> {
+        let operation = Operation {
+            verb: "get",
+            resource: "/readyz",
+            answer: "answer of /readyz",
+            namespace: None,
+            name: "",
+        };
+        match self.get_text(operation, "/readyz?verbose").await {
+            Ok(body) if body.trim() == "ok" || body.trim_end().ends_with("readyz check passed") => Ok(Vec::new()),
+            Ok(_) => Err(not_the_answer(&*self.link().await?, operation)),
+            Err(Fault {
+                kind: Kind::Unready(failing),
+                ..
+            }) => Ok(failing),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    pub(super) async fn get_text(&self, operation: Operation<'_>, path: &str) -> Result<String, Fault> {
+        let request = http::Request::get(path)
+            .body(Vec::new())
+            .map_err(kube::Error::HttpError);
+        self.call(operation, async |client| client.request_text(request?).await)
+            .await
+    }
+
+    async fn get<T: Slim>(
+        &self,
+        api: impl FnOnce(Client) -> Api<Object<T>>,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Seen<T> {
+        match self.get_whole(api, namespace, name).await? {
+            Some(object) if object.kind != Object::<T>::kind(&()) => Err(not_the_answer(
+                &*self.link().await?,
+                Operation::to::<Object<T>>("get", namespace, name),
+            )),
+            object => Ok(object.map(Object::into_facts)),
+        }
+    }
+
+    async fn get_whole<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(
+        &self,
+        api: impl FnOnce(Client) -> Api<K>,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Seen<K> {
+        let operation = Operation::to::<K>("get", namespace, name);
+        match or_absent(self.call(operation, async |client| api(client).get(name).await).await)? {
+            // k8s-openapi reads `{}` as an object of any kind.
+            Some(object) if object.meta().name.as_deref() != Some(name) => {
+                Err(not_the_answer(&*self.link().await?, operation))
+            }
+            object => Ok(object),
+        }
+    }
+
+    async fn collect<T: Slim>(
+        &self,
+        api: &dyn Fn(Client) -> Api<Object<T>>,
+        namespace: Option<&str>,
+        params: ListParams,
+    ) -> Result<Vec<T>, Fault> {
+        let mut items = Vec::new();
+        self.list(api, namespace, params.limit(PAGE_SIZE), &mut |item| items.push(item))
+            .await?;
+        Ok(items)
+    }
+
+    async fn list<T: Slim>(
+        &self,
+        api: &dyn Fn(Client) -> Api<Object<T>>,
+        namespace: Option<&str>,
+        mut params: ListParams,
+        take: &mut dyn FnMut(T),
+    ) -> Result<(), Fault> {
+        let (link, operation) = (self.link().await?, Operation::to::<Object<T>>("list", namespace, ""));
+        let api = api(link.client.clone());
+        let (began, received_before, mut items) = (Instant::now(), link.received(), 0);
+        let list = format!("the list of {} from {}", operation.resource, link.label());
+        self.waiting_for.replace(format!("an answer from {}", link.label()));
+        bounded::scope(async {
+            for pages in 1.. {
+                let page = self.send(&link, operation, PAGE_TIME_LIMIT, api.list(&params)).await?;
+                // kube calls a list that lacks an apiVersion "List". Its items then have to speak for it.
+                let kind = page.types.kind.strip_suffix("List");
+                if kind != Some(operation.answer) && (kind != Some("") || page.items.is_empty()) {
+                    return Err(not_the_answer(&link, operation));
+                }
+                items += page.items.len();
+                let next = page.metadata.continue_.filter(|token| !token.is_empty());
+                let is_stuck = next.is_some() && next == params.continue_token;
+                if let Some(limit) = limit_passed(pages, items, link.received() - received_before, is_stuck) {
+                    return Err(Fault::new(format!("paging through {list} does not end: {limit}")));
+                }
+                page.items.into_iter().map(Object::into_facts).for_each(&mut *take);
+                if next.is_none() {
+                    break;
+                }
+                params.continue_token = next;
+                self.waiting_for.replace(format!("the end of paging through {list}"));
+                self.pace.next_page().await;
+            }
+            self.pace.count_listing(began.elapsed());
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn limit_passed(pages: usize, items: usize, bytes: usize, is_stuck: bool) -> Option<String> {
+    if is_stuck {
+        Some("each page points to the same next page".into())
+    } else if pages > PAGE_LIMIT {
+        Some(format!("it is past the limit of {PAGE_LIMIT} pages"))
+    } else if items > ITEM_LIMIT {
+        Some(format!("it is past the limit of {ITEM_LIMIT} items"))
+    } else {
+        (bytes > LIST_SIZE_LIMIT).then(|| format!("it is past the limit of {} MiB", LIST_SIZE_LIMIT >> 20))
+    }
+}

@@ -1,0 +1,205 @@
+//! Gives a failed request its kind and its words. Only the API server's own word counts, of presence or of absence.
+
+use super::object::bounded;
+use crate::connect::{BadReply, Link};
+use crate::fault::{Fault, Kind};
+use http::StatusCode;
+use kube::Resource;
+use kube::core::Status;
+use kube::core::response::reason;
+use serde::Deserialize;
+use std::borrow::Cow;
+use std::error::Error;
+use std::time::Duration;
+
+pub const NODE_USER: &str = "system:node:";
+
+/// A request, as RBAC and our messages describe it.
+#[derive(Clone, Copy)]
+pub struct Operation<'a> {
+    pub verb: &'static str,
+    pub resource: &'static str,
+    /// What a good reply holds.
+    pub answer: &'static str,
+    pub namespace: Option<&'a str>,
+    pub name: &'a str,
+}
+
+impl<'a> Operation<'a> {
+    pub fn to<K: Resource<DynamicType = ()>>(verb: &'static str, namespace: Option<&'a str>, name: &'a str) -> Self {
+        let word = |word: Cow<'static, str>| if let Cow::Borrowed(word) = word { word } else { "object" };
+        Self {
+            verb,
+            resource: word(K::plural(&())),
+            answer: word(K::kind(&())),
+            namespace,
+            name,
+        }
+    }
+
+    /// What RBAC must allow, in its own words: "get leases in kube-system".
+    fn permission(self) -> String {
+        let scope = self
+            .namespace
+            .map(|namespace| format!(" in {namespace}"))
+            .unwrap_or_default();
+        format!("{} {}{scope}", self.verb, self.resource)
+    }
+}
+
+/// What a failure means for the requests after it.
+pub enum FollowUp {
+    GoOn,
+    NewCredential,
+    /// None in this round, and none for this long.
+    Rest(Duration),
+}
+
+pub fn explain(link: &Link, operation: Operation<'_>, error: &kube::Error) -> (Fault, FollowUp) {
+    let unanswered = |what: String| Fault::of(Kind::Unanswered, format!("{} {what}", link.label()));
+    let fault = match (bad_reply(error), error) {
+        (
+            Some(BadReply::Refusal {
+                status,
+                retry_after,
+                body,
+            }),
+            _,
+        ) => {
+            let fault = refusal(link, operation, *status, body);
+            let follow_up = match *status {
+                StatusCode::UNAUTHORIZED => FollowUp::NewCredential,
+                _ if fault.kind == Kind::Busy => FollowUp::Rest(retry_after.unwrap_or_default()),
+                status => retry_after
+                    .filter(|_| status.is_server_error())
+                    .map_or(FollowUp::GoOn, FollowUp::Rest),
+            };
+            return (fault, follow_up);
+        }
+        (Some(too_large), _) => unanswered(too_large.to_string()),
+        (_, kube::Error::SerdeError(_) | kube::Error::FromUtf8(_)) => match bounded::excess() {
+            Some(excess) => unanswered(format!("sent a reply that {excess}")),
+            None => not_the_answer(link, operation),
+        },
+        (_, kube::Error::BuildRequest(error)) => Fault::new(format!("cannot form a request: {error}")),
+        _ => return (link.unreachable(error), FollowUp::Rest(Duration::ZERO)),
+    };
+    (fault, FollowUp::GoOn)
+}
+
+pub fn bad_reply(error: &kube::Error) -> Option<&BadReply> {
+    let error: &(dyn Error + 'static) = error;
+    std::iter::successors(Some(error), |cause| (*cause).source()).find_map(|cause| cause.downcast_ref())
+}
+
+/// For a successful reply that holds something else.
+pub fn not_the_answer(link: &Link, operation: Operation<'_>) -> Fault {
+    Fault {
+        kind: Kind::Unanswered,
+        ..foreign(link, operation, StatusCode::OK)
+    }
+}
+
+fn foreign(link: &Link, operation: Operation<'_>, status: StatusCode) -> Fault {
+    let wanted = format!(
+        "{}{} {}",
+        operation.answer,
+        if operation.verb == "list" { "List" } else { "" },
+        operation.name
+    );
+    let cause = format!(
+        "{} answered {status} with something that is not the {}",
+        link.label(),
+        wanted.trim_end()
+    );
+    Fault::of(Kind::Refused, cause)
+        .next_step("check that the server's URL leads to the API server, not to a login page or a proxy's own")
+}
+
+/// kube's `Status` has no kind, so any JSON object would pass for one.
+fn api_status(body: &[u8]) -> Option<Status> {
+    #[derive(Deserialize)]
+    struct Labelled {
+        kind: String,
+    }
+    serde_json::from_slice::<Labelled>(body)
+        .ok()
+        .filter(|object| object.kind == "Status")?;
+    serde_json::from_slice(body).ok()
+}
+
+fn refusal(link: &Link, operation: Operation<'_>, code: StatusCode, body: &[u8]) -> Fault {
+    let answered = format!("{} answered {code}", link.label());
+    // A server error can come after a write has taken effect.
+    let general = match code {
+        StatusCode::TOO_MANY_REQUESTS => Kind::Busy,
+        _ if code.is_server_error() => Kind::Unanswered,
+        _ => Kind::Refused,
+    };
+    if code == StatusCode::UNAUTHORIZED {
+        let fault = Fault::of(Kind::Refused, answered);
+        return link
+            .with_certificate_dates(fault.next_step("check that the credential is current, and is for this cluster"));
+    }
+    let Some(status) = api_status(body) else {
+        return match failing_checks(link, body) {
+            failing
+                if code == StatusCode::INTERNAL_SERVER_ERROR
+                    && operation.resource == "/readyz"
+                    && !failing.is_empty() =>
+            {
+                Fault::of(Kind::Unready(failing), answered)
+            }
+            _ if code.is_server_error() || code == StatusCode::TOO_MANY_REQUESTS => Fault::of(general, answered),
+            _ => foreign(link, operation, code),
+        };
+    };
+    let message = link.quote(&status.message);
+    let (details, resource) = (status.details.as_ref(), operation.resource.split('/').next());
+    let is_about_it = details.is_some_and(|it| it.name == operation.name && Some(&*it.kind) == resource);
+    let cause = |reason: &str| details?.causes.iter().find(|cause| cause.reason == reason);
+    let kind = match code {
+        StatusCode::TOO_MANY_REQUESTS => {
+            cause("DisruptionBudget").map_or(general, |cause| Kind::Budget(link.quote(&cause.message)))
+        }
+        StatusCode::FORBIDDEN if cause("NamespaceTerminating").is_some() => Kind::NamespaceTerminating,
+        StatusCode::FORBIDDEN => return denial(link, operation, &answered, &status),
+        StatusCode::NOT_FOUND if status.reason == reason::NOT_FOUND && is_about_it => Kind::Absent,
+        StatusCode::NOT_FOUND => Kind::NotServed,
+        StatusCode::CONFLICT => Kind::Conflict,
+        _ => general,
+    };
+    Fault::of(kind, format!("{answered}: {message}"))
+}
+
+fn failing_checks(link: &Link, body: &[u8]) -> Vec<String> {
+    let body = String::from_utf8_lossy(body);
+    let failing = body
+        .lines()
+        .filter_map(|line| line.strip_prefix("[-]")?.split_whitespace().next());
+    failing.map(|check| link.quote(check)).collect()
+}
+
+fn denial(link: &Link, operation: Operation<'_>, answered: &str, status: &Status) -> Fault {
+    let user = status
+        .message
+        .split_once("User \"")
+        .and_then(|(_, rest)| rest.split_once('"'))
+        .map(|(user, _)| user);
+    let (permission, roles) = (
+        operation.permission(),
+        "node-gate's templates/rbac has a role for each command",
+    );
+    let step = match user
+        .and_then(|user| user.strip_prefix(NODE_USER))
+        .map(|node| link.quote(node))
+    {
+        Some(node) if (operation.verb, operation.resource) == ("get", "nodes") => {
+            format!("this is the credential of node {node}, which may read only its own Node; check --node")
+        }
+        Some(_) => format!("a kubelet's credential reaches only its own node; for more, {roles}"),
+        None => format!("grant this credential the permission to {permission}; {roles}"),
+    };
+    let cause = format!("{answered} to {permission}: {}", link.quote(&status.message));
+    Fault::of(Kind::Denied(user.map(str::to_owned)), cause).next_step(step)
+}

@@ -1,0 +1,114 @@
+//! A watch on the Node, which only brings the next reading forward. Nothing that it says is evidence.
+
+use super::object::{Slim, Unused};
+use super::{Cluster, Object, refusal};
+use crate::connect::BadReply;
+use futures_util::StreamExt;
+use kube::api::{ObjectMeta, WatchEvent, WatchParams};
+use std::time::Duration;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+/// How long after a watch ends the next may begin, so that a refused one costs little.
+const REST: Duration = Duration::from_secs(5);
+
+/// A watch is replaced after this long, in case it died in silence.
+const LIFETIME: Duration = Duration::from_secs(120);
+
+/// A Node's resourceVersion.
+#[derive(Clone, Debug)]
+struct Version(String);
+
+impl Slim for Version {
+    type Inherits = k8s_openapi::api::core::v1::Node;
+    type Spec = Unused;
+    type Status = Unused;
+
+    fn new(metadata: ObjectMeta, _: Unused, _: Unused) -> Self {
+        Self(metadata.resource_version.unwrap_or_default())
+    }
+}
+
+pub struct Wakeup {
+    /// The watched name, and the task, which lasts until the next watch may begin.
+    running: Option<(String, JoinHandle<()>)>,
+    /// The resourceVersion in the latest event.
+    versions: watch::Sender<String>,
+    unseen: watch::Receiver<String>,
+}
+
+impl Default for Wakeup {
+    fn default() -> Self {
+        let (versions, unseen) = watch::channel(String::new());
+        Self {
+            running: None,
+            versions,
+            unseen,
+        }
+    }
+}
+
+impl Drop for Wakeup {
+    fn drop(&mut self) {
+        self.running.iter().for_each(|(_, task)| task.abort());
+    }
+}
+
+impl Wakeup {
+    /// Ends when the Node is said to differ from `version`, and the pace allows a look. It may never end.
+    pub async fn change(&mut self, cluster: &Cluster, name: &str, version: &str) {
+        let (requests, affordable) = (cluster.pace.requests_this_round(), Instant::now() + cluster.pace.cost());
+        self.keep_open(cluster, name);
+        while self.unseen.changed().await.is_ok() && *self.unseen.borrow() == version {}
+        let allowed = affordable.max(Instant::now() + cluster.pace.wait_for(requests));
+        if allowed > Instant::now() {
+            sleep_until(allowed).await;
+        }
+    }
+
+    fn keep_open(&mut self, cluster: &Cluster, name: &str) {
+        let is_open = self
+            .running
+            .as_ref()
+            .is_some_and(|(watched, task)| watched == name && !task.is_finished());
+        let Some(Ok(link)) = cluster.round.borrow().clone() else {
+            return;
+        };
+        if is_open || !cluster.pace.wait_for(1).is_zero() {
+            return;
+        }
+        cluster.pace.count_request();
+        let (client, watched, versions) = (link.watch_client.clone(), name.to_owned(), self.versions.clone());
+        let task = tokio::spawn(async move {
+            let Ok(ending) = timeout(LIFETIME, follow(client, &watched, &versions)).await else {
+                return;
+            };
+            let asked_for = match ending.as_ref().err().and_then(refusal::bad_reply) {
+                Some(BadReply::Refusal {
+                    retry_after: Some(time),
+                    ..
+                }) => *time,
+                _ => Duration::ZERO,
+            };
+            sleep(asked_for.max(REST)).await;
+        });
+        if let Some((_, old)) = self.running.replace((name.to_owned(), task)) {
+            old.abort();
+        }
+    }
+}
+
+async fn follow(client: kube::Client, name: &str, versions: &watch::Sender<String>) -> kube::Result<()> {
+    let params = WatchParams::default()
+        .fields(&format!("metadata.name={name}"))
+        .disable_bookmarks();
+    // Version 0 starts from the server's cache, so it is never too old or too new, and needs no list first.
+    let mut events = std::pin::pin!(kube::Api::<Object<Version>>::all(client).watch(&params, "0").await?);
+    while let Some(Ok(WatchEvent::Added(node) | WatchEvent::Modified(node) | WatchEvent::Deleted(node))) =
+        events.next().await
+    {
+        versions.send_replace(node.into_facts().0);
+    }
+    Ok(())
+}

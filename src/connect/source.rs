@@ -1,0 +1,24 @@
+//! The flags that say where the cluster is.
+
+use super::Url;
+use clap::Args;
+use std::path::PathBuf;
+
+#[derive(Args, Clone, Default)]
+pub struct Source {
+    /// The kubeconfig [default: KUBECONFIG; the kubelet's own, where that is enough; ~/.kube/config; in-cluster]
+    #[arg(long, value_name = "PATH")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+    /// The API server to operation, in place of the kubeconfig's
+    #[arg(long, value_name = "URL", value_parser = parse_server)]
+    pub server: Option<String>,
+    #[arg(skip)]
+    pub may_use_kubelets: bool,
+}
+
+fn parse_server(text: &str) -> Result<String, &'static str> {
+    Url::server(text).map(|_| text.to_owned())
+}

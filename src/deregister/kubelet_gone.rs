@@ -1,0 +1,114 @@
+//! The two waits of `deregister`: for the kubelet to be gone, and then for its Node.
+
+use super::options::GoneProof;
+use super::removal::{self, Search};
+use crate::api::{Node, NodeName, Origin};
+use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
+use crate::fault::Fault;
+use crate::health::registration::{self, NodeOfThisMachine};
+use crate::health::this_machine;
+use crate::host;
+use crate::liveness::history::LeaseHistories;
+
+pub struct KubeletGone {
+    proof: GoneProof,
+    kubelet_finder: host::KubeletFinder,
+    histories: LeaseHistories,
+    first_uid: Option<String>,
+}
+
+pub enum Facts {
+    /// With what speaks for or against the name, if that was only a guess.
+    NoNode(Option<(NodeName, NodeOfThisMachine)>),
+    Found(Box<Node>, Search),
+}
+
+impl KubeletGone {
+    pub fn new(proof: GoneProof) -> Self {
+        Self {
+            proof,
+            kubelet_finder: host::KubeletFinder::default(),
+            histories: LeaseHistories::default(),
+            first_uid: None,
+        }
+    }
+
+    /// A container shares the host's boot ID but cannot see its sockets, so an address has to be local too.
+    fn can_look_here(&self, node: &Node) -> bool {
+        let addresses = node.ips();
+        self.proof == GoneProof::Local
+            && node.kubelet_port != 0
+            && host::boot_id().is_ok_and(|boot_id| node.has_boot_id(&boot_id))
+            && (addresses.is_empty() || host::has_any(&addresses))
+    }
+}
+
+impl Stage for KubeletGone {
+    type Facts = Facts;
+
+    async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
+        let name = cx.name().await?;
+        let Some(node) = cx.cluster.node(&name.name).await? else {
+            let is_in_doubt = name.origin == Origin::HostName && self.first_uid.is_none();
+            return Ok(Facts::NoNode(if is_in_doubt {
+                Some((name, this_machine::find_by_boot_id(cx).await))
+            } else {
+                None
+            }));
+        };
+        self.first_uid.get_or_insert_with(|| node.uid.clone());
+        let search = if self.can_look_here(&node) {
+            cx.waiting_for(host::SEARCH);
+            Search::Here(
+                self.kubelet_finder
+                    .read(node.kubelet_port)
+                    .await
+                    .map(|host| host.kubelet),
+            )
+        } else {
+            Search::ByLease(
+                self.histories
+                    .follow(cx.sample(cx.cluster.node_leases(&[&node.name])).await),
+            )
+        };
+        Ok(Facts::Found(node.into(), search))
+    }
+
+    fn judge(&self, facts: &Facts) -> Assessment {
+        Assessment::of(match facts {
+            Facts::NoNode(None) => no_node(),
+            Facts::NoNode(Some((name, found_name))) => registration::absent(name, found_name),
+            Facts::Found(node, search) => removal::objection(node, self.first_uid.as_deref().unwrap_or_default())
+                .unwrap_or_else(|| removal::kubelet_is_gone(search, node)),
+        })
+    }
+}
+
+/// The Node that was deleted no longer exists.
+pub struct NodeAbsent<'a>(pub &'a Node);
+
+impl Stage for NodeAbsent<'_> {
+    type Facts = Option<Node>;
+
+    async fn read(&mut self, cx: &Context) -> Result<Option<Node>, Fault> {
+        cx.cluster.node(&self.0.name).await
+    }
+
+    fn judge(&self, node: &Option<Node>) -> Assessment {
+        let remains = || {
+            Finding::new(
+                Check::Deregister,
+                "Node",
+                State::Fail,
+                "its Node is still there after the deletion",
+            )
+        };
+        Assessment::of(node.as_ref().map_or_else(no_node, |node| {
+            removal::objection(node, &self.0.uid).unwrap_or_else(remains)
+        }))
+    }
+}
+
+fn no_node() -> Finding {
+    Finding::new(Check::Deregister, "Node", State::Pass, "it has no Node")
+}

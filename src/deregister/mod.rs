@@ -1,0 +1,55 @@
+//! `deregister`: waits until the kubelet is gone, deletes its Node, and waits until that is gone too.
+
+mod delete;
+mod kubelet_gone;
+pub mod options;
+mod removal;
+
+use delete::DELETION;
+use kubelet_gone::{Facts, KubeletGone, NodeAbsent};
+use options::Deregister;
+
+use crate::engine::{Blocked, Command, Context, Outcome, Plan};
+use std::time::Duration;
+
+impl Command for Deregister {
+    fn plan(&self) -> Plan<'_> {
+        Plan::new("deregister", "is not deregistered", &self.live).about(&self.this)
+    }
+
+    async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
+        let mut waiting = cx.wait_for(KubeletGone::new(self.proof), Duration::ZERO);
+        loop {
+            let Some(reading) = waiting.next().await? else { continue };
+            if !matches!(reading.facts(), Facts::Found(node, _) if !node.is_being_deleted) {
+                cx.journal.confirm(DELETION);
+            }
+            let Some(gone) = reading.passed() else { continue };
+            let node = match gone.facts() {
+                Facts::NoNode(Some(_)) => return Ok("has no Node, but that name was guessed from the host name".into()),
+                Facts::NoNode(None) => break,
+                Facts::Found(node, search) if self.dry_run => {
+                    let proof = removal::kubelet_is_gone(search, node).detail;
+                    return Ok(format!("would be deregistered (dry run): {proof}"));
+                }
+                Facts::Found(node, _) => node,
+            };
+            match delete::node(cx, &gone).await {
+                Ok(()) => {
+                    cx.until(NodeAbsent(node)).await?;
+                    break;
+                }
+                Err(fault) => waiting.retry(DELETION.failure(&fault), &fault),
+            }
+        }
+        let was_deleted = cx.journal.outcome(DELETION) >= Some(Outcome::Unconfirmed);
+        Ok(format!(
+            "is deregistered: {}",
+            if was_deleted {
+                "its Node was deleted"
+            } else {
+                "it has no Node"
+            }
+        ))
+    }
+}

@@ -1,0 +1,213 @@
+//! Runs a command's steps under the deadline, signals and the bypass file, and reports how they ended.
+
+mod bypass;
+mod context;
+mod finding;
+mod gate;
+mod journal;
+pub mod options;
+mod progress;
+pub mod report;
+mod signals;
+mod ticker;
+mod until;
+mod watchdog;
+
+pub use context::{Context, Sample};
+pub use finding::{Assessment, Check, Finding, Fingerprint, Key, Outcome, State, digest};
+pub use journal::Write;
+pub use until::{Blocked, POLL, Passed, Reading, Stage};
+
+use crate::connect::Source;
+use crate::fault::Fault;
+use crate::text;
+use context::Setup;
+use options::{Live, ThisNode};
+use progress::Progress;
+use report::{Report, Verdict};
+use std::path::Path;
+use std::time::{Duration, Instant};
+use watchdog::Watchdog;
+
+/// The time that a command which writes keeps for its last writes.
+pub const CLEAN_UP: Duration = Duration::from_secs(2);
+
+/// What the supervisor has to know of a command.
+pub struct Plan<'a> {
+    command: &'static str,
+    /// Said of the node when it does not pass: "is not healthy".
+    refusal: &'static str,
+    live: &'a Live,
+    this: Option<&'a ThisNode>,
+    may_use_kubelets: bool,
+    peers: Option<Source>,
+    /// How long before the timeout the last wait ends.
+    reserve: Duration,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(command: &'static str, refusal: &'static str, live: &'a Live) -> Self {
+        Self {
+            command,
+            refusal,
+            live,
+            this: None,
+            may_use_kubelets: false,
+            peers: None,
+            reserve: Duration::ZERO,
+        }
+    }
+
+    /// Without this, the command is about the whole cluster.
+    pub fn about(self, this: &'a ThisNode) -> Self {
+        Self {
+            this: Some(this),
+            ..self
+        }
+    }
+
+    pub fn with_kubelets_credential(self) -> Self {
+        Self {
+            may_use_kubelets: true,
+            ..self
+        }
+    }
+
+    pub fn with_peers(self, kubeconfig: Option<&Path>) -> Self {
+        Self {
+            peers: kubeconfig.map(|path| Source {
+                kubeconfig: Some(path.into()),
+                ..Source::default()
+            }),
+            ..self
+        }
+    }
+
+    /// Keeps time to clean up, but never so much that a hold which fits the timeout could not end.
+    pub fn cleaning_up(self, hold: Duration) -> Self {
+        Self {
+            reserve: CLEAN_UP.min(self.live.timeout.saturating_sub(hold) / 4),
+            ..self
+        }
+    }
+}
+
+pub trait Command {
+    fn plan(&self) -> Plan<'_>;
+
+    /// Returns what the summary says of the node: "is healthy".
+    async fn steps(&self, cx: &Context) -> Result<String, Blocked>;
+
+    /// Runs however the steps ended. It cannot change the verdict, and what it writes goes into the report.
+    async fn clean_up(&self, _cx: &Context, _ending: &Ending, _summary: &str) {}
+}
+
+pub enum Ending {
+    Passed(String),
+    Deadline,
+    Bypassed(String),
+    Signal(u8),
+}
+
+/// Returns the exit code.
+pub fn supervise(command: &impl Command, began: Instant) -> u8 {
+    let plan = command.plan();
+    let (live, deadline) = (plan.live, began + plan.live.timeout);
+    let watchdog = Watchdog::start(deadline, Verdict::Unknown.exit_code(live.warn_only));
+    let progress = if live.output.quiet {
+        Progress::default()
+    } else {
+        Progress::start(deadline)
+    };
+    let source = Source {
+        may_use_kubelets: plan.may_use_kubelets,
+        ..live.source.clone()
+    };
+    let setup = Setup {
+        source,
+        peers: plan.peers.clone(),
+        this: plan.this,
+        deadline: live.timeout - plan.reserve,
+        timeout: live.timeout,
+    };
+    let cx = Context::new(setup, began.into(), progress);
+
+    let (ending, mut report) = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime.block_on(async {
+            let ending = run_steps(command, &plan, &cx).await;
+            let findings = cx.conclude(matches!(ending, Ending::Passed(_)), matches!(ending, Ending::Signal(_)));
+            let report = report(&plan, &cx, &ending, findings);
+            command.clean_up(&cx, &ending, &report.summary).await;
+            (ending, report)
+        }),
+        Err(error) => {
+            let finding = Finding::unseen(Check::Api, "runtime", &Fault::new(format!("cannot start: {error}")));
+            (Ending::Deadline, report(&plan, &cx, &Ending::Deadline, vec![finding]))
+        }
+    };
+    cx.journal.report_in(&mut report.findings);
+    report.elapsed = began.elapsed();
+
+    let (code, last_word) = match (&ending, report.verdict.exit_code(false)) {
+        (Ending::Signal(signal), _) => (
+            128 + signal,
+            Some(format!("stopped by signal {signal}; the verdict so far follows")),
+        ),
+        (_, 1..) if live.warn_only => (0, Some("not passed, but --warn-only makes the exit code 0".into())),
+        (_, code) => (code, None),
+    };
+    watchdog.settle(code, matches!(ending, Ending::Signal(_)));
+    cx.progress.finish(last_word);
+    report.print(live.output.output);
+    code
+}
+
+/// Nothing on this thread may block.
+async fn run_steps(command: &impl Command, plan: &Plan<'_>, cx: &Context) -> Ending {
+    let mut signals = signals::Signals::catch();
+    let mut bypass = bypass::Bypass::watch(plan.live.bypass_file.clone());
+    let steps = async {
+        bypass.first_look.wait().await;
+        command.steps(cx).await
+    };
+    // A write that a last reading called for may run into the reserve, but has to leave half.
+    let limit = plan.live.timeout - plan.reserve / 2;
+    tokio::select! {
+        biased;
+        signal = signals.next() => Ending::Signal(signal),
+        file = bypass.appearance.wait() => Ending::Bypassed(file),
+        result = cx.ticker.within(limit, steps) => match result {
+            Some(Ok(summary)) => Ending::Passed(summary),
+            Some(Err(Blocked)) | None => Ending::Deadline,
+        },
+    }
+}
+
+fn report(plan: &Plan<'_>, cx: &Context, ending: &Ending, mut findings: Vec<Finding>) -> Report {
+    let (node, subject, elapsed) = (cx.known_name(), cx.subject(), cx.ticker.now());
+    let after = format!(
+        "after {}: {}",
+        text::span(elapsed),
+        report::causes(node.as_deref(), &findings)
+    );
+    let (verdict, summary) = match (ending, Verdict::of(&findings)) {
+        (Ending::Passed(summary), _) => (Verdict::Pass, format!("{subject} {summary}")),
+        (Ending::Bypassed(file), _) => {
+            findings.clear();
+            (
+                Verdict::Bypassed,
+                text::clean(&format!("bypassed: {file}, so {subject} was not judged")),
+            )
+        }
+        (_, Verdict::Fail) => (Verdict::Fail, format!("{subject} {} {after}", plan.refusal)),
+        _ => (Verdict::Unknown, format!("{subject} could not be judged {after}")),
+    };
+    Report {
+        verdict,
+        command: plan.command,
+        node,
+        elapsed,
+        summary,
+        findings,
+    }
+}

@@ -1,0 +1,120 @@
+//! Progress on standard error. A thread writes it, so that a full pipe cannot stall the loop.
+
+use super::gate::Gate;
+use super::report;
+use crate::text;
+use std::io::{IsTerminal, Write};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::time::{Duration, Instant, SystemTime};
+
+const REMINDER: Duration = Duration::from_secs(30);
+
+/// How long the verdict waits for progress to be written.
+const FLUSH_LIMIT: Duration = Duration::from_millis(100);
+
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+#[derive(Clone, Default)]
+struct Status {
+    /// A line is logged when this changes.
+    text: String,
+    /// How far the hold has come: "3s of 15s".
+    held: Option<String>,
+    is_last: bool,
+}
+
+/// The way to the writer, and a channel that closes when it is done. The default is silent.
+#[derive(Default)]
+pub struct Progress(Option<(SyncSender<Status>, Receiver<()>)>);
+
+impl Progress {
+    pub fn start(deadline: Instant) -> Self {
+        let ((sender, statuses), (done, finished)) = (mpsc::sync_channel(64), mpsc::channel());
+        let _ = std::thread::Builder::new().spawn(move || {
+            write_all(&statuses, deadline);
+            drop(done);
+        });
+        Self(Some((sender, finished)))
+    }
+
+    pub fn update(&self, subject: &str, gate: &Gate) {
+        let hold = text::span(gate.hold());
+        let text = match (report::causes(Some(subject), gate.findings()), gate.last_restart()) {
+            (causes, _) if !causes.is_empty() => format!("{subject}: waiting: {causes}"),
+            _ if gate.hold().is_zero() => return,
+            (_, Some((at, why))) => {
+                format!(
+                    "{subject}: healthy, holding for {hold}; restarted at {}: {why}",
+                    text::span(*at)
+                )
+            }
+            (_, None) => format!("{subject}: healthy, holding for {hold}"),
+        };
+        let held = gate.held().filter(|_| !gate.hold().is_zero());
+        let held = held.map(|held| format!("{}s of {hold}", held.min(gate.hold()).as_secs()));
+        self.send(Status {
+            text,
+            held,
+            is_last: false,
+        });
+    }
+
+    pub fn finish(mut self, last_word: Option<String>) {
+        if let Some(text) = last_word {
+            self.send(Status {
+                text,
+                held: None,
+                is_last: true,
+            });
+        }
+        if let Some((sender, finished)) = self.0.take() {
+            drop(sender);
+            let _ = finished.recv_timeout(FLUSH_LIMIT);
+        }
+    }
+
+    fn send(&self, status: Status) {
+        if let Some((sender, _)) = &self.0 {
+            let _ = sender.try_send(status);
+        }
+    }
+}
+
+fn write_all(statuses: &Receiver<Status>, deadline: Instant) {
+    let is_terminal = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+    let write = |text: &str| _ = std::io::stderr().write_all(text.as_bytes());
+    let mut status = Status {
+        text: "waiting for the first reading".into(),
+        ..Status::default()
+    };
+    let (mut logged, mut logged_at) = (status.text.clone(), Instant::now());
+    loop {
+        match statuses.recv_timeout(Duration::from_secs(1)) {
+            Ok(next) => status = next,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return write(if is_terminal { CLEAR_LINE } else { "" }),
+        }
+        let left = text::span(Duration::from_secs(
+            deadline.saturating_duration_since(Instant::now()).as_secs_f64().round() as u64,
+        ));
+        let mut out = String::from(if is_terminal { CLEAR_LINE } else { "" });
+        if status.text != logged || (!is_terminal && logged_at.elapsed() >= REMINDER) {
+            let now = text::time(SystemTime::now());
+            out += &if status.is_last {
+                format!("{now} {}\n", status.text)
+            } else {
+                format!("{now} {} ({left} left)\n", status.text)
+            };
+            (logged, logged_at) = (status.text.clone(), Instant::now());
+        }
+        if is_terminal {
+            let held = status
+                .held
+                .as_ref()
+                .map(|held| format!("held {held}, "))
+                .unwrap_or_default();
+            out += &format!("{held}{left} left");
+        }
+        write(&out);
+    }
+}

@@ -1,0 +1,110 @@
+//! Text, JSON and the exit code, all from one value.
+
+use super::options::Format;
+use super::{Finding, Outcome, State};
+use crate::text;
+use serde::Serialize;
+use std::collections::HashSet;
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Unknown,
+    Bypassed,
+}
+
+impl Verdict {
+    /// A fault that was seen outranks what could not be seen, which outranks proof that is still awaited.
+    pub fn of(findings: &[Finding]) -> Self {
+        match findings.iter().map(|finding| finding.state).max() {
+            Some(State::Pass | State::Note) => Self::Pass,
+            Some(State::Pending | State::Fail) => Self::Fail,
+            Some(State::Unknown) | None => Self::Unknown,
+        }
+    }
+
+    pub fn exit_code(self, warn_only: bool) -> u8 {
+        match self {
+            Self::Fail if !warn_only => 1,
+            Self::Unknown if !warn_only => 3,
+            _ => 0,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    pub command: &'static str,
+    pub node: Option<String>,
+    #[serde(rename = "elapsed_seconds", serialize_with = "seconds")]
+    pub elapsed: Duration,
+    pub summary: String,
+    pub findings: Vec<Finding>,
+}
+
+fn seconds<S: serde::Serializer>(elapsed: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(elapsed.as_millis() as f64 / 1000.0)
+}
+
+impl Report {
+    /// A closed pipe or a full disk must not change the verdict.
+    pub fn print(mut self, format: Format) {
+        for finding in self.findings.iter_mut().filter(|finding| finding.node.is_none()) {
+            finding.node.clone_from(&self.node);
+        }
+        let output = match format {
+            Format::Json => serde_json::to_string(&self).unwrap_or_default() + "\n",
+            Format::Text => self.text(),
+        };
+        let _ = std::io::stdout().write_all(output.as_bytes());
+    }
+
+    fn text(&self) -> String {
+        let mut out = String::new();
+        let those = |wanted: fn(&&Finding) -> bool| self.findings.iter().filter(wanted);
+        let shown = those(|finding| finding.blocks())
+            .chain(those(|finding| finding.state == State::Note))
+            .chain(those(|finding| finding.write == Some(Outcome::Done)));
+        for finding in shown {
+            let label = match finding.state {
+                State::Pass => "done",
+                State::Note => "note",
+                State::Unknown => "UNKNOWN",
+                State::Pending | State::Fail => "FAIL",
+            };
+            let node = other_node(finding, self.node.as_deref());
+            let _ = writeln!(out, "{label:<7} {node}{}: {}", finding.subject, finding.detail);
+            if let Some(step) = &finding.next_step {
+                let _ = writeln!(out, "        next: {step}");
+            }
+        }
+        out + &self.summary + "\n"
+    }
+}
+
+/// `name: ` for a finding about a node other than the report's own.
+fn other_node(finding: &Finding, own: Option<&str>) -> String {
+    finding
+        .node
+        .as_deref()
+        .filter(|node| Some(*node) != own)
+        .map(|node| format!("{node}: "))
+        .unwrap_or_default()
+}
+
+/// What blocks, in one line; empty if nothing does.
+pub fn causes(own: Option<&str>, findings: &[Finding]) -> String {
+    let mut seen = HashSet::new();
+    let blocking = findings.iter().filter(|finding| finding.blocks());
+    let briefs: Vec<String> = blocking
+        .map(|finding| other_node(finding, own) + &finding.brief)
+        .filter(|brief| seen.insert(brief.clone()))
+        .collect();
+    text::some_of(&briefs, "; ")
+}

@@ -1,0 +1,133 @@
+//! `can-stop`: this stop keeps the number of unavailable nodes within the budget.
+
+use super::options::{CanStop, PeerProof};
+use super::peer::{self, Peer};
+use crate::engine::{Assessment, Check, Finding, State};
+use crate::fault::Fault;
+use crate::health::cordon;
+use crate::liveness::history::LeaseHistories;
+use crate::liveness::lease;
+use crate::text;
+
+pub struct Budget<'a> {
+    options: &'a CanStop,
+    this: &'a Peer,
+    nodes: &'a [Peer],
+    /// The other nodes in the budget.
+    members: usize,
+    /// For each of those that counts against it, why.
+    spent: Vec<Vec<Finding>>,
+    /// Why the Leases that were asked for could not be seen.
+    blind: Option<&'a Fault>,
+}
+
+impl<'a> Budget<'a> {
+    pub fn new(
+        options: &'a CanStop,
+        this: &'a Peer,
+        nodes: &'a [Peer],
+        histories: &'a Result<LeaseHistories, Fault>,
+    ) -> Self {
+        let histories = (options.proof == PeerProof::Lease).then_some(histories.as_ref());
+        let blind = histories.and_then(Result::err);
+        let mut budget = Self {
+            options,
+            this,
+            nodes,
+            members: 0,
+            spent: Vec::new(),
+            blind,
+        };
+        // A degraded node counts only the peers that are down, or two degraded ones could never be repaired.
+        let counts_degraded = unavailability(this).is_empty();
+        // A node outside its own selector shares a budget with nobody, so it counts every turn.
+        let counts = |peer: &Peer| match peer.turn {
+            Some(_) => peer.is_selected || !this.is_selected,
+            None => peer.is_selected && peer.is_member(),
+        };
+        for peer in nodes.iter().filter(|peer| peer.name != this.name && counts(peer)) {
+            let mut causes = if counts_degraded || !peer.is_ready {
+                unavailability(peer)
+            } else {
+                Vec::new()
+            };
+            causes.splice(..0, peer.turn.as_deref().cloned());
+            if let (Some(Ok(histories)), true) = (histories, causes.is_empty()) {
+                let proof = lease::judge(Check::Budget, "Lease", histories.get(&peer.name));
+                causes.extend(proof.blocks().then(|| proof.on(&peer.name)));
+            }
+            budget.members += 1;
+            budget.spent.extend((!causes.is_empty()).then_some(causes));
+        }
+        budget
+    }
+
+    fn allowed(&self) -> usize {
+        self.options.max_unavailable.rounded_down(self.members + 1)
+    }
+
+    /// "1 of 4 nodes would be unavailable, 1 allowed", unless this node is outside the budget.
+    pub fn tally(&self) -> Option<String> {
+        let (unavailable, total, allowed) = (self.spent.len() + 1, self.members + 1, self.allowed());
+        self.this
+            .is_ready
+            .then(|| format!("{unavailable} of {total} nodes would be unavailable, {allowed} allowed"))
+    }
+
+    pub fn judge(self, out: &mut Assessment) {
+        let note = |subject: &str, detail: String| Finding::new(Check::Budget, subject, State::Note, detail);
+        match &self.options.selector {
+            Some(selector) if !self.nodes.iter().any(|node| node.is_selected) => {
+                return out.add(peer::nothing_selected(Check::Budget, selector));
+            }
+            Some(selector) if !self.this.is_selected => {
+                out.add(note(
+                    "selector",
+                    format!("this node does not match {}; it is counted all the same", selector.text),
+                ));
+            }
+            _ => {}
+        }
+        let own_faults: Vec<String> = unavailability(self.this).into_iter().map(|fault| fault.brief).collect();
+        let own_faults = text::some_of(&own_faults, ", ");
+        let Some(tally) = self.tally() else {
+            return out.add(note(
+                "this node",
+                format!("already down ({own_faults}), so it is outside the budget"),
+            ));
+        };
+        if !own_faults.is_empty() {
+            out.add(note(
+                "this node",
+                format!("already degraded ({own_faults}), so only nodes that are down count"),
+            ));
+        }
+        let fits = self.spent.len() < self.allowed();
+        out.add(match self.blind {
+            _ if !fits => Finding::new(Check::Budget, "budget", State::Fail, tally)
+                .next_step("wait for the nodes named below or repair them, or raise --max-unavailable"),
+            Some(fault) => Finding::unseen(Check::Budget, "Leases", fault),
+            None => Finding::new(Check::Budget, "budget", State::Pass, tally),
+        });
+        out.findings.extend(
+            self.spent
+                .into_iter()
+                .flatten()
+                .map(|cause| if fits { cause.into_note() } else { cause }),
+        );
+        let others = self
+            .nodes
+            .iter()
+            .filter(|node| node.is_selected && node.name != self.this.name && node.turn.is_none());
+        out.findings
+            .extend(others.filter_map(|node| node.left_out(Check::Budget)));
+    }
+}
+
+fn unavailability(node: &Peer) -> Vec<Finding> {
+    let mut causes = node.faults.clone();
+    if node.is_cordoned && !causes.iter().any(|fault| fault.check == Check::Cordon) {
+        causes.push(cordon::failure(&node.name).on(&node.name));
+    }
+    causes
+}

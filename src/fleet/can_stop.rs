@@ -1,0 +1,17 @@
+//! `can-stop`: until the cluster can spare this node.
+
+use super::options::CanStop;
+use super::spare::Spare;
+use crate::engine::{Blocked, Command, Context, Plan};
+
+impl Command for CanStop {
+    fn plan(&self) -> Plan<'_> {
+        Plan::new("can-stop", "cannot be spared", &self.live).about(&self.this)
+    }
+
+    async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
+        let spared = cx.until(Spare::new(self)).await?;
+        let tally = spared.budget(self).and_then(|budget| budget.tally());
+        Ok(tally.map_or("can stop".into(), |tally| format!("can stop: {tally}")))
+    }
+}

@@ -1,0 +1,19 @@
+//! `cluster`: until enough nodes, and the control plane, are healthy and have stayed so.
+
+use super::enough_nodes::Fleet;
+use super::options::Cluster;
+use crate::engine::{Blocked, Command, Context, Plan};
+use crate::health::wait::healthy_for;
+
+impl Command for Cluster {
+    fn plan(&self) -> Plan<'_> {
+        Plan::new("cluster", "is not healthy", &self.live)
+    }
+
+    async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
+        let hold = self.steady.hold(self.live.timeout);
+        let fleet = cx.wait_for(Fleet::new(self), hold).passed().await?;
+        let tally = fleet.count(self).map(|count| count.tally()).unwrap_or_default();
+        Ok(format!("{}: {tally}", healthy_for(hold)))
+    }
+}

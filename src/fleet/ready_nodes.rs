@@ -1,0 +1,124 @@
+//! `cluster`: enough of the selected nodes are healthy.
+
+use super::amount::Amount;
+use super::options::Cluster;
+use super::peer::{self, Peer};
+use crate::engine::{Assessment, Check, Finding, Fingerprint, Key, State};
+use crate::fault::Fault;
+use crate::health::cordon;
+use crate::liveness::history::LeaseHistories;
+use crate::liveness::lease;
+use crate::text;
+
+pub struct Count<'a> {
+    options: &'a Cluster,
+    nodes: &'a [Peer],
+    /// For each member, what keeps it from counting.
+    members: Vec<(&'a Peer, Vec<Finding>)>,
+    /// Why the Leases that were asked for could not be seen.
+    blind: Option<&'a Fault>,
+}
+
+impl<'a> Count<'a> {
+    pub fn new(options: &'a Cluster, nodes: &'a [Peer], histories: Option<&'a Result<LeaseHistories, Fault>>) -> Self {
+        let obstacles = |node: &'a Peer| match histories {
+            Some(Ok(histories)) if node.faults.is_empty() => {
+                let proof = lease::judge(Check::Proof, "Lease", histories.get(&node.name));
+                (node, proof.blocks().then(|| proof.on(&node.name)).into_iter().collect())
+            }
+            _ => (node, node.faults.clone()),
+        };
+        let members = nodes
+            .iter()
+            .filter(|node| node.is_selected && node.is_member())
+            .map(obstacles)
+            .collect();
+        Self {
+            options,
+            nodes,
+            members,
+            blind: histories.and_then(|histories| histories.as_ref().err()),
+        }
+    }
+
+    fn healthy(&self) -> usize {
+        self.members
+            .iter()
+            .filter(|(_, obstacles)| obstacles.is_empty())
+            .count()
+    }
+
+    fn needed(&self) -> usize {
+        self.options
+            .min_ready
+            .unwrap_or(Amount::Percent(100))
+            .rounded_up(self.members.len())
+    }
+
+    /// The cordoned nodes that nothing else names.
+    fn cordoned(&self) -> impl Iterator<Item = &str> {
+        let is_unnamed = |node: &Peer| node.is_cordoned && !self.options.rules.require_schedulable;
+        self.members
+            .iter()
+            .filter(move |(node, _)| is_unnamed(node))
+            .map(|(node, _)| &*node.name)
+    }
+
+    /// "3 of 3 nodes are healthy, 3 needed; cordoned: a".
+    pub fn tally(&self) -> String {
+        let cordoned: Vec<String> = self.cordoned().map(text::quote).collect();
+        let cordoned = if cordoned.is_empty() {
+            String::new()
+        } else {
+            format!("; cordoned: {}", text::some_of(&cordoned, ", "))
+        };
+        format!(
+            "{} of {} nodes are healthy, {} needed{cordoned}",
+            self.healthy(),
+            self.members.len(),
+            self.needed()
+        )
+    }
+
+    pub fn judge(self, out: &mut Assessment) {
+        if !self.nodes.iter().any(|node| node.is_selected) {
+            return out.add(match &self.options.selector {
+                Some(selector) => peer::nothing_selected(Check::ReadyNodes, selector),
+                None => Finding::new(Check::ReadyNodes, "nodes", State::Fail, "the cluster has no Nodes"),
+            });
+        }
+        let hopeful = || {
+            self.members
+                .iter()
+                .filter(|(_, obstacles)| !obstacles.iter().any(Finding::restarts_hold))
+        };
+        let state = match (self.needed(), self.blind) {
+            (needed, _) if hopeful().count() < needed => State::Fail,
+            (_, Some(fault)) => return out.add(Finding::unseen(Check::Proof, "Leases", fault)),
+            (needed, None) if self.healthy() < needed => State::Pending,
+            _ => State::Pass,
+        };
+        out.fingerprints_needed = Some(self.needed());
+        out.fingerprints.extend(hopeful().map(|(node, obstacles)| Fingerprint {
+            key: Key::Peer(node.name.clone()),
+            value: node.fingerprint,
+            counts: obstacles.is_empty(),
+        }));
+        out.add(Finding::new(Check::ReadyNodes, "nodes", state, self.tally()));
+        let cordons: Vec<Finding> = self.cordoned().map(|name| cordon::note().on(name)).collect();
+        // A node that the count can do without is named, but must neither block nor restart the hold.
+        let obstacles = self.members.into_iter().flat_map(|(_, obstacles)| obstacles);
+        let (graver, lighter): (Vec<Finding>, _) = obstacles.partition(|finding| finding.state >= state);
+        let softened = graver.into_iter().map(|finding| {
+            if finding.state > state {
+                finding.into_note()
+            } else {
+                finding
+            }
+        });
+        out.findings.extend(softened.chain(lighter).chain(cordons));
+        let selected = self.nodes.iter().filter(|node| node.is_selected);
+        out.findings
+            .extend(selected.filter_map(|node| node.left_out(Check::ReadyNodes)));
+    }
+}

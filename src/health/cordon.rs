@@ -1,0 +1,26 @@
+//! A cordon is only a note by default: somebody meant it, and most rollouts uncordon after the gate.
+
+use crate::engine::{Check, Finding, State};
+use crate::text;
+
+pub fn note() -> Finding {
+    Finding::new(
+        Check::Cordon,
+        "cordon",
+        State::Note,
+        "cordoned, so it takes no new pods",
+    )
+    .brief("cordoned")
+}
+
+pub fn failure(node: &str) -> Finding {
+    let step = format!(
+        "find out who cordoned it; if that is over: kubectl uncordon {}",
+        text::shell_word(node)
+    );
+    Finding {
+        state: State::Fail,
+        ..note()
+    }
+    .next_step(step)
+}

@@ -1,0 +1,26 @@
+//! A node at which a rollout has halted stays unhealthy for others, however well it reads.
+
+use crate::api::{Node, age};
+use crate::engine::{Check, Finding, State};
+use crate::text;
+use std::time::SystemTime;
+
+/// The annotation holds the time, a space, and the summary of the `post-start` that failed.
+pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
+    let halt = node.halt.as_deref()?;
+    let dated = halt
+        .split_once(' ')
+        .and_then(|(time, why)| Some((age(time, now)?, why)));
+    let (when, why) = dated.map_or((String::new(), halt), |(age, why)| {
+        (format!(" {} ago", text::span(age)), why)
+    });
+    let why = text::quote(why);
+    let finding = Finding::new(
+        Check::Halt,
+        "halted",
+        State::Fail,
+        format!("post-start failed{when}: {why}"),
+    );
+    let step = "repair it and run node-gate post-start there, or clear the halt with node-gate reset";
+    Some(finding.brief(format!("halted ({why})")).next_step(step))
+}

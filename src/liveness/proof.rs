@@ -1,0 +1,119 @@
+//! Proof that the Node's status comes from a kubelet that is alive. Ready stays `True` for 50 s after one dies.
+
+use super::history::LeaseHistories;
+use super::lease;
+use crate::api::Node;
+use crate::engine::{Assessment, Check, Finding, Fingerprint, Key, State};
+use crate::fault::Fault;
+use crate::host::{Host, Kubelet};
+use crate::text;
+use std::time::SystemTime;
+
+const FROM_ELSEWHERE: &str = "from another machine or a container, use --proof lease";
+
+/// The signs of life that `--proof` asks for.
+#[derive(Clone)]
+pub enum Life {
+    Unasked,
+    Lease(Result<LeaseHistories, Fault>),
+    /// The Lease serves where the heartbeat is not enough.
+    Local(Result<Host, Fault>, Result<LeaseHistories, Fault>),
+}
+
+impl Life {
+    /// When the kubelet on this machine was started, if that is known.
+    pub fn started(&self) -> Option<SystemTime> {
+        let Self::Local(Ok(host), _) = self else { return None };
+        Some(host.kubelet.as_ref()?.process.as_ref()?.started)
+    }
+}
+
+pub fn judge(life: &Life, node: &Node, now: SystemTime, out: &mut Assessment) {
+    match life {
+        Life::Unasked => {}
+        Life::Lease(histories) => out.add(by_lease(histories, node)),
+        Life::Local(Err(fault), _) => out.add(
+            Finding::unseen(Check::Proof, "kubelet", fault).next_step("where /proc cannot be read, use --proof lease"),
+        ),
+        Life::Local(Ok(host), histories) => {
+            out.add(locally(host, histories, node, now));
+            out.fingerprints.extend(
+                host.kubelet
+                    .iter()
+                    .map(|kubelet| Fingerprint::new(Key::Kubelet, kubelet.socket)),
+            );
+        }
+    }
+}
+
+fn by_lease(histories: &Result<LeaseHistories, Fault>, node: &Node) -> Finding {
+    match histories
+        .as_ref()
+        .map(|histories| lease::judge(Check::Proof, "Lease", histories.get(&node.name)))
+    {
+        Err(fault) => Finding::unseen(Check::Proof, "Lease", fault),
+        Ok(finding) if finding.blocks() => finding.next_step(
+            "check that the kubelet runs and reaches the API server; a live one takes up to 21s to renew twice",
+        ),
+        Ok(finding) => finding,
+    }
+}
+
+fn locally(host: &Host, histories: &Result<LeaseHistories, Fault>, node: &Node, now: SystemTime) -> Finding {
+    let failure = |subject: &str, detail: String| Finding::new(Check::Proof, subject, State::Fail, detail);
+    match &host.kubelet {
+        _ if !node.has_boot_id(&host.boot_id) => {
+            let there = if node.boot_id.is_empty() {
+                "none".into()
+            } else {
+                text::quote(&node.boot_id)
+            };
+            let meaning = "the status is from another machine or an earlier boot";
+            failure(
+                "bootID",
+                format!("the Node has {there}, this machine has {}: {meaning}", host.boot_id),
+            )
+            .brief("the Node's bootID is not this machine's")
+            .next_step(format!(
+                "check the node's name and that the kubelet has started; {FROM_ELSEWHERE}"
+            ))
+        }
+        None => failure(
+            "kubelet",
+            format!(
+                "nothing listens on its port, {}, so the Node's status is stale",
+                node.kubelet_port
+            ),
+        )
+        .brief("no kubelet runs here")
+        .next_step(format!(
+            "start the kubelet, or read its log for why it ended; {FROM_ELSEWHERE}"
+        )),
+        Some(Kubelet {
+            process: Some(process), ..
+        }) if process.is_stopped => failure(
+            "kubelet",
+            format!("process {} is suspended, so the Node's status is stale", process.pid),
+        )
+        .brief("the kubelet is suspended"),
+        Some(
+            kubelet @ Kubelet {
+                process: Some(process), ..
+            },
+        ) if kubelet.has_reported(node, now) => {
+            let detail = format!("process {} runs here and has reported", process.pid);
+            Finding::new(Check::Proof, "kubelet", State::Pass, detail)
+        }
+        Some(kubelet) => {
+            let lease = by_lease(histories, node);
+            let why = match kubelet.process {
+                Some(_) => "Ready's heartbeat does not date from the kubelet that runs now",
+                None => "the kubelet's process cannot be seen without root",
+            };
+            Finding {
+                detail: format!("{}; it is needed because {why}", lease.detail),
+                ..lease
+            }
+        }
+    }
+}

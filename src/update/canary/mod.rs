@@ -1,0 +1,5 @@
+//! The canary: a pod that is started anew, to show that the node still can.
+
+pub mod check;
+pub mod delete;
+pub mod replacement;

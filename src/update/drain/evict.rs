@@ -1,0 +1,68 @@
+//! Evicts pods through the Eviction API, which keeps their disruption budgets.
+
+use super::drained::Facts;
+use super::evictions::Evictions;
+use crate::api::{Object, Operation, Pod};
+use crate::engine::{Context, Reading};
+use crate::fault::{Fault, or_absent};
+use crate::update::options::Drain;
+use crate::update::writes;
+use futures_util::{StreamExt, stream};
+use kube::Api;
+use kube::api::{DeleteParams, Evict, EvictParams, Preconditions};
+
+/// Each takes a connection. Once the server asks for a rest, the others of the round are not sent.
+const AT_ONCE: usize = 8;
+
+impl Evict for Object<Pod> {}
+
+pub async fn pods(cx: &Context, reading: &Reading<Facts>, options: &Drain, pods: Vec<&Pod>, evictions: &mut Evictions) {
+    let began = cx.now();
+    let evict = async |pod| (pod, one(cx, reading, options, pod).await);
+    let mut answers = stream::iter(pods).map(evict).buffer_unordered(AT_ONCE);
+    while let Some((pod, answer)) = answers.next().await {
+        evictions.note(pod, began, answer);
+    }
+}
+
+async fn one(cx: &Context, reading: &Reading<Facts>, options: &Drain, pod: &Pod) -> Result<(), Fault> {
+    let delete_options = Some(DeleteParams {
+        // At 0 the API server would drop the pod while its containers still run.
+        grace_period_seconds: options
+            .grace_period
+            .map(|period| (period.as_secs_f64().ceil() as u32).max(1)),
+        // A StatefulSet's next pod has the same name, and may be on another node.
+        preconditions: Some(Preconditions {
+            uid: Some(pod.uid.clone()),
+            resource_version: None,
+        }),
+        ..DeleteParams::default()
+    });
+    let params = EvictParams {
+        delete_options,
+        ..EvictParams::default()
+    };
+    let (namespace, name) = (&pod.namespace, &pod.name);
+    let operation = Operation {
+        verb: "create",
+        resource: "pods/eviction",
+        answer: "Status",
+        namespace: Some(namespace),
+        name,
+    };
+    let evict = async |client| {
+        Api::<Object<Pod>>::namespaced(client, namespace)
+            .evict(name, &params)
+            .await
+    };
+    or_absent(
+        cx.act(
+            reading,
+            writes::EVICTION,
+            &pod.path(),
+            cx.cluster.call(operation, evict),
+        )
+        .await,
+    )
+    .map(drop)
+}

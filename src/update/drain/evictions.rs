@@ -1,0 +1,82 @@
+//! How far a drain has come with each pod.
+
+use crate::api::{Owner, Pod};
+use crate::fault::Fault;
+use std::collections::HashMap;
+use std::time::Duration;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Untried,
+    Refused(Refusal),
+    Evicted,
+    /// It replaces one that left, in spite of the cordon. Evicting it would be a loop.
+    Returned,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// On the gate's own clock.
+    pub at: Duration,
+    pub fault: Fault,
+    pub tries: u32,
+}
+
+#[derive(Default)]
+pub struct Evictions {
+    by_uid: HashMap<String, Progress>,
+    /// For each controller, how many readings since the cordon have shown new pods of it.
+    waves: HashMap<String, u32>,
+}
+
+impl Evictions {
+    /// Takes in the pods that are to leave, and returns each with its progress.
+    pub fn follow(&mut self, pods: Vec<Pod>, is_cordoned: bool) -> Vec<(Pod, Progress)> {
+        // Any pod may come while the cordon is off.
+        let waves = if is_cordoned {
+            self.waves.clone()
+        } else {
+            HashMap::new()
+        };
+        self.waves.clone_from(&waves);
+        let mut progress_of = |pod: &Pod| match (self.by_uid.get(&pod.uid), &pod.owner) {
+            (Some(known), _) => known.clone(),
+            (None, Owner::Controller(owner)) if is_cordoned => {
+                let earlier = waves.get(owner).copied().unwrap_or(0);
+                self.waves.insert(owner.clone(), earlier + 1);
+                // The scheduler may place one just as the cordon is set. One more means that it is pinned to this node.
+                if earlier >= if pod.tolerates_cordon { 1 } else { 2 } {
+                    Progress::Returned
+                } else {
+                    Progress::Untried
+                }
+            }
+            _ => Progress::Untried,
+        };
+        let progress: Vec<Progress> = pods.iter().map(&mut progress_of).collect();
+        let pods: Vec<(Pod, Progress)> = pods.into_iter().zip(progress).collect();
+        self.by_uid = pods
+            .iter()
+            .map(|(pod, progress)| (pod.uid.clone(), progress.clone()))
+            .collect();
+        pods
+    }
+
+    /// Whether the pod was to leave at an earlier reading.
+    pub fn follows(&self, pod: &Pod) -> bool {
+        self.by_uid.contains_key(&pod.uid)
+    }
+
+    pub fn note(&mut self, pod: &Pod, at: Duration, answer: Result<(), Fault>) {
+        let tries = if let Some(Progress::Refused(earlier)) = self.by_uid.get(&pod.uid) {
+            earlier.tries + 1
+        } else {
+            1
+        };
+        let progress = answer.map_or_else(
+            |fault| Progress::Refused(Refusal { at, fault, tries }),
+            |()| Progress::Evicted,
+        );
+        self.by_uid.insert(pod.uid.clone(), progress);
+    }
+}
