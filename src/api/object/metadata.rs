@@ -1,7 +1,8 @@
-//! The metadata of an object or a list, without the managed fields and others' annotations that make up most of it.
+//! The metadata of an object or a list, without the many managed fields and annotations that no check needs.
 
+use super::Unused;
 use super::{Labels, bounded};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use serde::de::Error;
@@ -27,10 +28,47 @@ pub struct Metadata {
     annotations: Annotations,
     #[serde(deserialize_with = "bounded::list")]
     owner_references: Vec<OwnerReference>,
+    #[serde(deserialize_with = "bounded::list")]
+    managed_fields: Vec<ManagedFields>,
     deletion_timestamp: Option<String>,
     #[serde(rename = "continue", deserialize_with = "bounded::text")]
     pub next_page: String,
     pub remaining_item_count: Option<usize>,
+}
+
+/// Who last set some of an object's fields, and when by the API server's own clock.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ManagedFields {
+    #[serde(deserialize_with = "bounded::text")]
+    manager: String,
+    #[serde(deserialize_with = "bounded::text")]
+    time: String,
+    #[serde(deserialize_with = "bounded::or_default")]
+    fields_v1: Fields,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct Fields {
+    #[serde(default, rename = "f:spec", deserialize_with = "bounded::or_default")]
+    spec: SpecFields,
+}
+
+/// The only fields whose manager matters: a Node's cordon, and a Lease's renewal.
+#[derive(Debug, Default, Deserialize)]
+struct SpecFields {
+    #[serde(rename = "f:unschedulable", alias = "f:renewTime")]
+    cordon_or_renewal: Option<Unused>,
+}
+
+impl From<ManagedFields> for ManagedFieldsEntry {
+    fn from(entry: ManagedFields) -> Self {
+        Self {
+            manager: Some(entry.manager),
+            time: entry.time.parse().ok().map(Time),
+            ..Self::default()
+        }
+    }
 }
 
 pub const RECORD: &str = "node-gate/record";
@@ -56,7 +94,12 @@ impl From<Metadata> for ObjectMeta {
     fn from(metadata: Metadata) -> Self {
         let Annotations { record, halted, mirror } = metadata.annotations;
         let annotations = [(RECORD, record), (HALTED, halted), (MIRROR, mirror)].into_iter();
+        let managers = metadata
+            .managed_fields
+            .into_iter()
+            .filter(|entry| entry.fields_v1.spec.cordon_or_renewal.is_some());
         Self {
+            managed_fields: Some(managers.map(ManagedFieldsEntry::from).collect()),
             annotations: Some(
                 annotations
                     .filter_map(|(key, value)| value.map(|value| (key.into(), value)))

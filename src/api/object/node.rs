@@ -27,6 +27,8 @@ pub struct Node {
     pub halt: Option<String>,
     pub is_being_deleted: bool,
     pub is_cordoned: bool,
+    /// The field managers that set `spec.unschedulable`.
+    pub cordoned_by: Vec<String>,
     pub taints: Vec<Taint>,
     pub conditions: Vec<Condition>,
     pub capacity: Resources,
@@ -202,6 +204,12 @@ impl Slim for Node {
             labels: metadata.labels.unwrap_or_default(),
             is_being_deleted: metadata.deletion_timestamp.is_some(),
             is_cordoned: spec.unschedulable,
+            cordoned_by: metadata
+                .managed_fields
+                .into_iter()
+                .flatten()
+                .filter_map(|entry| entry.manager)
+                .collect(),
             taints: spec.taints,
             conditions: status.conditions,
             capacity: status.capacity,
