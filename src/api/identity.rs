@@ -21,6 +21,17 @@ pub struct Identity(RefCell<Option<(Weak<Link>, Option<String>)>>);
 impl Identity {
     /// Runs at every reading, since the kubelet's credential can appear or change during the wait.
     pub async fn node_name(&self, cluster: &Cluster) -> Result<NodeName, Fault> {
+        if let Some(name) = self.kubelets_name(cluster).await? {
+            return Ok(name);
+        }
+        let host_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        NodeName::new(&host_name, Origin::HostName).map_err(|cause| {
+            Fault::new(format!("the host name '{}': {cause}", text::quote(&host_name))).next_step("give --node")
+        })
+    }
+
+    /// The name in the credential in use, or else in the kubelet's certificate on this machine.
+    pub async fn kubelets_name(&self, cluster: &Cluster) -> Result<Option<NodeName>, Fault> {
         let link = cluster.link().await?;
         let user = match self.0.take() {
             Some((known, user)) if known.as_ptr() == Rc::as_ptr(&link) => user,
@@ -28,18 +39,12 @@ impl Identity {
         };
         let named = user.as_deref().and_then(|user| node_of(user, Origin::Credential));
         self.0.replace(Some((Rc::downgrade(&link), user)));
-        if let Some(name) = named {
-            return Ok(name);
+        if named.is_some() {
+            return Ok(named);
         }
         cluster.waiting_for.replace("the kubelet's kubeconfig".into());
         let users = blocking::run("reading the kubelet's kubeconfig", connect::kubelet_users).await?;
-        if let Some(name) = users.iter().find_map(|user| node_of(user, Origin::KubeletCertificate)) {
-            return Ok(name);
-        }
-        let host_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        NodeName::new(&host_name, Origin::HostName).map_err(|cause| {
-            Fault::new(format!("the host name '{}': {cause}", text::quote(&host_name))).next_step("give --node")
-        })
+        Ok(users.iter().find_map(|user| node_of(user, Origin::KubeletCertificate)))
     }
 }
 

@@ -66,7 +66,7 @@ impl Cluster {
         tokio::join!(biased; one, other)
     }
 
-    /// Makes one request of kube's. `ask` describes it, for errors.
+    /// Makes one request of kube's. `operation` describes it, for errors.
     pub async fn call<T>(
         &self,
         operation: Operation<'_>,

@@ -28,6 +28,11 @@ impl NodeName {
             Err("it is not a Node name: use letters, digits, '-' and '.', 253 at most")
         }
     }
+
+    /// Somebody wrote it, so it may hold a mistake.
+    pub fn is_typed(&self) -> bool {
+        matches!(self.origin, Origin::Flag | Origin::Variable)
+    }
 }
 
 impl FromStr for NodeName {

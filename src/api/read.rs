@@ -6,11 +6,12 @@ use super::{Claim, Cluster, Disk, Lease, Node, Object, Operation, Pod, Service};
 use crate::fault::{Fault, Kind, Seen, or_absent};
 use k8s_openapi::api::core::v1::Endpoints;
 use k8s_openapi::api::storage::v1::CSINode;
-use kube::api::ListParams;
+use kube::api::{GetParams, ListParams, ObjectList};
+use kube::core::Request;
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 use std::fmt::Debug;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 /// Small enough that a page of large objects stays far below the limit on a reply.
@@ -18,6 +19,9 @@ const PAGE_SIZE: u32 = 250;
 
 /// A page of Nodes and kube's copies of it are most of `cluster`'s memory. Smaller pages take longer.
 const NODES_A_PAGE: u32 = 200;
+
+/// A Lease is a tenth of a Node's size.
+const LEASES_A_PAGE: u32 = 1000;
 
 /// A page of a list costs a busy server far more than one object.
 const PAGE_TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -78,7 +82,17 @@ impl Cluster {
         self.collect(
             &|client| Api::namespaced(client, NODE_LEASES),
             Some(NODE_LEASES),
-            ListParams::default(),
+            ListParams::default().limit(LEASES_A_PAGE),
+        )
+        .await
+    }
+
+    /// The pods in which kubeadm and RKE2 run etcd.
+    pub async fn etcd_pods(&self) -> Result<Vec<Pod>, Fault> {
+        self.collect(
+            &|client| Api::namespaced(client, "kube-system"),
+            Some("kube-system"),
+            ListParams::default().labels("component=etcd"),
         )
         .await
     }
@@ -155,13 +169,18 @@ impl Cluster {
         namespace: Option<&str>,
         name: &str,
     ) -> Seen<T> {
-        match self.get_whole(api, namespace, name).await? {
-            Some(object) if object.kind != Object::<T>::kind(&()) => Err(not_the_answer(
-                &*self.link().await?,
-                Operation::to::<Object<T>>("get", namespace, name),
-            )),
-            object => Ok(object.map(Object::into_facts)),
+        let operation = Operation::to::<Object<T>>("get", namespace, name);
+        let get = async |client: Client| {
+            let request = Request::new(api(client.clone()).resource_url()).get(name, &GetParams::default());
+            with_date::<Object<T>>(&client, request).await
+        };
+        let Some((object, date)) = or_absent(self.call(operation, get).await)? else {
+            return Ok(None);
+        };
+        if object.kind != operation.answer || object.meta().name.as_deref() != Some(name) {
+            return Err(not_the_answer(&*self.link().await?, operation));
         }
+        Ok(Some(object.into_facts().served_at(date)))
     }
 
     async fn get_whole<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(
@@ -184,11 +203,11 @@ impl Cluster {
         &self,
         api: &dyn Fn(Client) -> Api<Object<T>>,
         namespace: Option<&str>,
-        params: ListParams,
+        mut params: ListParams,
     ) -> Result<Vec<T>, Fault> {
+        params.limit.get_or_insert(PAGE_SIZE);
         let mut items = Vec::new();
-        self.list(api, namespace, params.limit(PAGE_SIZE), &mut |item| items.push(item))
-            .await?;
+        self.list(api, namespace, params, &mut |item| items.push(item)).await?;
         Ok(items)
     }
 
@@ -200,13 +219,17 @@ impl Cluster {
         take: &mut dyn FnMut(T),
     ) -> Result<(), Fault> {
         let (link, operation) = (self.link().await?, Operation::to::<Object<T>>("list", namespace, ""));
-        let api = api(link.client.clone());
+        let requests = Request::new(api(link.client.clone()).resource_url());
+        let mut snapshot_date = None;
         let (began, received_before, mut items) = (Instant::now(), link.received(), 0);
         let list = format!("the list of {} from {}", operation.resource, link.label());
         self.waiting_for.replace(format!("an answer from {}", link.label()));
         bounded::scope(async {
             for pages in 1.. {
-                let page = self.send(&link, operation, PAGE_TIME_LIMIT, api.list(&params)).await?;
+                let request = with_date::<ObjectList<Object<T>>>(&link.client, requests.list(&params));
+                let (page, date) = self.send(&link, operation, PAGE_TIME_LIMIT, request).await?;
+                // Every page shows the objects as they were at the first, so a later date would make them look older.
+                let date = *snapshot_date.get_or_insert(date);
                 // kube calls a list that lacks an apiVersion "List". Its items then have to speak for it.
                 let kind = page.types.kind.strip_suffix("List");
                 if kind != Some(operation.answer) && (kind != Some("") || page.items.is_empty()) {
@@ -218,7 +241,9 @@ impl Cluster {
                 if let Some(limit) = limit_passed(pages, items, link.received() - received_before, is_stuck) {
                     return Err(Fault::new(format!("paging through {list} does not end: {limit}")));
                 }
-                page.items.into_iter().map(Object::into_facts).for_each(&mut *take);
+                for object in page.items {
+                    take(object.into_facts().served_at(date));
+                }
                 if next.is_none() {
                     break;
                 }
@@ -231,6 +256,27 @@ impl Cluster {
         })
         .await
     }
+}
+
+/// The object in a reply, and the reply's `Date`, which `kube::Api` would drop.
+async fn with_date<K: DeserializeOwned>(
+    client: &Client,
+    request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+) -> kube::Result<(K, Option<SystemTime>)> {
+    let (text, date) = text_with_date(client, request.map_err(kube::Error::BuildRequest)?).await?;
+    Ok((serde_json::from_str(&text).map_err(kube::Error::SerdeError)?, date))
+}
+
+/// Apart from `with_date`, so that it is compiled once and not for each kind of object.
+async fn text_with_date(
+    client: &Client,
+    request: http::Request<Vec<u8>>,
+) -> kube::Result<(String, Option<SystemTime>)> {
+    let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+    let date = head.headers.get(http::header::DATE);
+    let date = date.and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
+    let text = String::from_utf8(body.collect_bytes().await?.into()).map_err(kube::Error::FromUtf8)?;
+    Ok((text, date))
 }
 
 fn limit_passed(pages: usize, items: usize, bytes: usize, is_stuck: bool) -> Option<String> {

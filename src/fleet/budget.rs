@@ -1,12 +1,13 @@
 //! `can-stop`: this stop keeps the number of unavailable nodes within the budget.
 
-use super::options::{CanStop, PeerProof};
+use super::options::CanStop;
 use super::peer::{self, Peer};
+use super::proof::PeerProof;
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::fault::Fault;
 use crate::health::cordon;
+use crate::liveness::downtime::DOWN_AFTER;
 use crate::liveness::history::LeaseHistories;
-use crate::liveness::lease;
 use crate::text;
 
 pub struct Budget<'a> {
@@ -24,12 +25,12 @@ pub struct Budget<'a> {
 impl<'a> Budget<'a> {
     pub fn new(
         options: &'a CanStop,
+        proof: PeerProof,
         this: &'a Peer,
         nodes: &'a [Peer],
         histories: &'a Result<LeaseHistories, Fault>,
     ) -> Self {
-        let histories = (options.proof == PeerProof::Lease).then_some(histories.as_ref());
-        let blind = histories.and_then(Result::err);
+        let blind = histories.as_ref().err().filter(|_| proof != PeerProof::None);
         let mut budget = Self {
             options,
             this,
@@ -39,7 +40,7 @@ impl<'a> Budget<'a> {
             blind,
         };
         // A degraded node counts only the peers that are down, or two degraded ones could never be repaired.
-        let counts_degraded = unavailability(this).is_empty();
+        let counts_degraded = this.degraded_by.is_empty();
         // A node outside its own selector shares a budget with nobody, so it counts every turn.
         let counts = |peer: &Peer| match peer.turn {
             Some(_) => peer.is_selected || !this.is_selected,
@@ -52,9 +53,8 @@ impl<'a> Budget<'a> {
                 Vec::new()
             };
             causes.splice(..0, peer.turn.as_deref().cloned());
-            if let (Some(Ok(histories)), true) = (histories, causes.is_empty()) {
-                let proof = lease::judge(Check::Budget, "Lease", histories.get(&peer.name));
-                causes.extend(proof.blocks().then(|| proof.on(&peer.name)));
+            if let (Ok(histories), true) = (histories, causes.is_empty()) {
+                causes.extend(proof.objection(Check::Budget, &peer.name, histories));
             }
             budget.members += 1;
             budget.spent.extend((!causes.is_empty()).then_some(causes));
@@ -69,8 +69,7 @@ impl<'a> Budget<'a> {
     /// "1 of 4 nodes would be unavailable, 1 allowed", unless this node is outside the budget.
     pub fn tally(&self) -> Option<String> {
         let (unavailable, total, allowed) = (self.spent.len() + 1, self.members + 1, self.allowed());
-        self.this
-            .is_ready
+        (!self.this.is_long_down)
             .then(|| format!("{unavailable} of {total} nodes would be unavailable, {allowed} allowed"))
     }
 
@@ -88,22 +87,32 @@ impl<'a> Budget<'a> {
             }
             _ => {}
         }
-        let own_faults: Vec<String> = unavailability(self.this).into_iter().map(|fault| fault.brief).collect();
-        let own_faults = text::some_of(&own_faults, ", ");
         let Some(tally) = self.tally() else {
+            let faults: Vec<&str> = self.this.faults.iter().map(|fault| &*fault.brief).collect();
+            let faults = text::some_of(&faults, ", ");
             return out.add(note(
                 "this node",
-                format!("already down ({own_faults}), so it is outside the budget"),
+                format!("already down ({faults}), so it is outside the budget"),
             ));
         };
-        if !own_faults.is_empty() {
+        if !self.this.is_ready {
+            let limit = text::span(DOWN_AFTER);
             out.add(note(
                 "this node",
-                format!("already degraded ({own_faults}), so only nodes that are down count"),
+                format!("not Ready, but it needs room in the budget until that has lasted {limit}"),
             ));
         }
+        if !self.this.degraded_by.is_empty() {
+            let faults = text::some_of(&self.this.degraded_by, ", ");
+            out.add(note(
+                "this node",
+                format!("already degraded ({faults}), so only nodes that are down count"),
+            ));
+        }
+        // With room for every peer, no Lease could change the verdict.
+        let blind = self.blind.filter(|_| self.members >= self.allowed());
         let fits = self.spent.len() < self.allowed();
-        out.add(match self.blind {
+        out.add(match blind {
             _ if !fits => Finding::new(Check::Budget, "budget", State::Fail, tally)
                 .next_step("wait for the nodes named below or repair them, or raise --max-unavailable"),
             Some(fault) => Finding::unseen(Check::Budget, "Leases", fault),

@@ -11,7 +11,7 @@ impl Command for CanStop {
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
         let spared = cx.until(Spare::new(self)).await?;
-        let tally = spared.budget(self).and_then(|budget| budget.tally());
+        let tally = spared.budget(self, self.proof).and_then(|budget| budget.tally());
         Ok(tally.map_or("can stop".into(), |tally| format!("can stop: {tally}")))
     }
 }

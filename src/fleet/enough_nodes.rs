@@ -1,8 +1,9 @@
 //! Enough nodes, and the control plane, are healthy.
 
 use super::leaders;
-use super::options::{Cluster, PeerProof};
+use super::options::Cluster;
 use super::peer::Peer;
+use super::proof::PeerProof;
 use super::ready_nodes::Count;
 use crate::engine::{Assessment, Check, Context, Finding, Stage};
 use crate::fault::Fault;
@@ -57,7 +58,7 @@ impl Stage for Fleet<'_> {
                     .follow(cx.sample(cluster.leases("kube-system", &leaders::LEADERS)).await),
             );
         }
-        if options.proof == PeerProof::Lease {
+        if options.proof != PeerProof::None {
             kubelets = Some(self.kubelets.follow(cx.sample(cluster.all_node_leases()).await));
         }
         // The Nodes come last, so that each is newer than the renewal that vouches for it.

@@ -8,6 +8,7 @@ mod enough_nodes;
 mod leaders;
 pub mod options;
 pub mod peer;
+mod proof;
 #[cfg(test)]
 mod properties;
 mod quorum;

@@ -1,11 +1,12 @@
 //! The flags of `can-stop`, which `pre-stop` takes too, and of `cluster`.
 
 use super::amount::Amount;
+use super::proof::PeerProof;
 use crate::api::Selector;
 use crate::engine::options::{Live, ThisNode};
 use crate::health::options::Steady;
 use crate::health::rules::Rules;
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 #[derive(Args)]
 pub struct CanStop {
@@ -17,10 +18,10 @@ pub struct CanStop {
     /// The nodes that share the budget [default: all]
     #[arg(long)]
     pub selector: Option<Selector>,
-    /// Proof that each peer's kubelet is alive: its Lease, or none
-    #[arg(long, value_enum, default_value = "none")]
+    /// Proof that each peer's kubelet is alive: its Lease is fresh, its Lease is seen to renew, or none
+    #[arg(long, value_enum, default_value = "fresh")]
     pub proof: PeerProof,
-    /// How many etcd voters there should be; 0 turns the quorum check off [default: as many as have a Node]
+    /// How many etcd voters there should be; 0 turns the quorum check off, and 2 lets one of two stop [default: as many as have a Node]
     #[arg(long, value_name = "N")]
     pub voters: Option<u16>,
     #[command(flatten)]
@@ -42,17 +43,11 @@ pub struct Cluster {
     /// The scheduler's and the controller manager's Leases must be seen to renew
     #[arg(long)]
     pub leaders: bool,
-    /// Proof that each kubelet is alive: its Lease, or none
+    /// Proof that each kubelet is alive: its Lease is fresh, its Lease is seen to renew, or none
     #[arg(long, value_enum, default_value = "lease")]
     pub proof: PeerProof,
     #[command(flatten)]
     pub live: Live,
     #[command(flatten)]
     pub rules: Rules,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum PeerProof {
-    Lease,
-    None,
 }

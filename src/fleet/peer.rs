@@ -1,13 +1,17 @@
 //! What the commands that count nodes keep of each, so that 5,000 fit in a few megabytes.
 
-use crate::api::ago;
-use crate::api::{Node, Selector};
+use crate::api::{Node, Owner, Pod, READY, Selector, ago};
 use crate::engine::{Check, Finding, State, digest};
+use crate::fault::Fault;
 use crate::health::rules::Rules;
 use crate::health::{halt, node};
+use crate::liveness::downtime::DOWN_AFTER;
 use crate::state::Record;
 use crate::text;
 use std::time::SystemTime;
+
+/// The controller manager sets these while Ready is not `True`, and removes them a few seconds after.
+const READY_TAINTS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
 
 #[derive(Clone, Debug)]
 pub struct Peer {
@@ -15,21 +19,27 @@ pub struct Peer {
     pub boot_id: String,
     pub is_selected: bool,
     pub is_ready: bool,
+    /// It has not been Ready for so long that its stop changes nothing. Set only for the node that asks to stop.
+    pub is_long_down: bool,
     pub is_cordoned: bool,
     pub has_reported: bool,
     pub is_being_deleted: bool,
     pub is_etcd: bool,
-    pub is_control_plane: bool,
+    /// A control-plane node of a distribution that does not mark its etcd members with a role.
+    pub may_run_etcd: bool,
     pub vote: Vote,
     /// What blocks under the health rules.
     pub faults: Vec<Finding>,
-    /// Why it counts as down though it may read Ready. Only `can-stop`'s checks ask for this.
+    /// Those of its faults that are neither a cordon nor part of a dip of Ready, in brief.
+    pub degraded_by: Vec<String>,
+    /// Why it counts as down though it may read Ready.
     pub turn: Option<Box<Finding>>,
+    pub has_our_cordon: bool,
     /// One value for all its fingerprints, so that a spare node that flaps does not restart the others' hold.
     pub fingerprint: u64,
 }
 
-/// What the Node's conditions say of its etcd member.
+/// What is known of a node's etcd member.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Vote {
     NoObjection,
@@ -37,6 +47,8 @@ pub enum Vote {
     Dead(String),
     /// A learner, or no member.
     Outside,
+    /// The etcd pods could not be listed.
+    Unseen(Box<Fault>),
 }
 
 impl Peer {
@@ -47,17 +59,26 @@ impl Peer {
             .filter(Finding::blocks);
         let mut faults: Vec<Finding> = faults.map(|fault| fault.on(&node.name)).collect();
         faults.shrink_to_fit();
+        let lasting = faults.iter().filter(|fault| degrades(fault, &node, now));
+        let (turn, has_our_cordon) = read_record(&node, now);
+        // k3s and RKE2 give every etcd member the role, so a server without it has another datastore.
+        let marks_etcd = ["+k3s", "+rke2"]
+            .iter()
+            .any(|build| node.kubelet_version.contains(build));
         Self {
+            degraded_by: lasting.map(|fault| fault.brief.clone()).collect(),
+            is_long_down: false,
             is_selected: selector.is_none_or(|selector| selector.matches(&node.labels)),
             is_ready: node.is_ready(),
             is_cordoned: node.is_cordoned,
             has_reported: node.has_reported(),
             is_being_deleted: node.is_being_deleted,
             is_etcd: node.is_etcd(),
-            is_control_plane: node.is_control_plane(),
+            may_run_etcd: node.is_control_plane() && !marks_etcd,
             vote: vote(&node),
             faults,
-            turn: None,
+            turn: turn.map(Box::new),
+            has_our_cordon,
             // A sum, so that the order of the conditions does not matter.
             fingerprint: node::fingerprints(rules, &node).fold(0, |sum, fingerprint| {
                 sum.wrapping_add(digest((fingerprint.key, fingerprint.value)))
@@ -72,6 +93,39 @@ impl Peer {
         self.has_reported && !self.is_being_deleted
     }
 
+    /// Why its update counts as unfinished.
+    pub fn unfinished_update(&self) -> Option<Finding> {
+        if self.turn.is_some() || !self.has_our_cordon {
+            return self.turn.as_deref().cloned();
+        }
+        let name = text::shell_word(&self.name);
+        let step = format!("a passing node-gate post-start on {name} lifts the cordon; so does node-gate reset there");
+        let detail = "cordoned by pre-stop, and its update is unfinished";
+        Some(
+            Finding::new(Check::Cordon, "update", State::Fail, detail)
+                .next_step(step)
+                .on(&self.name),
+        )
+    }
+
+    /// Takes in the cluster's etcd pods. Where etcd does not run in static pods, they say nothing.
+    pub fn weigh_etcd_pods(&mut self, pods: &Result<Vec<Pod>, Fault>) {
+        if self.vote != Vote::NoObjection {
+            return;
+        }
+        let pods = match pods {
+            Ok(pods) => pods.iter().filter(|pod| pod.owner == Owner::Kubelet),
+            Err(fault) => return self.vote = Vote::Unseen(fault.clone().into()),
+        };
+        let mut own = pods.clone().filter(|pod| pod.node == self.name).peekable();
+        if own.peek().is_none() && pods.count() > 0 {
+            // The kubelet deletes the mirror pod when the manifest is taken away.
+            self.vote = Vote::Dead("its etcd pod is missing".into());
+        } else if let Some(pod) = own.find(|pod| !pod.is_ready()) {
+            self.vote = Vote::Dead(format!("its etcd pod {} is not Ready", text::quote(&pod.name)));
+        }
+    }
+
     /// The note that names a Node which is left out of the count.
     pub fn left_out(&self, check: Check) -> Option<Finding> {
         let why = if self.has_reported {
@@ -81,6 +135,24 @@ impl Peer {
         };
         let note = || Finding::new(check, "Node", State::Note, format!("{why}, so it is not counted")).on(&self.name);
         (!self.is_member()).then(note)
+    }
+}
+
+/// A degraded node is judged more leniently, so neither a cordon nor what comes with a dip of Ready may make it so.
+fn degrades(fault: &Finding, node: &Node, now: SystemTime) -> bool {
+    match fault.check {
+        Check::Cordon => false,
+        Check::Runtime => node.is_ready(),
+        Check::Taint if READY_TAINTS.contains(&&*fault.subject) => {
+            let since_change = node.ready().and_then(|ready| ready.age(now));
+            node.is_ready() && since_change.is_some_and(|age| age >= DOWN_AFTER)
+        }
+        Check::Condition if !node.is_ready() => {
+            // When a kubelet falls silent, all of its conditions are set to Unknown.
+            let mut unknown = node.conditions.iter().filter(|condition| condition.status == "Unknown");
+            !fault.subject.eq_ignore_ascii_case(READY) && !unknown.any(|condition| condition.is(&fault.subject))
+        }
+        _ => true,
     }
 }
 
@@ -109,27 +181,27 @@ pub fn nothing_selected(check: Check, selector: &Selector) -> Finding {
     .next_step("kubectl get nodes --show-labels")
 }
 
-/// Why others count this node as down, if it holds a turn or might.
-pub fn turn_held_by(node: &Node, now: SystemTime) -> Option<Finding> {
-    let (brief, detail) = match Record::of(node) {
-        Ok(record) => (
-            "holds a turn",
-            format!("holds a turn, taken{}", ago(&record.turn?, now)),
-        ),
-        Err(_) => (
-            "has a record that cannot be read",
-            "its record cannot be read, so it may hold a turn".into(),
-        ),
+/// Why others count the node as down, if it holds a turn or might; and whether it has our cordon.
+fn read_record(node: &Node, now: SystemTime) -> (Option<Finding>, bool) {
+    let Ok(record) = Record::of(node) else {
+        let detail = "its record cannot be read, so it may hold a turn";
+        return (Some(turn(node, "has a record that cannot be read", detail)), false);
     };
+    let held = |since: &String| turn(node, "holds a turn", &format!("holds a turn, taken{}", ago(since, now)));
+    (
+        record.turn.as_ref().map(held),
+        node.is_cordoned && record.cordon_is_ours,
+    )
+}
+
+fn turn(node: &Node, brief: &str, detail: &str) -> Finding {
     let name = text::shell_word(&node.name);
     let step = format!(
         "a passing node-gate post-start on {name} frees it; so does node-gate reset there, \
          or kubectl delete node {name} if it is gone for good"
     );
-    Some(
-        Finding::new(Check::Turn, "turn", State::Fail, detail)
-            .brief(brief)
-            .next_step(step)
-            .on(&node.name),
-    )
+    Finding::new(Check::Turn, "turn", State::Fail, detail)
+        .brief(brief)
+        .next_step(step)
+        .on(&node.name)
 }

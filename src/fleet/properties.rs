@@ -298,7 +298,7 @@ proptest! {
         let count = |wanted: &str| states.iter().filter(|state| **state == wanted).count();
         let total = (nodes.len() - count("learner")).max(stated.unwrap_or(0));
         let flags = format!("--max-unavailable 100% {}", stated.map(|n| format!("--voters {n}")).unwrap_or_default());
-        let may_stop = stated == Some(0) || total <= 2 || count("live") * 2 > total;
+        let may_stop = stated == Some(0) || total == 1 || (total, stated) == (2, Some(2)) || count("live") * 2 > total;
         prop_assert_eq!(can_stop(&flags, &nodes, Ok(renewed(0..3, &nodes[1..], &counts))), may_stop);
     }
 
@@ -307,10 +307,11 @@ proptest! {
         let nodes: Vec<Node> = (0..).zip(nodes).map(|(index, node)| Node { name: format!("n{index}"), ..node }).collect();
         let is_healthy = |node: &Node| passes(wait("", &facts(node.clone())));
         let (this, others) = (&nodes[0], &nodes[1..]);
+        prop_assume!(this.is_ready());
         let healthy = nodes.iter().filter(|node| is_healthy(node)).count();
         prop_assert_eq!(cluster(&format!("--min-ready {amount}"), &nodes, None), healthy >= amount);
         let counted = others.iter().filter(|peer| if is_healthy(this) { !is_healthy(peer) } else { !peer.is_ready() });
-        let may_stop = !this.is_ready() || counted.count() < amount;
+        let may_stop = counted.count() < amount;
         prop_assert_eq!(can_stop(&format!("--max-unavailable {amount}"), &nodes, Ok(LeaseHistories::default())), may_stop);
     }
 }

@@ -1,16 +1,19 @@
 //! `can-stop`: without this voter, the others keep a majority.
 
 use super::peer::{Peer, Vote};
+use super::proof::PeerProof;
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::fault::Fault;
 use crate::liveness::history::LeaseHistories;
-use crate::liveness::lease;
+use crate::text;
 
 pub struct Quorum<'a> {
     /// The other voters that have a Node.
     others: Vec<&'a Peer>,
     /// All voters: this one, the others, and any that `--voters` says are missing.
     voters: usize,
+    /// What `--voters` states.
+    expected: Option<u16>,
 }
 
 impl<'a> Quorum<'a> {
@@ -21,14 +24,8 @@ impl<'a> Quorum<'a> {
     pub fn new(expected: Option<u16>, this: &Peer, nodes: &'a [Peer]) -> Option<Self> {
         let others = || nodes.iter().filter(|node| node.name != this.name && node.has_reported);
         let by_etcd_role = this.is_etcd || others().any(|node| node.is_etcd);
-        let is_voter = |node: &Peer| {
-            node.vote != Vote::Outside
-                && if by_etcd_role {
-                    node.is_etcd
-                } else {
-                    node.is_control_plane
-                }
-        };
+        let is_voter =
+            |node: &Peer| node.vote != Vote::Outside && if by_etcd_role { node.is_etcd } else { node.may_run_etcd };
         if expected == Some(0) || !is_voter(this) {
             return None;
         }
@@ -36,10 +33,11 @@ impl<'a> Quorum<'a> {
         Some(Self {
             voters: (others.len() + 1).max(expected.unwrap_or(0).into()),
             others,
+            expected,
         })
     }
 
-    /// The voters whose Leases matter.
+    /// The voters whose Leases and etcd pods matter.
     pub fn to_prove(&self) -> Vec<String> {
         self.others
             .iter()
@@ -48,29 +46,35 @@ impl<'a> Quorum<'a> {
             .collect()
     }
 
-    pub fn judge(&self, histories: &Result<LeaseHistories, Fault>, out: &mut Assessment) {
+    pub fn judge(&self, proof: PeerProof, histories: &Result<LeaseHistories, Fault>, out: &mut Assessment) {
         let (voters, majority) = (self.voters, self.voters / 2 + 1);
         let headline = |state: State, detail: String| Finding::new(Check::Quorum, "quorum", state, detail);
+        if voters == 2 && self.expected != Some(2) {
+            let detail = "with 2 voters, no stop keeps a majority: the API would be down until this node is back";
+            let step = "add a third voter, or give --voters 2 to accept the outage; \
+                        if these nodes do not run etcd, give --voters 0";
+            return out.add(headline(State::Fail, detail.into()).next_step(step));
+        }
         if voters <= 2 {
-            let detail = format!(
-                "with {voters} voter(s), no stop keeps a majority: the API may be down until this node is back"
-            );
+            let voters = text::count(voters, "voter");
+            let detail =
+                format!("with {voters}, no stop keeps a majority: the API may be down until this node is back");
             return out.add(headline(State::Note, detail));
         }
-        let unread = LeaseHistories::default();
-        let histories = match histories {
-            Ok(histories) => histories,
-            // Where the conditions alone lose the majority, that is seen, and no Lease could change it.
-            Err(_) if self.others.iter().filter(|node| objection(node).is_none()).count() < majority => &unread,
-            Err(fault) => return out.add(Finding::unseen(Check::Quorum, "Leases", fault)),
-        };
-        let silence =
-            |node: &Peer| Some(lease::judge(Check::Quorum, "Lease", histories.get(&node.name))).filter(Finding::blocks);
-        let mut missing: Vec<Finding> = self
-            .others
-            .iter()
-            .filter_map(|node| Some(objection(node).or_else(|| silence(node))?.on(&node.name)))
-            .collect();
+        let mut missing = Vec::new();
+        let mut unseen = histories.as_ref().err().map(|fault| ("Leases", fault));
+        for node in &self.others {
+            if let Vote::Unseen(fault) = &node.vote {
+                unseen.get_or_insert(("etcd pods", fault));
+            }
+            let silence = || proof.objection(Check::Quorum, &node.name, histories.as_ref().ok()?);
+            missing.extend(objection(node).or_else(silence));
+        }
+        // Where what was seen already loses the majority, the rest could not change that.
+        let sure_to_miss = missing.iter().filter(|finding| finding.restarts_hold()).count();
+        if let Some((subject, fault)) = unseen.filter(|_| self.others.len() - sure_to_miss >= majority) {
+            return out.add(Finding::unseen(Check::Quorum, subject, fault));
+        }
         let alive = self.others.len() - missing.len();
         if let absent @ 1.. = voters - 1 - self.others.len() {
             let detail =
@@ -104,6 +108,7 @@ fn objection(node: &Peer) -> Option<Finding> {
             State::Fail,
             format!("does not count while {why}"),
         )
-        .brief(why),
+        .brief(why)
+        .on(&node.name),
     )
 }

@@ -7,7 +7,6 @@ use crate::engine::{Assessment, Check, Finding, Fingerprint, Key, State};
 use crate::fault::Fault;
 use crate::health::cordon;
 use crate::liveness::history::LeaseHistories;
-use crate::liveness::lease;
 use crate::text;
 
 pub struct Count<'a> {
@@ -21,12 +20,13 @@ pub struct Count<'a> {
 
 impl<'a> Count<'a> {
     pub fn new(options: &'a Cluster, nodes: &'a [Peer], histories: Option<&'a Result<LeaseHistories, Fault>>) -> Self {
-        let obstacles = |node: &'a Peer| match histories {
-            Some(Ok(histories)) if node.faults.is_empty() => {
-                let proof = lease::judge(Check::Proof, "Lease", histories.get(&node.name));
-                (node, proof.blocks().then(|| proof.on(&node.name)).into_iter().collect())
+        let obstacles = |node: &'a Peer| {
+            let mut obstacles = node.faults.clone();
+            obstacles.extend(node.unfinished_update());
+            if let (Some(Ok(histories)), true) = (histories, obstacles.is_empty()) {
+                obstacles.extend(options.proof.objection(Check::Proof, &node.name, histories));
             }
-            _ => (node, node.faults.clone()),
+            (node, obstacles)
         };
         let members = nodes
             .iter()
@@ -57,7 +57,8 @@ impl<'a> Count<'a> {
 
     /// The cordoned nodes that nothing else names.
     fn cordoned(&self) -> impl Iterator<Item = &str> {
-        let is_unnamed = |node: &Peer| node.is_cordoned && !self.options.rules.require_schedulable;
+        let is_unnamed =
+            |node: &Peer| node.is_cordoned && !node.has_our_cordon && !self.options.rules.require_schedulable;
         self.members
             .iter()
             .filter(move |(node, _)| is_unnamed(node))

@@ -1,22 +1,26 @@
 //! The cluster can spare this node.
 
 use super::budget::Budget;
-use super::options::{CanStop, PeerProof};
+use super::options::CanStop;
 use super::peer::Peer;
-use super::peer::turn_held_by;
+use super::proof::PeerProof;
 use super::quorum::Quorum;
 use crate::api::{Node, NodeName};
 use crate::engine::{Assessment, Context, Stage};
 use crate::fault::Fault;
-use crate::health::registration;
+use crate::health::{registration, this_machine};
 use crate::host;
+use crate::liveness::downtime::Downtime;
 use crate::liveness::history::LeaseHistories;
 use std::time::SystemTime;
 
 pub struct Spare<'a> {
     options: &'a CanStop,
+    budget_proof: PeerProof,
+    quorum_proof: PeerProof,
     histories: LeaseHistories,
-    /// The voters whose Leases matter, as of the last list.
+    downtime: Downtime,
+    /// The voters whose Leases and etcd pods matter, as of the last list.
     voters: Vec<String>,
 }
 
@@ -33,8 +37,8 @@ impl Facts {
         self.nodes.iter().find(|node| node.name == self.name.name)
     }
 
-    pub fn budget<'a>(&'a self, options: &'a CanStop) -> Option<Budget<'a>> {
-        Some(Budget::new(options, self.this()?, &self.nodes, &self.histories))
+    pub(super) fn budget<'a>(&'a self, options: &'a CanStop, proof: PeerProof) -> Option<Budget<'a>> {
+        Some(Budget::new(options, proof, self.this()?, &self.nodes, &self.histories))
     }
 
     fn quorum(&self, options: &CanStop) -> Option<Quorum<'_>> {
@@ -43,38 +47,69 @@ impl Facts {
 }
 
 pub fn peer(options: &CanStop, node: Node, now: SystemTime) -> Peer {
-    let turn = turn_held_by(&node, now).map(Box::new);
-    Peer {
-        turn,
-        ..Peer::of(node, &options.rules, options.selector.as_ref(), now)
-    }
+    Peer::of(node, &options.rules, options.selector.as_ref(), now)
 }
 
 impl<'a> Spare<'a> {
     pub fn new(options: &'a CanStop) -> Self {
         Self {
             options,
+            budget_proof: options.proof,
+            quorum_proof: PeerProof::Lease,
             histories: LeaseHistories::default(),
+            downtime: Downtime::default(),
             voters: Vec::new(),
         }
     }
 
-    /// The Nodes come after the Leases, so that each is newer than the renewal that vouches for it.
-    async fn read_once(&mut self, cx: &Context, name: NodeName) -> Result<Facts, Fault> {
-        let (options, cluster, now) = (self.options, cx.peers(), SystemTime::now());
-        let sample = match options.proof {
-            PeerProof::Lease => cx.sample(cluster.all_node_leases()).await,
-            PeerProof::None => cx.sample(cluster.node_leases(&self.voters)).await,
+    /// For the second check, when a drain ends. The nodes have given their proof, so no Lease has to be seen to renew:
+    /// it is enough that it has not lapsed.
+    pub fn in_one_reading(options: &'a CanStop) -> Self {
+        Self {
+            budget_proof: match options.proof {
+                PeerProof::None => PeerProof::None,
+                PeerProof::Fresh | PeerProof::Lease => PeerProof::Fresh,
+            },
+            quorum_proof: PeerProof::Fresh,
+            ..Self::new(options)
+        }
+    }
+
+    async fn read_leases_and_nodes(&mut self, cx: &Context, name: NodeName) -> Result<Facts, Fault> {
+        let (options, cluster) = (self.options, cx.peers());
+        let leases = cx.sample(async {
+            match self.budget_proof {
+                PeerProof::None => cluster.node_leases(&self.voters).await,
+                PeerProof::Fresh | PeerProof::Lease => cluster.all_node_leases().await,
+            }
+        });
+        // Quorum needs every Node, so the selector is not sent.
+        let nodes = cluster.nodes(None, |node| {
+            let now = SystemTime::now();
+            Peer {
+                is_long_down: node.name == name.name && self.downtime.is_down(&node, now, cx.now()),
+                ..peer(options, node, now)
+            }
+        });
+        // A Node has to be newer than the renewal that vouches for it. A first sample shows no renewal.
+        let (sample, nodes) = if self.histories.is_empty() {
+            cluster.side_by_side(leases, nodes).await
+        } else {
+            (leases.await, nodes.await)
         };
         let histories = self.histories.follow(sample);
-        // Quorum needs every Node, so the selector is not sent.
-        let nodes = cluster.nodes(None, |node| peer(options, node, now)).await?;
         Ok(Facts {
             name,
-            nodes,
+            nodes: nodes?,
             histories,
             boot_id: host::boot_id(),
         })
+    }
+
+    /// Returns whether they differ from the last list's.
+    fn note_voters(&mut self, facts: &Facts) -> bool {
+        let voters = facts.quorum(self.options).map(|quorum| quorum.to_prove());
+        std::mem::replace(&mut self.voters, voters.unwrap_or_default()) != self.voters
     }
 }
 
@@ -84,20 +119,32 @@ impl Stage for Spare<'_> {
     const SUBJECT: &'static str = "Nodes";
 
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
-        let facts = self.read_once(cx, cx.name().await?).await?;
-        let voters = facts
-            .quorum(self.options)
-            .map(|quorum| quorum.to_prove())
-            .unwrap_or_default();
-        if self.options.proof == PeerProof::Lease || std::mem::replace(&mut self.voters, voters) == self.voters {
-            return Ok(facts);
+        let mut facts = self.read_leases_and_nodes(cx, cx.name().await?).await?;
+        // With no proof for the budget, only the Leases of the voters that were known have been read.
+        if self.note_voters(&facts) && self.budget_proof == PeerProof::None {
+            facts = self.read_leases_and_nodes(cx, facts.name).await?;
+            if self.note_voters(&facts) {
+                return Err(Fault::new("the voters changed during the reading"));
+            }
         }
-        // The list has named other voters than those whose Leases were read.
-        self.read_once(cx, facts.name).await
+        if !self.voters.is_empty() {
+            let pods = cx.peers().etcd_pods().await;
+            for voter in facts.nodes.iter_mut().filter(|node| self.voters.contains(&node.name)) {
+                voter.weigh_etcd_pods(&pods);
+            }
+        }
+        if facts.this().is_none() && facts.name.is_typed() {
+            // A name that the kubelet's credential bears out is no typing mistake.
+            let kubelets = this_machine::kubelets_name(cx).await?;
+            if let Some(name) = kubelets.filter(|kubelets| kubelets.name == facts.name.name) {
+                facts.name = name;
+            }
+        }
+        Ok(facts)
     }
 
     fn judge(&self, facts: &Facts) -> Assessment {
-        let Some(budget) = facts.budget(self.options) else {
+        let Some(budget) = facts.budget(self.options, self.budget_proof) else {
             let is_here = |node: &&Peer, boot_id: &str| !boot_id.is_empty() && node.boot_id == boot_id;
             let found_name =
                 |boot_id: String| Some(facts.nodes.iter().find(|node| is_here(node, &boot_id))?.name.clone());
@@ -109,7 +156,7 @@ impl Stage for Spare<'_> {
         let mut out = Assessment::default();
         budget.judge(&mut out);
         if let Some(quorum) = facts.quorum(self.options) {
-            quorum.judge(&facts.histories, &mut out);
+            quorum.judge(self.quorum_proof, &facts.histories, &mut out);
         }
         out
     }

@@ -5,8 +5,10 @@ use crate::engine::{Check, Finding, State};
 use crate::fault::Fault;
 use crate::text;
 
-/// The name of the Node that has this machine's bootID, if one has.
+/// The name that this machine goes by in the cluster, if that is known.
 pub type NodeOfThisMachine = Result<Option<String>, Fault>;
+
+const NOTHING_TO_STOP: &str = "not registered, so stopping it changes nothing";
 
 /// For a command that needs the Node.
 pub fn awaited(name: &NodeName) -> Finding {
@@ -21,20 +23,23 @@ pub fn awaited(name: &NodeName) -> Finding {
 pub fn absent(name: &NodeName, found_name: &NodeOfThisMachine) -> Finding {
     let finding = |state: State, detail: &str| Finding::new(Check::Registration, "Node", state, detail);
     match found_name {
+        Ok(Some(found)) if *found == name.name => finding(State::Note, NOTHING_TO_STOP),
         Ok(Some(other)) => {
             let other = text::shell_word(other);
-            finding(
-                State::Fail,
-                &format!("the name is wrong: no Node has it, and {other} has this machine's bootID"),
-            )
-            .next_step(format!("use --node {other}"))
+            let detail = format!("the name is wrong: no Node has it, and this machine is {other}");
+            let step = format!("look the name up with kubectl get nodes; for this machine, use --node {other}");
+            finding(State::Fail, &detail).next_step(step)
         }
-        Err(fault) if !fault.is_denial() => Finding::unseen(Check::Registration, "Node", fault),
+        Err(fault) => Finding::unseen(Check::Registration, "Node", fault),
+        _ if name.is_typed() => {
+            let detail = format!("no Node has this name, which came from {}", name.origin);
+            finding(State::Fail, &detail).next_step("look the name up with kubectl get nodes")
+        }
         _ if name.origin == Origin::HostName => finding(
             State::Note,
             "not registered, but its name was only guessed from the host name",
         )
         .next_step("if the kubelet uses another name, give --node"),
-        _ => finding(State::Note, "not registered, so stopping it changes nothing"),
+        _ => finding(State::Note, NOTHING_TO_STOP),
     }
 }

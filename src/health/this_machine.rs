@@ -1,14 +1,46 @@
-//! Looks for this machine under another name, when no Node has the one that was given.
+//! Ties a name to this machine, so that a mistyped or wrongly guessed one does no harm.
 
 use super::registration::NodeOfThisMachine;
-use crate::engine::Context;
-use crate::host;
+use crate::api::{Identity, Node, NodeName, Origin};
+use crate::engine::{Check, Context, Finding, State};
+use crate::fault::Fault;
+use crate::{host, text};
 
+/// The name of the Node that has this machine's bootID. Where none is seen to, the name of this machine's kubelet.
 pub async fn find_by_boot_id(cx: &Context) -> NodeOfThisMachine {
     let boot_id = host::boot_id()?;
-    let names = cx
-        .peers()
-        .nodes(None, |node| node.has_boot_id(&boot_id).then_some(node.name))
-        .await?;
-    Ok(names.into_iter().flatten().next())
+    let keep = |node: Node| node.has_boot_id(&boot_id).then_some(node.name);
+    let found = match cx.peers().nodes(None, keep).await {
+        Ok(names) => names.into_iter().flatten().next(),
+        Err(fault) if fault.is_denial() => None,
+        Err(fault) => return Err(fault),
+    };
+    match found {
+        Some(name) => Ok(Some(name)),
+        None => Ok(kubelets_name(cx).await?.map(|kubelet| kubelet.name)),
+    }
+}
+
+pub async fn kubelets_name(cx: &Context) -> Result<Option<NodeName>, Fault> {
+    Identity::default().kubelets_name(&cx.cluster).await
+}
+
+/// Why nothing may be written to this Node: its name is only a guess, and nothing shows that it is this machine.
+pub fn refusal_to_write(name: &NodeName, node: &Node) -> Option<Finding> {
+    let has_our_boot_id = || host::boot_id().is_ok_and(|boot_id| node.has_boot_id(&boot_id));
+    if name.origin != Origin::HostName || has_our_boot_id() || host::has_any(&node.ips()) {
+        return None;
+    }
+    let detail =
+        "its name was guessed from the host name, but it has neither this machine's bootID nor an address of it";
+    let step = format!(
+        "give --node with this machine's name in kubectl get nodes; if that Node is meant, --node {}",
+        text::shell_word(&node.name)
+    );
+    let finding = Finding::new(Check::Registration, "Node", State::Fail, detail);
+    Some(
+        finding
+            .brief("the Node of this host name is another machine's")
+            .next_step(step),
+    )
 }

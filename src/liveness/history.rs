@@ -1,12 +1,12 @@
-//! What watching Leases over time has shown.
+//! What readings of Leases have shown.
 //!
-//! A renewal is a change of `renewTime` between two of our own readings. No two clocks are compared.
+//! A Lease's age comes from one reading, and from the API server's clock alone. A renewal is a change of `renewTime`
+//! between two readings. No node's clock is involved in either.
 
 use crate::api::Lease;
 use crate::engine::Sample;
 use crate::fault::Fault;
 use std::collections::HashMap;
-
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -16,12 +16,16 @@ pub const RENEWALS: u32 = 2;
 /// However short a Lease is, a silence below this may be only our own poll's delay.
 const SHORTEST_SILENCE: Duration = Duration::from_secs(5);
 
+/// The two times that make an age count whole seconds.
+const ROUNDING: Duration = Duration::from_secs(1);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
     Proven,
     /// Not watched for long enough to tell.
     Awaited,
-    Silent,
+    /// It has missed a renewal, by its age or while we watched.
+    Lapsed,
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +36,8 @@ pub struct LeaseHistory {
     pub renewals: u32,
     pub unchanged_for: Duration,
     pub duration: Duration,
+    /// `None` where it cannot be told.
+    pub age: Option<Duration>,
 }
 
 impl LeaseHistory {
@@ -39,10 +45,29 @@ impl LeaseHistory {
         self.renew_time.is_some()
     }
 
+    /// A kubelet renews four times in its Lease's duration, so by one and a half periods it has missed one.
+    pub fn lapses_after(&self) -> Duration {
+        self.duration * 3 / 8
+    }
+
+    /// How long it has gone without a renewal, as far as is known.
+    pub fn silence(&self) -> Duration {
+        self.age.unwrap_or_default().max(self.unchanged_for)
+    }
+
+    /// How long after this reading it cannot lapse, even if it is never renewed again.
+    pub fn time_left(&self) -> Duration {
+        match self.age {
+            Some(age) => self.lapses_after().saturating_sub(age + ROUNDING),
+            None if self.is_held() => Duration::ZERO,
+            None => self.lapses_after(),
+        }
+    }
+
     pub fn liveness(&self) -> Liveness {
-        // A kubelet renews four times in its Lease's duration, so by one and a half periods it has missed one.
-        if self.unchanged_for > SHORTEST_SILENCE.max(self.duration * 3 / 8) {
-            Liveness::Silent
+        let is_too_old = self.age.is_some_and(|age| age >= self.lapses_after() + ROUNDING);
+        if is_too_old || self.unchanged_for > SHORTEST_SILENCE.max(self.lapses_after()) {
+            Liveness::Lapsed
         } else if self.renewals >= RENEWALS {
             Liveness::Proven
         } else {
@@ -55,12 +80,18 @@ impl LeaseHistory {
 #[derive(Clone, Debug, Default)]
 pub struct LeaseHistories {
     series: u64,
+    /// When the last sample was begun.
+    started: Duration,
     by_name: Rc<HashMap<String, LeaseHistory>>,
 }
 
 impl LeaseHistories {
     pub fn get(&self, name: &str) -> Option<&LeaseHistory> {
         self.by_name.get(name)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_name.is_empty()
     }
 
     /// Adds a sample, and returns what is known now.
@@ -74,33 +105,38 @@ impl LeaseHistories {
             ended,
             leases,
         } = sample?;
-        let next = |Lease {
-                        name,
-                        renew_time,
-                        duration,
-                    }: Lease| {
-            let (changed_at, renewals) = match earlier.get(&name).filter(|_| earlier.series == series) {
-                Some(last) if last.renew_time == renew_time => (last.changed_at, last.renewals),
-                Some(last) if renew_time.is_some() => match last.liveness() {
-                    Liveness::Silent => (ended, 1),
-                    _ => (ended, last.renewals.saturating_add(1)),
-                },
-                _ => (ended, 0),
+        let oldest_renewal = ended.saturating_sub(earlier.started) + ROUNDING;
+        let next = |lease: Lease| {
+            let (changed_at, renewals, age) = match earlier.get(&lease.name).filter(|_| earlier.series == series) {
+                Some(last) if last.renew_time == lease.renew_time => {
+                    (last.changed_at, last.renewals, last.age.and(lease.age()))
+                }
+                Some(last) if lease.renew_time.is_some() => {
+                    let before = if last.liveness() == Liveness::Lapsed {
+                        0
+                    } else {
+                        last.renewals
+                    };
+                    // It was renewed since the last sample. A greater age means that the reply was dated by another
+                    // clock than the renewal, such as a proxy's, so it says nothing.
+                    let age = lease.age().filter(|age| *age <= oldest_renewal);
+                    (ended, before.saturating_add(1), age)
+                }
+                _ => (ended, 0, lease.age()),
             };
-            let unchanged_for = started.saturating_sub(changed_at);
-            (
-                name,
-                LeaseHistory {
-                    renew_time,
-                    changed_at,
-                    renewals,
-                    unchanged_for,
-                    duration,
-                },
-            )
+            let history = LeaseHistory {
+                renew_time: lease.renew_time,
+                changed_at,
+                renewals,
+                unchanged_for: started.saturating_sub(changed_at),
+                duration: lease.duration,
+                age,
+            };
+            (lease.name, history)
         };
         *self = Self {
             series,
+            started,
             by_name: Rc::new(leases.into_iter().map(next).collect()),
         };
         Ok(self.clone())
@@ -144,7 +180,7 @@ mod tests {
 
     #[test]
     fn proof_lapses_when_a_renewal_is_missed_and_must_be_earned_again() {
-        assert_eq!(after(&[(0, "a"), (1, "b"), (11, "c"), (27, "c")]), Liveness::Silent);
+        assert_eq!(after(&[(0, "a"), (1, "b"), (11, "c"), (27, "c")]), Liveness::Lapsed);
         assert_eq!(
             after(&[(0, "a"), (1, "b"), (11, "c"), (27, "c"), (28, "d")]),
             Liveness::Awaited

@@ -1,4 +1,4 @@
-# The least that `node-gate can-stop` needs.
+# For `node-gate can-stop`, and for --peers-kubeconfig. Its holder can read every Node, and the spec of EVERY pod.
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -12,6 +12,9 @@ metadata:
   name: node-gate-can-stop
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  # For etcd's static pods, and for the replacements of the pods that a drain evicts.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -27,7 +30,6 @@ metadata:
   name: node-gate-can-stop
   namespace: kube-node-lease
 rules:
-  # list is for --proof lease.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -16,8 +16,10 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get]}
-  # For --drain. The claims tell the volumes of pods that stay from those that have to detach.
+  # For --drain. A scale says how many pods have to come back. The claims tell the volumes of pods that stay
+  # from those that have to detach.
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -26,6 +26,7 @@ mod fleet {
     mod can_stop;
     mod cluster;
     mod deregister;
+    mod evidence;
     mod servers;
 }
 

@@ -3,7 +3,7 @@
 use super::{Slim, Unused, bounded};
 use kube::api::ObjectMeta;
 use serde::Deserialize;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// The kubelet's default, for a Lease that is absent or does not say.
 const DEFAULT_DURATION: Duration = Duration::from_secs(40);
@@ -14,6 +14,10 @@ pub struct Lease {
     /// `None` if the Lease is absent, or its holder gave it up.
     pub renew_time: Option<String>,
     pub duration: Duration,
+    /// When the API server took the last renewal, by its own clock.
+    pub written: Option<SystemTime>,
+    /// When the API server sent it, by the same clock.
+    pub served: Option<SystemTime>,
 }
 
 impl Lease {
@@ -22,7 +26,15 @@ impl Lease {
             name: name.to_owned(),
             renew_time: None,
             duration: DEFAULT_DURATION,
+            written: None,
+            served: None,
         }
+    }
+
+    /// How long ago it was renewed, if that can be told. Both times count whole seconds, so it can be off by one.
+    pub fn age(&self) -> Option<Duration> {
+        self.renew_time.as_ref()?;
+        self.served?.duration_since(self.written?).ok()
     }
 }
 
@@ -44,10 +56,17 @@ impl Slim for Lease {
         // A leader that shuts down writes a new renewTime with an empty holder.
         let is_released = spec.holder_identity.as_deref() == Some("");
         let seconds = spec.lease_duration_seconds.filter(|seconds| *seconds > 0);
+        let renewals = metadata.managed_fields.into_iter().flatten();
         Self {
+            written: renewals.filter_map(|entry| Some(entry.time?.0.into())).max(),
+            served: None,
             name: metadata.name.unwrap_or_default(),
             renew_time: Some(spec.renew_time).filter(|time| !is_released && !time.is_empty()),
             duration: seconds.map_or(DEFAULT_DURATION, |seconds| Duration::from_secs(seconds.into())),
         }
+    }
+
+    fn served_at(self, served: Option<SystemTime>) -> Self {
+        Self { served, ..self }
     }
 }

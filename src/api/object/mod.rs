@@ -38,6 +38,11 @@ pub trait Slim: Clone + Debug {
     type Status: Clone + Debug + Default + DeserializeOwned;
 
     fn new(metadata: ObjectMeta, spec: Self::Spec, status: Self::Status) -> Self;
+
+    /// Takes in the `Date` of the reply that it came in.
+    fn served_at(self, _date: Option<SystemTime>) -> Self {
+        self
+    }
 }
 
 /// The form in which `kube::Api` reads a `T`.

@@ -13,6 +13,8 @@ pub struct Pod {
     pub namespace: String,
     pub name: String,
     pub uid: String,
+    /// Empty until it is scheduled.
+    pub node: String,
     pub labels: Labels,
     pub owner: Owner,
     pub is_critical: bool,
@@ -135,6 +137,8 @@ pub struct Cause {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
+    #[serde(deserialize_with = "bounded::text")]
+    node_name: String,
     priority_class_name: String,
     #[serde(deserialize_with = "bounded::list")]
     tolerations: Vec<Toleration>,
@@ -187,6 +191,7 @@ impl Slim for Pod {
                 .filter_map(|volume| volume.claim(&name))
                 .collect(),
             is_stale: false,
+            node: spec.node_name,
             owner: match controller {
                 _ if is_mirror => Owner::Kubelet,
                 Some(owner) if owner.kind == "Node" => Owner::Kubelet,

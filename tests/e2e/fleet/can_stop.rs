@@ -17,7 +17,7 @@ fn a_voter_is_refused_until_its_peers_prove_a_majority() {
     let cluster = Cluster::start();
     for name in ["a", "b", "c"] {
         cluster.create(labelled(healthy(name), "node-role.kubernetes.io/control-plane", ""));
-        cluster.renew(name, 40);
+        cluster.renew(name, 400);
     }
     let _b = cluster.keep_renewing("b", 40);
     // c died a moment ago: it reads Ready, and its Lease is fresh.
@@ -34,13 +34,13 @@ fn a_voter_is_refused_until_its_peers_prove_a_majority() {
         .until("c: Lease");
     relay.set(Mode::Cut);
     let running = running.until("cannot reach");
-    cluster.renew("c", 40);
+    cluster.renew("c", 400);
     relay.set(Mode::Open);
     running.finish().exits(1).says("c: Lease not seen to renew");
 
     // A restarted kubelet renews once, just before it reports that it is not Ready.
     let running = can_stop(&cluster, "a", "--timeout 6s").start().until("c: Lease");
-    cluster.renew("c", 40);
+    cluster.renew("c", 400);
     running.finish().exits(1).says("c: Lease seen to renew only once");
 
     let running = can_stop(&cluster, "a", "--timeout 60s").start().until("c: Lease");
@@ -71,11 +71,14 @@ fn a_voter_is_refused_until_its_peers_prove_a_majority() {
             json!({"metadata": {"labels": {"node-role.kubernetes.io/etcd": "true"}}}),
         )
     });
-    can_stop(&cluster, "a", "--max-unavailable 2")
+    can_stop(&cluster, "a", "--max-unavailable 2 --voters 2")
         .run()
         .exits(0)
-        .says("with 2 voter(s)");
-    can_stop(&cluster, "c", "").run().exits(0).never_says("voter");
+        .says("with 2 voters");
+    can_stop(&cluster, "c", "--max-unavailable 2")
+        .run()
+        .exits(0)
+        .never_says("voter");
 }
 
 /// Lokomotive could not repair itself, because its check wanted every node healthy first.
@@ -90,7 +93,7 @@ fn the_budget_protects_the_pool_but_never_blocks_a_repair() {
         .run()
         .exits(0)
         .says("1 of 4 nodes would be unavailable");
-    cluster.set_ready("b", "False");
+    cluster.set_ready_long_ago("b", "False");
     cluster.cordon("d", true);
     let cases = [
         ("a", "", 1, "b: Ready=False (WhyReady); d: cordoned"),
@@ -105,9 +108,9 @@ fn the_budget_protects_the_pool_but_never_blocks_a_repair() {
         ("a", "--max-unavailable 2 --selector pool=one", 0, "can stop"),
         ("b", "", 0, "outside the budget"),
         ("d", "", 1, "2 of 4 nodes would be unavailable"),
-        ("d", "--selector pool=two", 0, "already degraded"),
+        ("d", "--selector pool=two", 0, "1 of 1 nodes"),
         ("a", "--selector pool=tow", 1, "no Node matches the selector pool=tow"),
-        ("unregistered", "", 0, "not registered"),
+        ("unregistered", "", 1, "no Node has this name"),
     ];
     each_at_once(cases, |(node, flags, code, text)| {
         _ = can_stop(&cluster, node, flags).run().exits(code).says(text)
@@ -154,6 +157,7 @@ fn a_node_that_never_reported_or_is_being_deleted_blocks_nobody_and_is_named() {
 fn a_403_names_the_missing_permission() {
     let cluster = Cluster::start();
     cluster.create(healthy("a"));
+    cluster.create(healthy("peer"));
     cluster.renew("a", 1);
     cluster.kubectl("create clusterrole lister --verb list --resource nodes");
     cluster.kubectl("create clusterrolebinding lister --clusterrole lister --user lister");
@@ -234,7 +238,7 @@ fn degraded_nodes_can_be_repaired_but_not_beside_one_that_is_down() {
     let cluster = Cluster::start();
     for name in ["a", "b", "c"] {
         cluster.create(with_conditions(name, &[("Ready", "True"), ("Shared", "True")]));
-        cluster.renew(name, 40);
+        cluster.renew(name, 400);
     }
     can_stop(&cluster, "a", "")
         .run()
@@ -268,7 +272,8 @@ fn voters_are_counted_as_etcd_counts_them() {
     ["a", "b"].into_iter().for_each(|name| cluster.create(voter(name)));
     let _renewals = ["b", "c"].map(|name| cluster.keep_renewing(name, 40));
     let asks = |flags: &str| can_stop(&cluster, "a", "--max-unavailable 100%").args(flags).run();
-    asks("").exits(0).says("with 2 voter(s)");
+    asks("").exits(1).says("with 2 voters").says("--voters 2");
+    asks("--voters 2").exits(0).says("with 2 voters");
     asks("--voters 3")
         .exits(1)
         .says("1 of the 3 voters that --voters states have no Node");
@@ -285,7 +290,7 @@ fn voters_are_counted_as_etcd_counts_them() {
         "c",
         json!({"status": {"conditions": [condition("Ready", "True"), learner]}}),
     );
-    asks("").exits(0).says("with 2 voter(s)");
+    asks("").exits(1).says("with 2 voters");
     gate("deregister --node b --timeout 1s")
         .config(cluster.admin_config())
         .run()

@@ -202,6 +202,18 @@ pub struct Api {
 impl Api {
     /// As the administrator, or as this node's kubelet.
     pub fn send(&self, method: &str, path: &str, body: &str, node: Option<&str>) -> Result<(u16, String), String> {
+        let reply = self.exchange(method, path, body, node)?;
+        Ok((reply.status().as_u16(), reply.into_body()))
+    }
+
+    /// The same, with the reply's headers.
+    pub fn exchange(
+        &self,
+        method: &str,
+        path: &str,
+        body: &str,
+        node: Option<&str>,
+    ) -> Result<http::Response<String>, String> {
         let kind = if method == "PATCH" {
             "application/merge-patch+json"
         } else {
@@ -222,10 +234,8 @@ impl Api {
             .agent
             .run(request.body(body).unwrap())
             .map_err(|error| error.to_string())?;
-        Ok((
-            reply.status().as_u16(),
-            reply.body_mut().read_to_string().map_err(|error| error.to_string())?,
-        ))
+        let text = reply.body_mut().read_to_string().map_err(|error| error.to_string())?;
+        Ok(reply.map(|_| text))
     }
 
     pub fn try_call(&self, method: &str, path: &str, body: &Value) -> Result<Value, String> {
@@ -271,6 +281,14 @@ impl Api {
 
     pub fn set_ready(&self, name: &str, status: &str) {
         self.patch(name, json!({"status": {"conditions": [condition("Ready", status)]}}));
+    }
+
+    /// As if Ready had had this status for an hour.
+    pub fn set_ready_long_ago(&self, name: &str, status: &str) {
+        let mut ready = condition("Ready", status);
+        let then = std::time::SystemTime::now() - Duration::from_secs(3600);
+        ready["lastTransitionTime"] = humantime::format_rfc3339_seconds(then).to_string().into();
+        self.patch(name, json!({"status": {"conditions": [ready]}}));
     }
 
     pub fn cordon(&self, name: &str, is_cordoned: bool) {

@@ -1,6 +1,6 @@
 //! Passes requests on to the real API server as a node's kubelet, and lets a test step in at any one of them.
 
-use super::mock::{Mock, reply};
+use super::mock::Mock;
 use super::stand_in::StandIn;
 use std::io;
 
@@ -24,13 +24,24 @@ pub fn gateway(node: &StandIn, decide: impl Fn(&str) -> Fate + Send + Sync + 'st
         }
         let (head, body) = request.split_once("\r\n\r\n").unwrap();
         let mut words = head.split(' ');
-        let (status, answer) = api
-            .send(words.next().unwrap(), words.next().unwrap(), body, Some(&name))
+        let answer = api
+            .exchange(words.next().unwrap(), words.next().unwrap(), body, Some(&name))
             .unwrap();
         match fate {
             Fate::LoseAnswer => Err(io::ErrorKind::ConnectionReset.into()),
             Fate::HoldAnswer => super::mock::hang(),
-            _ => reply(out, status, &answer),
+            _ => {
+                // The gate tells a Lease's age by the date.
+                let (status, date, body) = (
+                    answer.status(),
+                    answer.headers()["date"].to_str().unwrap(),
+                    answer.body(),
+                );
+                let length = body.len();
+                out.write_all(
+                    format!("HTTP/1.1 {status}\r\ndate: {date}\r\ncontent-length: {length}\r\n\r\n{body}").as_bytes(),
+                )
+            }
         }
     })
 }

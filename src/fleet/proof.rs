@@ -1,0 +1,25 @@
+//! `--proof`, for the commands that judge other nodes. Ready stays `True` for 50 s after a kubelet dies.
+
+use crate::engine::{Check, Finding};
+use crate::liveness::history::LeaseHistories;
+use crate::liveness::lease;
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum PeerProof {
+    Fresh,
+    Lease,
+    None,
+}
+
+impl PeerProof {
+    /// Why this node's kubelet does not count as alive.
+    pub fn objection(self, check: Check, node: &str, histories: &LeaseHistories) -> Option<Finding> {
+        let finding = match self {
+            Self::Fresh => lease::lapse(check, histories.get(node))?,
+            Self::Lease => lease::judge(check, "Lease", histories.get(node)),
+            Self::None => return None,
+        };
+        finding.blocks().then(|| finding.on(node))
+    }
+}
