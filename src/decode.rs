@@ -1,10 +1,9 @@
 //! Reads files, as editors and shells save them, as text and as YAML.
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs_io::DecodeReaderBytes;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Options};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 
 /// A List of Nodes with managed fields is about 12 levels deep.
 const DEPTH_LIMIT: usize = 64;
@@ -12,33 +11,26 @@ const DEPTH_LIMIT: usize = 64;
 /// A few nested YAML aliases can stand for billions of values.
 const ALIAS_LIMIT: usize = 100_000;
 
-/// All of a UTF-8 or UTF-16 input, which may be at most `limit` bytes long.
+/// All of an input that is at most `limit` bytes long, in UTF-8 or in UTF-16 with a byte-order mark.
 pub fn text(input: impl Read, limit: u64) -> io::Result<String> {
-    let mut input = BufReader::new(input.take(limit + 1));
-    // The decoder goes by the byte-order mark. The manual promises UTF-16 without one too, told as YAML tells it.
-    let unmarked = match input.fill_buf()? {
-        [1..=127, 0, ..] => Some(UTF_16LE),
-        [0, 1..=127, ..] => Some(UTF_16BE),
-        _ => None,
-    };
+    let not_text = || io::Error::other("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8");
+    let mut input = input.take(limit + 1);
     let mut text = String::new();
-    let read = DecodeReaderBytesBuilder::new()
-        .encoding(unmarked)
-        .build(&mut input)
-        .read_to_string(&mut text);
-    match read {
-        _ if input.get_ref().limit() == 0 => Err(too_large(limit)),
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-            Err(io::Error::other("it is not UTF-8 or UTF-16 text"))
-        }
+    match DecodeReaderBytes::new(&mut input).read_to_string(&mut text) {
+        _ if input.limit() == 0 => Err(too_large(limit)),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(not_text()),
+        Err(error) => Err(error),
+        // NUL is valid UTF-8, but no text begins with it.
+        Ok(_) if text.bytes().take(2).any(|byte| byte == 0) => Err(not_text()),
         // Files that were joined with `cat` have a mark each.
         Ok(_) if text.contains('\u{feff}') => Ok(text.replace('\u{feff}', "")),
-        read => read.map(|_| text),
+        Ok(_) => Ok(text),
     }
 }
 
 pub fn too_large(limit: u64) -> io::Error {
-    io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20))
+    let cause = format!("it is larger than the limit of {} MiB", limit >> 20);
+    io::Error::new(io::ErrorKind::FileTooLarge, cause)
 }
 
 /// Only the limits that the manual states: the parser's own budgets are far below them.
@@ -96,4 +88,19 @@ pub fn place(error: &Error) -> String {
     error.location().map_or("an unknown place".into(), |at| {
         format!("line {}, column {}", at.line(), at.column())
     })
+}
+
+/// For the end of an error in YAML: the first line with something that a web page or an editor put there.
+pub fn likely_cause(text: &str) -> String {
+    for (index, line) in text.lines().enumerate() {
+        let stray = match line {
+            _ if line.starts_with("```") => "a Markdown fence",
+            _ if line.starts_with("//") => "a comment that does not begin with #",
+            _ if line.starts_with('\t') => "a tab, where YAML takes only spaces",
+            _ if line.contains('\u{a0}') => "a no-break space, as in text that was copied from a web page",
+            _ => continue,
+        };
+        return format!("; line {} has {stray}", index + 1);
+    }
+    String::new()
 }

@@ -57,7 +57,7 @@ async fn user(cluster: &Cluster, link: &Link) -> Result<Option<String>, Fault> {
         .certificate
         .as_ref()
         .and_then(|certificate| certificate.common_name.clone());
-    if let Some(user) = link.settings.impersonation.user.clone().or(certified) {
+    if let Some(user) = link.settings.config.auth_info.impersonate.clone().or(certified) {
         return Ok(Some(user));
     }
     let operation = Operation {

@@ -5,7 +5,9 @@ use crate::fault::Fault;
 use crate::{decode, text};
 use kube::config::Kubeconfig;
 use serde_json::{Map, Value};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 /// Keys whose value is a path, relative to the kubeconfig's own folder.
 const PATH_KEYS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
@@ -13,14 +15,26 @@ const PATH_KEYS: [&str; 4] = ["certificate-authority", "client-certificate", "cl
 /// Keys that we never use. kube could refuse their values, or refuse to merge on them.
 const UNUSED_KEYS: [&str; 3] = ["apiVersion", "preferences", "extensions"];
 
-/// More than a real kubeconfig holds within the limit on its size.
-const VALUE_LIMIT: usize = 2_000_000;
+/// Room for 9,000 clusters with a user and a context each.
+const VALUE_LIMIT: usize = 300_000;
+
+/// Each file's last text, and what it gave. Files are read again after every failed request, and on a slow machine a
+/// large one outlasts the try that began to parse it. The next try then finds it here.
+static PARSED: Mutex<BTreeMap<PathBuf, Parsed>> = Mutex::new(BTreeMap::new());
+
+type Parsed = (String, Result<Kubeconfig, String>);
 
 pub fn read(path: &Path) -> Result<Kubeconfig, Fault> {
     let what = format!("kubeconfig {}", text::path(path));
     let text = files::read(path, &what)?;
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    parse(&text, absolute.parent().unwrap_or(&absolute)).map_err(|cause| Fault::new(format!("{what} {cause}")))
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
+    if parsed.get(&path).is_none_or(|(last_text, _)| *last_text != text) {
+        let config = parse(&text, path.parent().unwrap_or(&path));
+        parsed.insert(path.clone(), (text, config));
+    }
+    let (_, config) = &parsed[&path];
+    config.clone().map_err(|cause| Fault::new(format!("{what} {cause}")))
 }
 
 /// No error quotes the text: the parsers' own messages would show tokens and keys.
@@ -33,11 +47,18 @@ pub fn parse(text: &str, folder: &Path) -> Result<Kubeconfig, String> {
         .next()
         .transpose();
     let invalid = |error: serde_saphyr::Error| {
-        decode::yaml_limit(&error).unwrap_or_else(|| format!("is not valid YAML at {}", decode::place(&error)))
+        let syntax = || {
+            format!(
+                "is not valid YAML at {}{}",
+                decode::place(&error),
+                decode::likely_cause(text)
+            )
+        };
+        decode::yaml_limit(&error).unwrap_or_else(syntax)
     };
     let mut config = match first.map_err(invalid)? {
         Some(Value::Object(config)) => config,
-        Some(_) => return Err("is not a YAML mapping".into()),
+        Some(_) => return Err(format!("is not a YAML mapping{}", decode::likely_cause(text))),
         None => Map::new(),
     };
     config.retain(|key, _| !UNUSED_KEYS.contains(&&**key));

@@ -2,20 +2,22 @@
 
 use super::certificate::Certificate;
 use super::settings::{Credential, Settings};
-use super::{Url, guard, resolver, tls};
+use super::{guard, tls};
 use crate::fault::{Fault, Kind};
-use crate::text;
+use crate::{blocking, text};
 use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Uri};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use kube::client::ConfigExt;
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use std::error::Error;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
@@ -41,7 +43,7 @@ pub struct Link {
 
 impl Link {
     pub fn new(settings: Settings, credential: &Credential, expires: Option<SystemTime>) -> Result<Self, Fault> {
-        let (tls, certificate) = tls::configure(&settings.trust, credential.identity.as_ref())?;
+        let (tls, certificate) = tls::configure(&settings.config, credential.identity.as_ref())?;
         let connector = connector(&settings, tls)?;
         let config = kube_config(&settings, credential)?;
         let received = Arc::new(AtomicUsize::new(0));
@@ -145,20 +147,14 @@ impl Link {
 }
 
 fn kube_config(settings: &Settings, credential: &Credential) -> Result<kube::Config, Fault> {
-    let mut config = kube::Config::new(settings.server.uri.clone());
-    config.headers.push((
-        USER_AGENT,
-        HeaderValue::from_static(concat!("node-gate/", env!("CARGO_PKG_VERSION"))),
-    ));
-    config
-        .headers
-        .push((ACCEPT, HeaderValue::from_static("application/json, */*")));
+    let mut config = settings.config.clone();
+    let agent = concat!("node-gate/", env!("CARGO_PKG_VERSION"));
+    for (name, value) in [(USER_AGENT, agent), (ACCEPT, "application/json, */*")] {
+        config.headers.push((name, HeaderValue::from_static(value)));
+    }
     if let Some((scheme, secret)) = &credential.authorization {
         config.headers.push((AUTHORIZATION, secret_header(scheme, secret)?));
     }
-    let (user, impersonation) = (&mut config.auth_info, settings.impersonation.clone());
-    (user.impersonate, user.impersonate_uid) = (impersonation.user, impersonation.uid);
-    (user.impersonate_groups, user.impersonate_user_extra) = (impersonation.groups, impersonation.extra);
     Ok(config)
 }
 
@@ -172,10 +168,11 @@ fn secret_header(scheme: &str, secret: &str) -> Result<HeaderValue, Fault> {
 fn connector(settings: &Settings, tls: ClientConfig) -> Result<HttpsConnector<Dialer>, Fault> {
     let dialer = dialer(settings, &tls)?;
     let name = settings
-        .server_name
-        .clone()
-        .unwrap_or_else(|| settings.server.host.clone());
-    let name = ServerName::try_from(name)
+        .config
+        .tls_server_name
+        .as_ref()
+        .unwrap_or(&settings.server.host);
+    let name = ServerName::try_from(name.clone())
         .map_err(|_| Fault::new("the server's host or tls-server-name is not a valid name"))?;
     let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
     Ok(builder
@@ -185,7 +182,7 @@ fn connector(settings: &Settings, tls: ClientConfig) -> Result<HttpsConnector<Di
 }
 
 fn dialer(settings: &Settings, tls: &ClientConfig) -> Result<Dialer, Fault> {
-    let mut tcp = HttpConnector::new_with_resolver(tower::service_fn(resolver::resolve));
+    let mut tcp = HttpConnector::new_with_resolver(tower::service_fn(look_up));
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     // hyper shares this among a name's addresses, so that a dead one leaves time for the next.
@@ -196,7 +193,7 @@ fn dialer(settings: &Settings, tls: &ClientConfig) -> Result<Dialer, Fault> {
         ));
     };
     let to_proxy = HttpsConnector::from((tcp, tls.clone()));
-    let address = proxy.address(if Url::is_https(proxy) { "https" } else { "http" });
+    let address = proxy.address(if proxy.is_https() { "https" } else { "http" });
     // hyper's proxy clients take 443 for any URL that has no port.
     let target = settings.server.address(&settings.server.scheme);
     let to_server = move |_: Uri| target.clone();
@@ -216,4 +213,20 @@ fn dialer(settings: &Settings, tls: &ClientConfig) -> Result<Dialer, Fault> {
         tunnel = tunnel.with_auth(secret_header("Basic", &login.encoded())?);
     }
     Ok(Dialer::new(tunnel.map_request(to_server).map_err(BoxError::from)))
+}
+
+/// The C library's look-up, on a thread that neither the deadline nor the exit waits for.
+async fn look_up(name: Name) -> Result<std::vec::IntoIter<SocketAddr>, BoxError> {
+    let job = format!("the look-up of {name}");
+    let addresses = blocking::run(&job, move || {
+        let (typed, lower) = (name.as_str(), name.as_str().to_ascii_lowercase());
+        match (typed, 0).to_socket_addrs() {
+            // musl matches /etc/hosts letter for letter.
+            Err(_) if typed != lower => (lower, 0).to_socket_addrs(),
+            addresses => addresses,
+        }
+    });
+    let hint = "in /etc/hosts, write the name in lower case, with no closing dot, on a short line";
+    let addresses = addresses.await.map_err(|fault| fault.cause)?;
+    Ok(addresses.map_err(|error| format!("{error}; {hint}"))?)
 }

@@ -56,19 +56,14 @@ pub fn locate(source: &Source) -> Result<Located, Fault> {
             Err(_) => {}
         }
     }
+    let is_plain = source.server.as_ref().is_some_and(|url| url.starts_with("http://"));
     match (in_cluster(), denied) {
         (Some(located), _) => located,
         // As with `kubectl proxy`, which needs neither a CA nor a credential.
-        _ if source
-            .server
-            .as_ref()
-            .is_some_and(|server| server.starts_with("http://")) =>
-        {
-            Ok(Located {
-                config: Kubeconfig::default(),
-                label: "--server".into(),
-            })
-        }
+        _ if is_plain => Ok(Located {
+            config: Kubeconfig::default(),
+            label: "--server".into(),
+        }),
         (None, Some(path)) => at(&path),
         (None, None) if source.may_use_kubelets => Err(Fault::new(
             "no kubeconfig found in KUBECONFIG, the kubelet's usual places or ~/.kube/config",
@@ -106,13 +101,11 @@ fn merged(list: &Path) -> Result<Located, Fault> {
     }
     let mut config = Kubeconfig::default();
     for path in present {
+        let mut next = kubeconfig::read(&path)?;
         // kube refuses to merge files that differ in their kind.
-        config = config
-            .merge(Kubeconfig {
-                kind: None,
-                ..kubeconfig::read(&path)?
-            })
-            .map_err(|_| Fault::new(format!("the files in {label} cannot be merged")))?;
+        next.kind = None;
+        let unmergeable = |_| Fault::new(format!("the files in {label} cannot be merged"));
+        config = config.merge(next).map_err(unmergeable)?;
     }
     Ok(Located { config, label })
 }

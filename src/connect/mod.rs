@@ -8,7 +8,6 @@ mod link;
 mod locate;
 mod plugin;
 mod proxy;
-mod resolver;
 mod settings;
 mod source;
 mod tls;
@@ -18,7 +17,7 @@ pub use guard::BadReply;
 pub use link::Link;
 pub use plugin::end_plugin;
 pub use source::Source;
-pub use url::{Login, Url};
+use url::{Login, Url};
 
 use crate::fault::Fault;
 use crate::{blocking, text};
@@ -79,7 +78,7 @@ impl Connector {
         waiting_for.replace(files);
         let settings = blocking::run(&task, move || Settings::resolve(&locate::locate(&source)?, &source)).await??;
         let link = match known {
-            Some(link) if link.settings == settings => link,
+            Some(link) if link.settings.in_use() == settings.in_use() => link,
             _ => Rc::new(self.open(settings, waiting_for).await?),
         };
         self.should_reread.set(false);

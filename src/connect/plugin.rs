@@ -4,9 +4,9 @@
 
 use super::files;
 use super::settings::Credential;
-use crate::api::object::bounded::or_default;
 use crate::fault::Fault;
 use crate::text;
+use k8s_openapi::jiff::Timestamp;
 use kube::config::{Cluster, ExecAuthCluster, ExecConfig};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
@@ -48,15 +48,12 @@ struct Output {
     status: Status,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Status {
-    #[serde(deserialize_with = "or_default")]
-    token: String,
-    #[serde(deserialize_with = "or_default")]
-    client_certificate_data: String,
-    #[serde(deserialize_with = "or_default")]
-    client_key_data: String,
+    token: Option<String>,
+    client_certificate_data: Option<String>,
+    client_key_data: Option<String>,
     expiration_timestamp: Option<String>,
 }
 
@@ -71,31 +68,25 @@ impl Plugin {
             info["spec"]["cluster"] =
                 cluster.ok_or_else(|| Fault::new("cannot read the certificate-authority for the exec plugin"))?;
         }
-        let variables = exec.env.iter().flatten().filter_map(|entry| {
-            Some((
-                entry.get("name")?.clone(),
-                entry.get("value").cloned().unwrap_or_default(),
-            ))
-        });
+        let no_command = || Fault::new("the kubeconfig's exec plugin has no command");
+        let mut environment = Vec::new();
+        for variable in exec.env.iter().flatten() {
+            let field = |key| variable.get(key).cloned().unwrap_or_default();
+            environment.push((field("name"), field("value")));
+        }
+        environment.push(("KUBERNETES_EXEC_INFO".into(), info.to_string()));
         Ok(Self {
-            command: exec
-                .command
-                .clone()
-                .ok_or_else(|| Fault::new("the kubeconfig's exec plugin has no command"))?,
+            command: exec.command.clone().ok_or_else(no_command)?,
             arguments: exec.args.clone().unwrap_or_default(),
-            environment: variables
-                .chain([("KUBERNETES_EXEC_INFO".into(), info.to_string())])
-                .collect(),
+            environment,
             install_hint: exec.install_hint.clone(),
         })
     }
 
     /// Only the first word: the rest would be arguments in the wrong place, and those can be secret.
     pub fn label(&self) -> String {
-        format!(
-            "exec plugin {}",
-            text::path(Path::new(self.command.split_whitespace().next().unwrap_or_default()))
-        )
+        let program = self.command.split_whitespace().next().unwrap_or_default();
+        format!("exec plugin {}", text::path(Path::new(program)))
     }
 
     /// The credential, and when it expires.
@@ -103,19 +94,17 @@ impl Plugin {
         let output = self.output().await?;
         let unusable = || self.fault("printed no ExecCredential with a token or a certificate");
         let Output { status } = serde_json::from_slice(&output).map_err(|_| unusable())?;
-        let credential = Credential {
-            identity: (!status.client_certificate_data.is_empty())
-                .then_some((status.client_certificate_data, status.client_key_data)),
-            authorization: (!status.token.is_empty()).then(|| ("Bearer", status.token.trim().to_owned())),
-        };
-        let expires = status
-            .expiration_timestamp
-            .and_then(|time| time.parse::<k8s_openapi::jiff::Timestamp>().ok());
-        if credential == Credential::default() {
-            Err(unusable())
-        } else {
-            Ok((credential, expires.map(SystemTime::from)))
+        let certificate = status.client_certificate_data.filter(|pem| !pem.is_empty());
+        let token = status.token.filter(|token| !token.is_empty());
+        if certificate.is_none() && token.is_none() {
+            return Err(unusable());
         }
+        let credential = Credential {
+            identity: certificate.map(|certificate| (certificate, status.client_key_data.unwrap_or_default())),
+            authorization: token.map(|token| ("Bearer", token.trim().to_owned())),
+        };
+        let expires = status.expiration_timestamp.and_then(|time| time.parse().ok());
+        Ok((credential, expires.map(|time: Timestamp| time.into())))
     }
 
     async fn output(&self) -> Result<Vec<u8>, Fault> {
@@ -133,30 +122,30 @@ impl Plugin {
                 next_step: self.install_hint.as_deref().map(text::quote),
                 ..Fault::new(format!("cannot start {}: {error}", self.label()))
             })?;
-        GROUP.store(
-            child.id().and_then(|id| id.try_into().ok()).unwrap_or(0),
-            Ordering::SeqCst,
-        );
+        GROUP.store(child.id().unwrap_or(0).cast_signed(), Ordering::SeqCst);
         let _end = EndOnDrop;
-        let mut output = Vec::new();
-        let stdout = child.stdout.take();
+        let mut stdout = child.stdout.take().map(|pipe| pipe.take(files::SIZE_LIMIT + 1));
         let read = async {
-            // Dropping the pipe at the limit stops a plugin that never ends its output.
-            if let Some(stdout) = stdout {
-                let _ = stdout.take(files::SIZE_LIMIT).read_to_end(&mut output).await;
+            let mut output = Vec::new();
+            if let Some(stdout) = &mut stdout {
+                let _ = stdout.read_to_end(&mut output).await;
             }
+            if output.len() as u64 > files::SIZE_LIMIT {
+                return Err(format!(
+                    "printed more than the limit of {} MiB",
+                    files::SIZE_LIMIT >> 20
+                ));
+            }
+            Ok(output)
         };
         let exit = async {
-            let status = child.wait().await;
+            let status = child.wait().await.map_err(|error| format!("was lost: {error}"))?;
             // Whatever it left behind would keep the pipe open.
             end_plugin();
-            status
+            status.success().then_some(()).ok_or(format!("failed with {status}"))
         };
-        match tokio::join!(read, exit).1 {
-            Ok(status) if status.success() => Ok(output),
-            Ok(status) => Err(self.fault(&format!("failed with {status}"))),
-            Err(error) => Err(self.fault(&format!("was lost: {error}"))),
-        }
+        let (output, ()) = tokio::try_join!(read, exit).map_err(|what| self.fault(&what))?;
+        Ok(output)
     }
 
     pub fn fault(&self, what: &str) -> Fault {

@@ -2,7 +2,7 @@
 
 use super::Url;
 use crate::fault::Fault;
-use ipnet::IpNet;
+use hyper_util::client::proxy::matcher::Matcher;
 use std::net::IpAddr;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -24,12 +24,9 @@ pub fn route(server: &Url, proxy_url: Option<&str>, variable: impl Fn(&str) -> O
         return through(proxy, "proxy-url");
     }
     let either_case = |upper: &str| {
-        let set = |name: String| {
-            variable(&name)
-                .filter(|value| !value.is_empty())
-                .map(|value| (name, value))
-        };
-        set(upper.to_owned()).or_else(|| set(upper.to_ascii_lowercase()))
+        let names = [upper.to_owned(), upper.to_ascii_lowercase()].into_iter();
+        let mut defined = names.filter_map(|name| Some((name.clone(), variable(&name)?)));
+        defined.find(|(_, value)| !value.is_empty())
     };
     let Some((name, value)) = either_case(if server.is_https() { "HTTPS_PROXY" } else { "HTTP_PROXY" }) else {
         return direct(String::new());
@@ -58,41 +55,24 @@ fn through(proxy: Url, chosen_by: &str) -> Result<Route, Fault> {
     })
 }
 
+/// hyper-util matches by curl's rules, so each entry is first put in the form that means the same there.
 fn is_exempt(server: &Url, list: &str) -> bool {
-    list.to_ascii_lowercase()
-        .split(',')
-        .any(|entry| exempts(entry.trim(), server))
-}
-
-fn exempts(entry: &str, server: &Url) -> bool {
-    if entry == "*" {
-        return true;
+    let (list, our_port) = (list.to_ascii_lowercase(), format!(":{}", server.port));
+    let mut entries = Vec::new();
+    for mut entry in list.split(',').map(str::trim) {
+        // A bare IPv6 address has colons but no port. An entry that keeps another port matches nothing.
+        if entry.parse::<IpAddr>().is_err() {
+            entry = entry.strip_suffix(&our_port).unwrap_or(entry).trim_matches(['[', ']']);
+        }
+        match entry.strip_prefix("*.").or(entry.strip_prefix('.')) {
+            None if entry == "*" => return true,
+            // In Go, ".a.test" and "*.a.test" cover only subdomains.
+            Some(domain) if domain == server.host => {}
+            domain => entries.push(domain.unwrap_or(entry)),
+        }
     }
-    if let Ok(network) = entry.parse::<IpNet>() {
-        return server.ip().is_some_and(|ip| network.contains(&ip));
-    }
-    let (host, port) = split_port(entry);
-    if host.is_empty() || !(port.is_empty() || port == server.port.to_string()) {
-        return false;
-    }
-    match (host.parse::<IpAddr>(), server.ip()) {
-        (Ok(listed), ip) => ip == Some(listed.to_canonical()),
-        (Err(_), Some(_)) => false,
-        // ".a.test" and "*.a.test" cover only subdomains; "a.test" covers itself too.
-        _ if host.starts_with('.') || host.starts_with("*.") => server.host.ends_with(host.trim_start_matches('*')),
-        _ => server
-            .host
-            .strip_suffix(host)
-            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
-    }
-}
-
-/// A bare IPv6 address has colons but no port.
-fn split_port(entry: &str) -> (&str, &str) {
-    let bracketed = entry.strip_prefix('[').and_then(|rest| rest.split_once("]:"));
-    bracketed
-        .or(entry.split_once(':').filter(|(_, port)| !port.contains(':')))
-        .unwrap_or((entry, ""))
+    let matcher = Matcher::builder().all("proxy").no(entries.join(",")).build();
+    matcher.intercept(&server.uri).is_none()
 }
 
 #[cfg(test)]
@@ -137,6 +117,7 @@ mod tests {
             ("[2001:db8::1]:443", false),
             ("2001:db8::/32", true),
             ("2001:db9::/32", false),
+            ("2001:db8::1:6443", false),
         ] {
             assert_eq!(is_exempt(&server, list), want, "{list}");
         }

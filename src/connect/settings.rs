@@ -1,5 +1,6 @@
 //! Resolves a kubeconfig's context into all that a connection needs, with its files read.
 
+use super::certificate::all_in;
 use super::locate::Located;
 use super::plugin::Plugin;
 use super::proxy::{self, Route};
@@ -8,29 +9,17 @@ use crate::fault::Fault;
 use crate::text;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use kube::config::{AuthInfo, Cluster};
+use kube::config::{AuthInfo, Cluster, Config};
 use secrecy::{ExposeSecret, SecretString};
-use std::collections::HashMap;
 use std::path::Path;
 
-/// Comparable, so that a connection is kept for as long as its files stay the same.
-#[derive(Clone, PartialEq)]
 pub struct Settings {
+    /// Whom to trust, under which name, and whom to impersonate.
+    pub config: Config,
     pub server: Url,
     pub route: Route,
-    pub trust: Trust,
-    pub server_name: Option<String>,
     pub credential: Credential,
     pub plugin: Option<Plugin>,
-    pub impersonation: Impersonation,
-}
-
-#[derive(Clone, PartialEq)]
-pub enum Trust {
-    /// PEM.
-    Authority(String),
-    System(Vec<rustls::pki_types::CertificateDer<'static>>),
-    Anyone,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -39,14 +28,6 @@ pub struct Credential {
     pub identity: Option<(String, String)>,
     /// An Authorization header's scheme and secret.
     pub authorization: Option<(&'static str, String)>,
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Impersonation {
-    pub user: Option<String>,
-    pub uid: Option<String>,
-    pub groups: Option<Vec<String>>,
-    pub extra: Option<HashMap<String, Vec<String>>>,
 }
 
 impl Settings {
@@ -65,27 +46,37 @@ impl Settings {
         }
         let route = proxy::route(&server, cluster.proxy_url.as_deref(), |name| std::env::var(name).ok())?;
         let uses_tls = server.is_https() || route.proxy.as_ref().is_some_and(Url::is_https);
-        let trust = if uses_tls { trust(&cluster)? } else { Trust::Anyone };
+        let mut config = Config::new(server.uri.clone());
+        config.root_cert = if uses_tls {
+            trusted_certificates(&cluster)?
+        } else {
+            None
+        };
+        config.accept_invalid_certs = config.root_cert.is_none();
         let credential = Credential {
             identity: identity(&user)?,
             authorization: authorization(&user, &server)?,
         };
         // As in kubectl, a plugin runs only where there is no other credential.
         let exec = user.exec.as_ref().filter(|_| credential == Credential::default());
+        let plugin = exec.map(|exec| Plugin::new(exec, &cluster)).transpose()?;
+        (config.tls_server_name, config.auth_info) = (cluster.tls_server_name, user);
         Ok(Self {
-            plugin: exec.map(|exec| Plugin::new(exec, &cluster)).transpose()?,
-            impersonation: Impersonation {
-                user: user.impersonate,
-                uid: user.impersonate_uid,
-                groups: user.impersonate_groups,
-                extra: user.impersonate_user_extra,
-            },
-            server_name: cluster.tls_server_name,
+            config,
             server,
             route,
-            trust,
             credential,
+            plugin,
         })
+    }
+
+    /// All that a connection depends on. It is kept for as long as this stays the same.
+    pub fn in_use(&self) -> impl PartialEq {
+        let (config, user) = (&self.config, &self.config.auth_info);
+        let destination = (&self.server, &self.route, &config.root_cert, &config.tls_server_name);
+        let name = (&user.impersonate, &user.impersonate_uid);
+        let groups = (&user.impersonate_groups, &user.impersonate_user_extra);
+        (destination, &self.credential, &self.plugin, name, groups)
     }
 }
 
@@ -138,30 +129,35 @@ fn select(Located { config, label }: &Located, source: &Source) -> Result<(Clust
     }
 }
 
-fn trust(cluster: &Cluster) -> Result<Trust, Fault> {
-    let authority = pem(
-        "certificate-authority",
-        cluster.certificate_authority_data.as_deref(),
-        cluster.certificate_authority.as_deref(),
-    )?;
-    match (authority, cluster.insecure_skip_tls_verify == Some(true)) {
-        (Some(_), true) => Err(Fault::new(
+/// In DER. With `None`, any server is trusted.
+fn trusted_certificates(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>, Fault> {
+    let (data, path) = (&cluster.certificate_authority_data, &cluster.certificate_authority);
+    let authority = pem("certificate-authority", data.as_deref(), path)?;
+    let (certificates, lack) = match (authority, cluster.insecure_skip_tls_verify == Some(true)) {
+        (None, true) => return Ok(None),
+        (Some(_), true) => (
+            Vec::new(),
             "the kubeconfig sets both a certificate-authority and insecure-skip-tls-verify",
-        )),
-        (Some(authority), false) => Ok(Trust::Authority(authority)),
-        (None, true) => Ok(Trust::Anyone),
-        (None, false) => Ok(Trust::System(rustls_native_certs::load_native_certs().certs)),
+        ),
+        (Some(pem), false) => (
+            all_in(&pem),
+            "the certificate-authority holds no complete PEM certificate",
+        ),
+        (None, false) => (
+            rustls_native_certs::load_native_certs().certs,
+            "the kubeconfig has no certificate-authority, and this host has no CA store",
+        ),
+    };
+    if certificates.is_empty() {
+        return Err(Fault::new(lack));
     }
+    Ok(Some(certificates.iter().map(|der| der.to_vec()).collect()))
 }
 
 fn certificate(user: &AuthInfo) -> Result<Option<String>, Fault> {
-    pem(
-        "client-certificate",
-        user.client_certificate_data.as_deref(),
-        user.client_certificate.as_deref(),
-    )
-    .map_err(|fault| match fault.next_step {
-        None if user.client_certificate_data.is_none() => {
+    let data = user.client_certificate_data.as_deref();
+    pem("client-certificate", data, &user.client_certificate).map_err(|fault| match (data, &fault.next_step) {
+        (None, None) => {
             fault.next_step("if the kubelet has yet to get its certificate, look for a pending CSR (kubectl get csr)")
         }
         _ => fault,
@@ -172,21 +168,20 @@ fn identity(user: &AuthInfo) -> Result<Option<(String, String)>, Fault> {
     let Some(certificate) = certificate(user)? else {
         return Ok(None);
     };
-    let key = pem("client-key", exposed(&user.client_key_data), user.client_key.as_deref())?;
-    Ok(Some((
-        certificate,
-        key.ok_or_else(|| Fault::new("the kubeconfig has a client-certificate but no client-key"))?,
-    )))
+    match pem("client-key", exposed(&user.client_key_data), &user.client_key)? {
+        Some(key) => Ok(Some((certificate, key))),
+        None => Err(Fault::new("the kubeconfig has a client-certificate but no client-key")),
+    }
 }
 
-fn pem(key: &str, data: Option<&str>, path: Option<&str>) -> Result<Option<String>, Fault> {
+fn pem(key: &str, data: Option<&str>, path: &Option<String>) -> Result<Option<String>, Fault> {
     if let Some(data) = data {
         let bytes = BASE64_STANDARD
             .decode(data)
             .map_err(|_| Fault::new(format!("the kubeconfig's {key}-data is not valid base64")))?;
         return Ok(Some(String::from_utf8_lossy(&bytes).into_owned()));
     }
-    let Some(path) = path.map(Path::new) else {
+    let Some(path) = path.as_deref().map(Path::new) else {
         return Ok(None);
     };
     // A key's path that leads nowhere may be the key itself, in any encoding.
@@ -206,26 +201,22 @@ fn authorization(user: &AuthInfo, server: &Url) -> Result<Option<(&'static str, 
         Some(Ok(token)) => Some(token),
         _ => inline,
     };
-    let token = match (token, &user.auth_provider) {
-        (None, Some(provider)) => {
-            let unsupported = || {
-                Fault::new(format!("auth-provider {} is not supported", provider.name)).next_step("use an exec plugin")
-            };
-            Some(provider.config.get("id-token").ok_or_else(unsupported)?.clone())
-        }
-        (token, _) => token,
-    };
+    if let Some(token) = token {
+        return Ok(Some(("Bearer", token.trim().to_owned())));
+    }
+    if let Some(provider) = &user.auth_provider {
+        let unsupported = Fault::new(format!("auth-provider {} is not supported", provider.name));
+        let token = provider
+            .config
+            .get("id-token")
+            .ok_or(unsupported.next_step("use an exec plugin"))?;
+        return Ok(Some(("Bearer", token.trim().to_owned())));
+    }
     let login = user.username.clone().map(|name| Login {
         user: name,
         password: exposed(&user.password).unwrap_or_default().to_owned(),
     });
-    let basic = || {
-        login
-            .as_ref()
-            .or(server.login.as_ref())
-            .map(|login| ("Basic", login.encoded()))
-    };
-    Ok(token.map(|token| ("Bearer", token.trim().to_owned())).or_else(basic))
+    Ok(login.or(server.login.clone()).map(|login| ("Basic", login.encoded())))
 }
 
 /// The path is not shown, since a token that is written in its place looks like one.

@@ -12,7 +12,7 @@ pub struct Source {
     /// The kubeconfig's context to use
     #[arg(long, value_name = "NAME")]
     pub context: Option<String>,
-    /// The API server to operation, in place of the kubeconfig's
+    /// The API server to ask, in place of the kubeconfig's
     #[arg(long, value_name = "URL", value_parser = parse_server)]
     pub server: Option<String>,
     #[arg(skip)]

@@ -1,8 +1,8 @@
 //! TLS set-up that accepts what kubectl accepts, as far as rustls can.
 
 use super::certificate::{self, Certificate};
-use super::settings::Trust;
 use crate::fault::Fault;
+use kube::Config;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
@@ -21,11 +21,11 @@ const SUPPORTED_KEYS: &str = "RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"
 
 /// The configuration, and the client certificate in it.
 pub fn configure(
-    trust: &Trust,
+    config: &Config,
     identity: Option<&(String, String)>,
 ) -> Result<(ClientConfig, Option<Certificate>), Fault> {
     let provider = Arc::new(provider());
-    let verifier = Verifier::new(trust, provider.signature_verification_algorithms)?;
+    let verifier = Verifier::new(config, provider.signature_verification_algorithms);
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()
         .map_err(|error| Fault::new(error.to_string()))?
@@ -72,19 +72,12 @@ fn certified_key(
         .map_err(|_| Fault::new("the client-key holds no complete PEM private key"))?;
     // Go goes by a key's content, not by its PEM label.
     let sniffed = PrivateKeyDer::try_from(labelled.secret_der().to_vec());
-    let key = provider
-        .key_provider
-        .load_private_key(sniffed.unwrap_or(labelled))
-        .map_err(|_| {
-            let kind = certificate
-                .as_ref()
-                .and_then(Certificate::unsupported_key)
-                .unwrap_or("damaged, or of a kind".into());
-            Fault::new(format!(
-                "the client-key is {kind}, which the TLS library does not support"
-            ))
-            .next_step(format!("use {SUPPORTED_KEYS}"))
-        })?;
+    let Ok(key) = provider.key_provider.load_private_key(sniffed.unwrap_or(labelled)) else {
+        let kind = certificate.as_ref().and_then(Certificate::unsupported_key);
+        let kind = kind.as_deref().unwrap_or("damaged, or of a kind");
+        let cause = format!("the client-key is {kind}, which the TLS library does not support");
+        return Err(Fault::new(cause).next_step(format!("use {SUPPORTED_KEYS}")));
+    };
     if let (Some(certificate), Some(public_key)) = (&certificate, key.public_key())
         && !public_key.ends_with(&certificate.public_key)
     {
@@ -95,33 +88,27 @@ fn certified_key(
 
 #[derive(Debug)]
 struct Verifier {
-    /// `None` under insecure-skip-tls-verify.
-    trusted: Option<Vec<CertificateDer<'static>>>,
+    trusts_anyone: bool,
+    trusted: Vec<CertificateDer<'static>>,
     roots: RootCertStore,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Verifier {
-    fn new(trust: &Trust, algorithms: WebPkiSupportedAlgorithms) -> Result<Self, Fault> {
-        let trusted = match trust {
-            Trust::Authority(pem) => Some(certificate::all_in(pem)),
-            Trust::System(certificates) => Some(certificates.clone()),
-            Trust::Anyone => None,
-        };
+    fn new(config: &Config, algorithms: WebPkiSupportedAlgorithms) -> Self {
+        let trusted: Vec<_> = config
+            .root_cert
+            .iter()
+            .flatten()
+            .map(|der| der.clone().into())
+            .collect();
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(trusted.iter().flatten().cloned());
-        match trust {
-            Trust::Authority(_) if roots.is_empty() => Err(Fault::new(
-                "the certificate-authority holds no complete PEM certificate",
-            )),
-            Trust::System(_) if roots.is_empty() => Err(Fault::new(
-                "the kubeconfig has no certificate-authority, and this host has no CA store",
-            )),
-            _ => Ok(Self {
-                trusted,
-                roots,
-                algorithms,
-            }),
+        roots.add_parsable_certificates(trusted.clone());
+        Self {
+            trusts_anyone: config.accept_invalid_certs,
+            trusted,
+            roots,
+            algorithms,
         }
     }
 }
@@ -135,30 +122,17 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Some(trusted) = &self.trusted else {
+        if self.trusts_anyone {
             return Ok(ServerCertVerified::assertion());
-        };
+        }
         let described = Certificate::parse(leaf);
         if let Some(problem) = described.as_ref().and_then(|leaf| leaf.date_problem(SystemTime::now())) {
             return Err(Error::General(format!("the server's certificate {problem}")));
         }
         let parsed = ParsedCertificate::try_from(leaf)?;
         // Like Go, take a certificate that is itself in the trusted set: a pinned leaf, or a CA that serves.
-        if described.is_none() || !trusted.contains(leaf) {
-            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, self.algorithms.all).map_err(
-                |error| {
-                    let weak = chain
-                        .iter()
-                        .chain(trusted.iter().take(8))
-                        .find_map(|issuer| Certificate::parse(issuer)?.unsupported_key());
-                    match weak {
-                        Some(kind) if error != CertificateError::UnknownIssuer.into() => {
-                            unsupported("the server's CA", &kind)
-                        }
-                        _ => error,
-                    }
-                },
-            )?;
+        if described.is_none() || !self.trusted.contains(leaf) {
+            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, self.algorithms.all)?;
         }
         verify_server_name(&parsed, name)?;
         Ok(ServerCertVerified::assertion())
@@ -170,9 +144,10 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.signed(leaf, || {
-            verify_tls12_signature(message, leaf, signature, &self.algorithms)
-        })
+        if self.trusts_anyone {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        verify_tls12_signature(message, leaf, signature, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -181,9 +156,10 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.signed(leaf, || {
-            verify_tls13_signature(message, leaf, signature, &self.algorithms)
-        })
+        if self.trusts_anyone {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        verify_tls13_signature(message, leaf, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -191,36 +167,20 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-impl Verifier {
-    fn signed(
-        &self,
-        leaf: &CertificateDer<'_>,
-        verify: impl FnOnce() -> Result<HandshakeSignatureValid, Error>,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        if self.trusted.is_none() {
-            return Ok(HandshakeSignatureValid::assertion());
-        }
-        verify().map_err(|error| {
-            Certificate::parse(leaf)
-                .and_then(|leaf| leaf.unsupported_key())
-                .map_or(error, |kind| unsupported("the server", &kind))
-        })
-    }
-}
-
-fn unsupported(owner: &str, kind: &str) -> Error {
-    Error::General(format!(
-        "the key of {owner} is {kind}, which the TLS library does not support"
-    ))
-}
-
 /// A TLS failure in an operator's words.
 pub fn explain(error: &Error) -> String {
+    const UNTRUSTED: &str = "the server's certificate is not signed by a trusted certificate-authority";
     match error {
         Error::General(cause) => cause.clone(),
-        Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
-            "the server's certificate is not signed by a trusted certificate-authority".into()
+        Error::InvalidCertificate(CertificateError::UnknownIssuer) => UNTRUSTED.into(),
+        // ring gives the same error for a wrong signature as for a key that it lacks.
+        Error::InvalidCertificate(CertificateError::BadSignature) => {
+            format!("{UNTRUSTED}, or one of the two has an RSA key below 2048 bits")
         }
+        Error::InvalidCertificate(
+            CertificateError::UnsupportedSignatureAlgorithmContext { .. }
+            | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+        ) => format!("the server or its CA signs with P-521, SHA-1 or the like; supported are {SUPPORTED_KEYS}"),
         Error::InvalidCertificate(CertificateError::Other(other)) if other.to_string().contains("CaUsedAsEndEntity") => {
             "the server's certificate is a CA certificate, which is accepted only if it is in the certificate-authority itself".into()
         }

@@ -5,15 +5,19 @@ mod syntax;
 use crate::api::Node;
 use crate::api::object::{Metadata, Slim, bounded, node};
 use crate::{decode, text};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::path::{Path, PathBuf};
 use syntax::Syntax;
 
 /// A 5,000-node dump from kubectl is about 70 MiB.
 const SIZE_LIMIT: u64 = 512 << 20;
+
+/// The same dump is about 40 MiB in YAML, which takes far longer to parse.
+const YAML_SIZE_LIMIT: u64 = 128 << 20;
 
 const EXPECTED: &str = "expected a Node, List or NodeList";
 
@@ -27,7 +31,7 @@ pub struct Saved {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Document {
-    #[serde(deserialize_with = "bounded::text")]
+    #[serde(deserialize_with = "known_kind")]
     kind: String,
     #[serde(deserialize_with = "bounded::or_default")]
     metadata: Metadata,
@@ -89,18 +93,32 @@ pub fn read(files: &[PathBuf]) -> Result<Vec<Saved>, String> {
 fn whole(path: &Path) -> io::Result<String> {
     if path != "-" {
         let file = File::open(path)?;
-        let is_too_large = file.metadata()?.len() > SIZE_LIMIT;
-        if is_too_large {
-            Err(decode::too_large(SIZE_LIMIT))
-        } else {
-            decode::text(file, SIZE_LIMIT)
-        }
+        let size = file.metadata()?.len();
+        within_limit(BufReader::new(file), size)
     } else if io::stdin().is_terminal() {
         Err(io::Error::other(
             "it is a terminal; name a file, or try: kubectl get nodes -o json | node-gate check",
         ))
     } else {
-        decode::text(io::stdin(), SIZE_LIMIT)
+        within_limit(io::stdin().lock(), 0)
+    }
+}
+
+/// A file's size is known beforehand, so it is refused unread. A pipe, whose size is 0, is read up to the limit.
+fn within_limit(mut input: impl BufRead, size: u64) -> io::Result<String> {
+    let first = input.fill_buf()?.iter().find(|byte| byte.is_ascii_graphic());
+    let is_yaml = first.is_some_and(|first| *first != b'{');
+    let limit = if is_yaml { YAML_SIZE_LIMIT } else { SIZE_LIMIT };
+    let text = if size > limit {
+        Err(decode::too_large(limit))
+    } else {
+        decode::text(input, limit)
+    };
+    match text {
+        Err(error) if is_yaml && error.kind() == io::ErrorKind::FileTooLarge => {
+            Err(io::Error::other(syntax::too_much_yaml()))
+        }
+        text => text,
     }
 }
 
@@ -120,12 +138,12 @@ fn unfinished(pages: &[Page]) -> Option<&Page> {
 
 impl Input {
     fn add(&mut self, text: &str) -> Result<(), String> {
-        let (documents, syntax) = syntax::documents::<Document>(text).map_err(|cause| {
-            bounded::excess()
-                .map(|excess| format!("it {excess}"))
-                .or_else(|| foreign_kind(text))
-                .unwrap_or(cause)
-        })?;
+        let (documents, syntax) =
+            syntax::documents::<Document>(text).map_err(|cause| match (bounded::excess(), FOREIGN_KIND.take()) {
+                (Some(excess), _) => format!("it {excess}"),
+                (None, Some(kind)) => not_a_node(&kind),
+                (None, None) => cause,
+            })?;
         // JSON that is cut short does not parse, but YAML can end after any line. kubectl writes nodeInfo last.
         let may_be_cut = syntax == Syntax::Yaml
             && documents
@@ -205,24 +223,24 @@ impl Input {
 }
 
 fn not_a_node(kind: &str) -> String {
-    format!("it holds a {}; {EXPECTED}", text::quote(kind))
+    // The quotes show a stray space.
+    let kind = text::quote(&format!("\"{kind}\""));
+    format!("it holds an object of kind {kind}; {EXPECTED}")
 }
 
-/// Another kind of object may fail to parse as a Node. Its kind is then the better explanation.
-fn foreign_kind(text: &str) -> Option<String> {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Kinds {
-        kind: String,
-        #[serde(deserialize_with = "bounded::list")]
-        items: Vec<Kinds>,
+thread_local! {
+    /// What stopped the parser. Its own error is never shown, since that may quote a secret.
+    static FOREIGN_KIND: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// Stops at another kind of object, whose fields would otherwise fail as a Node's, with a worse explanation.
+fn known_kind<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let kind = bounded::text(input)?;
+    if ["", "Node", "List", "NodeList"].contains(&&*kind) {
+        return Ok(kind);
     }
-    let (documents, _) = syntax::documents::<Kinds>(text).ok()?;
-    let mut objects = documents
-        .iter()
-        .flat_map(|document| std::iter::once(document).chain(&document.items));
-    let foreign = objects.find(|object| !["", "Node", "List", "NodeList"].contains(&&*object.kind))?;
-    Some(not_a_node(&foreign.kind))
+    FOREIGN_KIND.set(Some(kind));
+    Err(serde::de::Error::custom("another kind"))
 }
 
 #[cfg(test)]

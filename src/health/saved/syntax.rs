@@ -2,12 +2,18 @@
 //!
 //! The parsers' own words are left out of errors, because they quote the input, which may be a file of secrets.
 
-use super::{EXPECTED, SIZE_LIMIT};
+use super::{EXPECTED, YAML_SIZE_LIMIT};
 use crate::api::object::bounded;
 use crate::decode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Error;
+
+/// Parsing takes time by the value. A Node with 50 images and its managed fields has about 1,200.
+const YAML_VALUE_LIMIT: usize = 8_000_000;
+
+/// kubectl writes about two values a line, and lines can be counted without parsing.
+const YAML_LINE_LIMIT: usize = YAML_VALUE_LIMIT / 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
@@ -60,26 +66,32 @@ fn json<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
 }
 
 fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
-    // The file's size bounds what is spelt out. The limit on aliases bounds the rest.
-    serde_saphyr::from_multiple_with_options(text, decode::yaml_options(SIZE_LIMIT, usize::MAX)).map_err(|error| {
+    let lines = text.lines().count();
+    if text.len() as u64 > YAML_SIZE_LIMIT || lines > YAML_LINE_LIMIT {
+        return Err(too_much_yaml());
+    }
+    let options = decode::yaml_options(YAML_SIZE_LIMIT, YAML_VALUE_LIMIT);
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let place = decode::place(&error);
-        let is_at_the_end = error
-            .location()
-            .is_some_and(|at| at.line() as usize >= text.lines().count());
-        let doubt = if is_at_the_end {
-            "; the file may be cut short"
-        } else {
-            ""
-        };
+        let is_at_the_end = error.location().is_some_and(|at| at.line() as usize >= lines);
+        let mut doubt = decode::likely_cause(text);
+        if is_at_the_end && doubt.is_empty() {
+            doubt.push_str("; the file may be cut short");
+        }
         match (decode::yaml_limit(&error), decode::yaml_cause(&error)) {
             (Some(limit), _) => format!("it {limit}"),
             (_, Error::DuplicateMappingKey { .. }) => {
                 format!("a key is repeated at {place}; put --- between YAML documents")
             }
             (_, Error::ExternalMessage { .. }) => format!("it is not valid YAML at {place}{doubt}"),
-            _ => misshapen(&place) + doubt,
+            _ => misshapen(&place) + &doubt,
         }
     })
+}
+
+pub fn too_much_yaml() -> String {
+    let cause = decode::too_large(YAML_SIZE_LIMIT);
+    format!("{cause} or {YAML_LINE_LIMIT} lines of YAML; save it with -o json, or in several files")
 }
 
 fn misshapen(place: &str) -> String {

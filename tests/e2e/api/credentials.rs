@@ -59,6 +59,8 @@ fn every_broken_form_names_its_cause_and_shows_no_secret() {
             "not valid YAML at line 4",
         ),
         ("MARKED".into(), "not a YAML mapping"),
+        ("token:\u{a0}MARKED".into(), "line 1 has a no-break space"),
+        ("users:\n\t- MARKED".into(), "line 2 has a tab"),
         (String::new(), "empty or unfinished"),
         (text(none.clone(), json!("MARKED")), "users[0].user"),
         (text(none.clone(), json!({"token": ["MARKED"]})), "users[0].user.token"),
@@ -67,7 +69,7 @@ fn every_broken_form_names_its_cause_and_shows_no_secret() {
             text(none.clone(), json!({"tokenFile": "MARKED"})),
             "tokenFile: it does not exist",
         ),
-        (text(none.clone(), token.clone()), "401"),
+        (text(none.clone(), token.clone()), "answered 401"),
         (
             text(
                 none.clone(),
@@ -104,7 +106,14 @@ fn every_broken_form_names_its_cause_and_shows_no_secret() {
             text(none.clone(), plugin(r#"echo '{"status": "MARKED"}'"#)),
             "no ExecCredential",
         ),
-        (text(none.clone(), plugin("yes MARKED")), "exec plugin /bin/sh"),
+        (
+            text(none.clone(), plugin("yes MARKED")),
+            "printed more than the limit of 16 MiB",
+        ),
+        (
+            text(none.clone(), plugin("trap '' PIPE; yes MARKED; sleep 60")),
+            "printed more than the limit of 16 MiB",
+        ),
         (
             text(none.clone(), json!({"exec": {"command": "/no/plugin --token MARKED"}})),
             "cannot start exec plugin /no/plugin",
@@ -122,7 +131,7 @@ fn every_broken_form_names_its_cause_and_shows_no_secret() {
         ),
         (
             text(json!({"server": format!("127.0.0.1:{}", shared().port)}), token.clone()),
-            "401",
+            "answered 401",
         ),
         (text(json!({"server": echo.url}), token.clone()), "Bearer (secret)"),
         (
@@ -181,7 +190,35 @@ fn every_broken_form_names_its_cause_and_shows_no_secret() {
         .env("KUBECONFIG", &content)
         .run()
         .exits(3)
+        .says("looks like content")
         .never_says("MARKED");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_server_whose_ca_has_a_key_that_the_tls_library_lacks_is_refused_with_that_cause() {
+    let cases = [
+        ("rsa:1024", "RSA key below 2048 bits"),
+        ("ec -pkeyopt ec_paramgen_curve:P-521", "P-521"),
+    ];
+    each_at_once(cases, |(key, cause)| {
+        let folder = tempfile::tempdir().unwrap();
+        let script = format!(
+            "openssl req -x509 -newkey {key} -nodes -keyout ca.key -subj /CN=ca -out ca.crt
+            openssl req -newkey ed25519 -nodes -keyout server.key -subj /CN=api |
+                openssl x509 -req -CA ca.crt -CAkey ca.key -extfile <(echo subjectAltName=IP:127.0.0.1) -out server.crt"
+        );
+        shell(&folder, &script);
+        let mock = Mock::tls(folder.path(), |_, out| reply(out, 200, &healthy("n").to_string()));
+        let cluster = json!({"server": mock.url, "certificate-authority": "ca.crt"});
+        let config = write(folder.path().join("config"), kubeconfig(cluster, json!({})));
+        gate("wait --node n")
+            .args(BRIEFLY)
+            .config(config)
+            .run()
+            .exits(3)
+            .says(cause);
+    });
 }
 
 #[test]
@@ -258,7 +295,7 @@ fn a_plugin_is_asked_again_after_a_hang_or_a_401_and_not_otherwise() {
         .run();
     run.exits(0)
         .logs("did not end within 5s")
-        .logs("401")
+        .logs("answered 401")
         .never_says("MARKED");
     assert_eq!(read(folder.path().join("runs")).lines().count(), 3);
 }

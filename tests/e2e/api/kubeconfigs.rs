@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 struct Bench {
     dir: PathBuf,
     node: &'static str,
+    expects_refusal: bool,
 }
 
 impl Bench {
@@ -21,6 +22,7 @@ impl Bench {
         Self {
             dir: shared().dir.join(node),
             node,
+            expects_refusal: false,
         }
     }
 
@@ -66,7 +68,12 @@ impl Bench {
         )
         .run()
         .assert(|run| run.code == Some(0), &format!("kubectl to accept {form}"));
-        prepared(gate("wait --node").arg(self.node).args(BRIEFLY))
+        let patience = if self.expects_refusal {
+            "--timeout 3s"
+        } else {
+            "--timeout 2m"
+        };
+        prepared(gate("wait --node").arg(self.node).args(AT_ONCE).args(patience))
             .run()
             .never_says("MARKED")
     }
@@ -198,7 +205,10 @@ fn client_certificates_and_keys() {
 #[test]
 #[ignore = "needs an API server"]
 fn keys_that_the_tls_library_lacks_are_named() {
-    let bench = Bench::new("forms-lacking");
+    let bench = Bench {
+        expects_refusal: true,
+        ..Bench::new("forms-lacking")
+    };
     for (kind, key) in [
         ("RSA-1024", "openssl genrsa 1024"),
         ("P-521", "openssl ecparam -name secp521r1 -genkey -noout"),
@@ -332,6 +342,14 @@ fn the_ways_in_which_people_save_yaml() {
     ] {
         bench.accepted(form, content);
     }
+    let wait = |content: &[u8]| {
+        gate("wait --node forms-yaml")
+            .args(BRIEFLY)
+            .config(bench.file(content))
+            .run()
+    };
+    wait(format!("---\n# a template's header\n---\n{yaml}").as_bytes()).exits(0);
+    wait(&utf16(&yaml, u16::to_le_bytes)).exits(3).says("save it as UTF-8");
 }
 
 #[test]

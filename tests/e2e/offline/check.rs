@@ -185,7 +185,6 @@ fn every_shape_and_encoding_gives_the_same_nodes() {
         for bytes in [
             utf16(&windows, u16::to_le_bytes),
             utf16(&windows, u16::to_be_bytes),
-            utf16(&text, u16::to_le_bytes),
             windows.into(),
             text.into(),
         ] {
@@ -194,6 +193,16 @@ fn every_shape_and_encoding_gives_the_same_nodes() {
                 .run()
                 .exits(1)
                 .says("1 of 2 Nodes would stop a rollout: b: Ready=False");
+        }
+    }
+}
+
+#[test]
+fn utf16_with_no_byte_order_mark_is_refused_with_its_cause() {
+    for text in [healthy("a").to_string(), YAML.to_owned()] {
+        for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+            let cause = "nor UTF-16 with a byte-order mark; save it as UTF-8";
+            gate("check").input(utf16(&text, unit)).run().exits(2).logs(cause);
         }
     }
 }
@@ -209,9 +218,15 @@ fn input_that_is_not_nodes_is_exit_2_with_the_cause() {
         (r#"{"kind": "Node"}"#.into(), "no metadata.name"),
         (
             format!(r#"{{"kind": "List", "items": [{node}, {{"kind": "Pod"}}]}}"#),
-            "a Pod",
+            r#"kind "Pod""#,
         ),
-        (r#"{"kind": "Status", "status": "Failure"}"#.into(), "a Status"),
+        (r#"{"kind": "Status", "status": "Failure"}"#.into(), r#"kind "Status""#),
+        ("kind: Secret\nstatus: MARKED\n".into(), r#"kind "Secret""#),
+        (r#"{"kind": "Node "}"#.into(), r#"kind "Node ""#),
+        (format!("```yaml\n{YAML}```\n"), "line 1 has a Markdown fence"),
+        (format!("// saved\n{:#}", healthy("a")), "line 1 has a comment"),
+        (YAML.replace(": ", ":\u{a0}"), "line 1 has a no-break space"),
+        (YAML.replace("  ", "\t"), "line 4 has a tab"),
         (format!("[{node}]"), "bare array"),
         (format!("{node}{}", &node[..40]), "cut short"),
         (format!("{node} MARKED"), "not valid JSON"),
@@ -257,6 +272,21 @@ fn a_file_past_the_size_limit_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(1 << 40).unwrap();
     gate("check").arg(file.path()).run().exits(2).logs("limit of 512 MiB");
+}
+
+#[test]
+fn yaml_past_its_size_limit_is_refused_unparsed_and_json_of_that_size_is_read() {
+    const LIMIT: &str = "limit of 128 MiB or 4000000 lines of YAML; save it with -o json";
+    let folder = tempfile::tempdir().unwrap();
+    let padding = " ".repeat(129 << 20);
+    let yaml = write(folder.path().join("nodes.yaml"), format!("{YAML}{padding}"));
+    gate("check").arg(&yaml).run().exits(2).logs(LIMIT);
+    let long = format!("kind: List\nitems:\n{}", "- kind: Node\n".repeat(4_000_000));
+    gate("check").input(long).run().exits(2).logs(LIMIT);
+    let endless = Gate::new("bash").arg("-c").arg(r#"yes -- '- kind: Node' | "$0" check"#);
+    endless.arg(binary()).run().exits(2).logs(LIMIT);
+    let json = write(folder.path().join("nodes.json"), format!("{}{padding}", healthy("a")));
+    gate("check").arg(json).run().exits(0);
 }
 
 fn saved(file: &str) -> Run {

@@ -53,6 +53,22 @@ fn millions_of_items_or_conditions_are_refused() {
 }
 
 #[test]
+fn a_kubeconfig_of_too_many_values_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let context = "- name: c\n  context:\n    cluster: k\n    user: u\n";
+    let config = write(
+        folder.path().join("config"),
+        format!("contexts:\n{}", context.repeat(240_000)),
+    );
+    let running = capped("wait --node n")
+        .config(config)
+        .start()
+        .until("limit of 300000 values");
+    running.child.signal(rustix::process::Signal::TERM);
+    running.finish().exits(143);
+}
+
+#[test]
 fn endless_pages_of_large_nodes_are_refused() {
     let mut node = healthy("n");
     node["status"]["images"] = json!([{"names": ["x".repeat(100_000)]}]);

@@ -17,6 +17,8 @@ fn a_reply_that_is_not_what_was_asked_for_is_neither_presence_nor_absence() {
         (200, String::new()),
         (200, "[".repeat(100_000)),
         (200, healthy("another").to_string()),
+        (200, json!({"kind": "Pod", "metadata": {"name": "n"}}).to_string()),
+        (200, list("Pod", json!([healthy("n")]), "")),
         (200, json!({"kind": "NodeList", "items": [{}]}).to_string()),
         (302, healthy("n").to_string()),
         (404, "404 page not found MARKED".into()),
@@ -24,19 +26,44 @@ fn a_reply_that_is_not_what_was_asked_for_is_neither_presence_nor_absence() {
         (404, missing(json!({"name": "n", "kind": "clusters"}))),
         (502, "<html>MARKED</html>".into()),
     ];
-    for command in [
-        "wait --node n --proof none --stable-for 0s --api-ready",
-        "deregister --node n",
-        "can-stop --node n",
-        "cluster --proof none",
+    // Each command makes no other request that could fail, so it is this reply that is refused.
+    for (command, wanted, right_reply) in [
+        (
+            "wait --node n --proof none --stable-for 0s",
+            "Node n",
+            healthy("n").to_string(),
+        ),
+        ("can-stop --node n", "NodeList", list("Node", json!([healthy("n")]), "")),
+        (
+            "cluster --proof none --stable-for 0s",
+            "NodeList",
+            list("Node", json!([healthy("n")]), ""),
+        ),
+        (
+            "deregister --node n",
+            "Node n",
+            missing(json!({"name": "n", "kind": "nodes"})),
+        ),
     ] {
+        let run = |status: u16, body: String, timeout: &str| {
+            let mock = Mock::start(move |head, out| {
+                if head.contains("/leases") {
+                    return reply(out, 200, &list("Lease", json!([]), ""));
+                }
+                reply(out, status, &body)
+            });
+            mock.gate(command).args(timeout).run()
+        };
+        let right_status = if command.starts_with("deregister") { 404 } else { 200 };
+        run(right_status, right_reply, "--timeout 30s").exits(0);
         each_at_once(replies.clone(), |(status, body)| {
-            let mock = Mock::always(status, body);
-            mock.gate(command)
-                .args("--timeout 1.5s")
-                .run()
+            let cause = match status {
+                200 => format!("answered 200 OK with something that is not the {wanted}"),
+                _ => format!("answered {status}"),
+            };
+            run(status, body, "--timeout 3s")
                 .exits(3)
-                .says(&format!("answered {status}"))
+                .says(&cause)
                 .never_says("not registered")
                 .never_says("MARKED");
         });
@@ -114,7 +141,7 @@ fn retry_after_is_honoured_but_never_past_the_deadline() {
             .args(AT_ONCE)
             .run()
             .exits(0)
-            .logs(&status.to_string());
+            .logs(&format!("answered {status}"));
         let requests = mock.requests();
         assert!(requests.len() == 2 && (requests[1].0 - requests[0].0).as_secs() >= 3);
     });
@@ -124,7 +151,7 @@ fn retry_after_is_honoured_but_never_past_the_deadline() {
         .run()
         .exits(3)
         .ends_at(3.0)
-        .says("429");
+        .says("answered 429");
 }
 
 #[test]
@@ -212,7 +239,8 @@ fn a_node_that_fails_during_a_slow_list_of_pods_does_not_pass() {
         };
         reply(out, 200, &with_conditions("n", &[("Ready", ready)]).to_string())
     });
-    mock.gate("wait --node n --critical-pods").args(BRIEFLY).run().exits(1);
+    let run = mock.gate("wait --node n --critical-pods").args(BRIEFLY).run();
+    run.exits(1).says("Ready=False");
 }
 
 #[test]
@@ -243,11 +271,7 @@ fn a_costly_list_of_pods_is_asked_for_less_often_however_much_the_node_changes()
         _ => reply(out, 200, &with_conditions("n", &[("Ready", "False")]).to_string()),
     });
     mock.gate("wait --node n --critical-pods --timeout 6s").run().exits(1);
-    assert!(
-        mock.requests()
-            .iter()
-            .filter(|(_, request)| request.contains("/pods"))
-            .count()
-            <= 2
-    );
+    let requests = mock.requests();
+    let count = |text: &str| requests.iter().filter(|(_, request)| request.contains(text)).count();
+    assert!((1..=2).contains(&count("/pods")), "{} lists", count("/pods"));
 }
