@@ -1,7 +1,8 @@
 ---
 namespace: node_gate
 name: rollout
-version: 0.1.0
+# scripts/copy-version writes this line.
+version: 0.3.0
 readme: README.md
 authors:
   - The node-gate developers

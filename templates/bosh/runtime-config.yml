@@ -2,7 +2,7 @@
 #   bosh update-runtime-config --name node-gate runtime-config.yml
 releases:
   - name: node-gate
-    version: 0.1.0
+    version: 0.3.0
 
 addons:
   - name: node-gate

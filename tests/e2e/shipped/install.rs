@@ -48,6 +48,7 @@ fn from_the_tarball() {
         ("completions/node-gate.bash", "post-start"),
         ("completions/_node-gate", "post-start"),
         ("completions/node-gate.fish", "post-start"),
+        ("CHANGELOG.md", VERSION),
         ("templates/canary.yaml", "node-gate/canary"),
         ("templates/rbac/update.yaml", "node-gate-update"),
     ] {

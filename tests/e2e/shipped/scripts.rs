@@ -10,6 +10,35 @@ fn the_binary_is_at_most_five_megabytes() {
 }
 
 #[test]
+#[ignore = "needs git"]
+fn the_version_is_spelt_out_only_in_cargo_toml_the_changelog_and_what_is_written_from_it() {
+    let version = env!("CARGO_PKG_VERSION").replace('.', r"\.");
+    let search =
+        format!("git grep -lE '(^|[^0-9.]){version}($|[^0-9.]|[.][^0-9])' -- . :!tests/fixtures :!CHANGELOG.md");
+    assert_eq!(
+        shell(repository(""), &search),
+        "Cargo.lock\nCargo.toml\ntemplates/ansible/galaxy.yml\ntemplates/bosh/runtime-config.yml\n"
+    );
+}
+
+#[test]
+fn a_new_version_is_missed_in_its_copies_until_they_are_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = "scripts templates/ansible/galaxy.yml templates/bosh/runtime-config.yml Cargo.toml";
+    shell(
+        repository(""),
+        &format!("cp -R --parents {files} '{}'", folder.path().display()),
+    );
+    let script = |flag: &str| Gate::new(folder.path().join("scripts/copy-version")).args(flag).run();
+    script("--check").exits(0);
+    shell(&folder, r#"sed -i 's/^version = .*/version = "7.8.9"/' Cargo.toml"#);
+    script("--check").exits(1).logs("galaxy.yml lacks version 7.8.9");
+    script("").exits(0);
+    script("--check").exits(0);
+    assert!(read(folder.path().join("templates/bosh/runtime-config.yml")).contains("\n    version: 7.8.9\n"));
+}
+
+#[test]
 #[ignore = "needs scripts/bosh-release --stage-only"]
 fn the_staged_bosh_release_is_whole_and_its_package_installs() {
     let stage = repository("dist/bosh-release");
