@@ -20,6 +20,8 @@ pub enum Kind {
     NotServed,
     /// The API server's 403, and the user that it names.
     Denied(Option<String>),
+    /// An admission webhook or policy forbids a write, with any status code. No role mends that.
+    Webhook { name: String, message: String },
     /// The object has changed since it was read.
     Conflict,
     /// The names of the API server's failing checks.

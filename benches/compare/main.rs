@@ -91,13 +91,26 @@ fn fleet_node(index: usize) -> Value {
     node
 }
 
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
+
+/// As a kubelet writes it, but lasting a day, since nothing renews it.
+fn fleet_lease(index: usize) -> Value {
+    let name = format!("node-{index:04}");
+    let owner = json!({"apiVersion": "v1", "kind": "Node", "name": name, "uid": format!("{index:036}")});
+    json!({"metadata": {"name": name, "ownerReferences": [owner]},
+        "spec": {"holderIdentity": name, "leaseDurationSeconds": 86_400, "renewTime": now()}})
+}
+
 fn fleet(program: &str) {
     let cluster = Cluster::start();
     let config = format!("--kubeconfig {}", cluster.admin_config().display());
     let ours = |arguments: &str| format!("{program} {arguments} {config}");
     let dump = cluster.dir.join("nodes.json");
     for (from, count) in [(0, 500), (500, 5000)] {
-        (from..count).for_each(|index| cluster.create(fleet_node(index)));
+        for index in from..count {
+            cluster.create(fleet_node(index));
+            cluster.call("POST", LEASES, &fleet_lease(index));
+        }
         write(&dump, cluster.kubectl("get nodes -o json"));
         let [whole, theirs, can_stop, check] = in_turn(
             5,
@@ -119,7 +132,8 @@ fn fleet(program: &str) {
         );
         show(&format!("kubectl get nodes, {count} Nodes"), theirs);
         if count == 5000 {
-            meets_targets("cluster, 5000 Nodes", whole, theirs);
+            meets_targets("cluster, 5000 Nodes", whole, theirs, 10.0);
+            meets_targets("can-stop, 5000 Nodes and their Leases", can_stop, theirs, 8.0);
         }
     }
     let record = read(repository("tests/fixtures/records/version-1.json"));
@@ -132,16 +146,16 @@ fn fleet(program: &str) {
             &format!("kubectl get nodes -o json {config}"),
         ],
     );
-    meets_targets("cluster, 5000 Nodes with records", whole, theirs);
+    meets_targets("cluster, 5000 Nodes with records", whole, theirs, 10.0);
 }
 
-fn meets_targets(what: &str, ours: measure::Cost, kubectls: measure::Cost) {
+fn meets_targets(what: &str, ours: measure::Cost, kubectls: measure::Cost, ratio: f64) {
     compare(
         &format!("{what}: wall time"),
         "ms",
         ours.wall_ms,
         kubectls.wall_ms,
-        10.0,
+        ratio,
     );
     at_most(&format!("{what}: peak memory"), "MB", ours.peak_mb, 15.0);
 }

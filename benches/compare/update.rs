@@ -133,11 +133,11 @@ fn waiting(node: &StandIn, audit: &cluster::Audit, ours: impl Fn(&str) -> String
     );
     let requests = &audit.requests()[earlier..];
     println!("a waiting post-start: {} requests in 28 s", requests.len());
-    // The first reading also finds the Services, and the last is followed by the halt and the Event.
+    // The first reading also finds the Services and reads the Lease, and the last is followed by the halt and the Event.
     at_most(
         "a waiting post-start: requests a second",
         "",
-        busiest_second(&requests[7..requests.len() - 3]),
+        busiest_second(&requests[8..requests.len() - 3]),
         5.0,
     );
     node.set_pod("service-0", "True", 1);

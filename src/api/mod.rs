@@ -6,6 +6,7 @@ pub mod object;
 mod pace;
 mod read;
 mod refusal;
+mod role;
 mod selector;
 mod wakeup;
 
@@ -15,6 +16,7 @@ pub use object::{
     Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, Service, Taint, age, ago, timestamp,
 };
 pub use refusal::Operation;
+pub use role::Role;
 pub use selector::Selector;
 pub use wakeup::Wakeup;
 
@@ -29,6 +31,8 @@ use std::time::Duration;
 
 pub struct Cluster {
     connector: Connector,
+    /// What a denial tells the user to apply.
+    role: Role,
     waiting_for: WaitingFor,
     pub pace: Pace,
     /// What all of this round's requests go over, or the fault that every further one would meet too.
@@ -36,9 +40,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(source: Source, waiting_for: WaitingFor) -> Self {
+    pub fn new(source: Source, role: Role, waiting_for: WaitingFor) -> Self {
         Self {
             connector: Connector::new(source),
+            role,
             waiting_for,
             pace: Pace::default(),
             round: RefCell::default(),
@@ -97,7 +102,7 @@ impl Cluster {
 
     fn failed(&self, link: &Link, operation: Operation<'_>, error: &kube::Error) -> Fault {
         self.connector.reread();
-        let (fault, follow_up) = refusal::explain(link, operation, error);
+        let (fault, follow_up) = refusal::explain(link, self.role, operation, error);
         match follow_up {
             refusal::FollowUp::GoOn => fault,
             refusal::FollowUp::NewCredential => {

@@ -71,7 +71,7 @@ impl Pace {
     }
 
     /// How long until this many more requests fit within the rate.
-    pub(super) fn wait_for(&self, requests: usize) -> Duration {
+    pub fn wait_for(&self, requests: usize) -> Duration {
         let in_the_way = self
             .sent
             .borrow()
@@ -82,7 +82,7 @@ impl Pace {
             .max(self.rest())
     }
 
-    pub(super) fn requests_this_round(&self) -> usize {
+    pub fn requests_this_round(&self) -> usize {
         self.sent_this_round.get()
     }
 }

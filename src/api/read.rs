@@ -33,7 +33,7 @@ const PAGE_LIMIT: usize = 1000;
 
 const LIST_SIZE_LIMIT: usize = 256 << 20;
 
-const NODE_LEASES: &str = "kube-node-lease";
+pub(super) const NODE_LEASES: &str = "kube-node-lease";
 
 impl Cluster {
     pub async fn node(&self, name: &str) -> Seen<Node> {

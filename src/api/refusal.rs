@@ -1,6 +1,7 @@
 //! Gives a failed request its kind and its words. Only the API server's own word counts, of presence or of absence.
 
 use super::object::bounded;
+use super::role::Role;
 use crate::connect::{BadReply, Link};
 use crate::fault::{Fault, Kind};
 use http::StatusCode;
@@ -38,7 +39,7 @@ impl<'a> Operation<'a> {
     }
 
     /// What RBAC must allow, in its own words: "get leases in kube-system".
-    fn permission(self) -> String {
+    pub(super) fn permission(self) -> String {
         let scope = self
             .namespace
             .map(|namespace| format!(" in {namespace}"))
@@ -55,7 +56,7 @@ pub enum FollowUp {
     Rest(Duration),
 }
 
-pub fn explain(link: &Link, operation: Operation<'_>, error: &kube::Error) -> (Fault, FollowUp) {
+pub fn explain(link: &Link, role: Role, operation: Operation<'_>, error: &kube::Error) -> (Fault, FollowUp) {
     let unanswered = |what: String| Fault::of(Kind::Unanswered, format!("{} {what}", link.label()));
     let fault = match (bad_reply(error), error) {
         (
@@ -66,7 +67,7 @@ pub fn explain(link: &Link, operation: Operation<'_>, error: &kube::Error) -> (F
             }),
             _,
         ) => {
-            let fault = refusal(link, operation, *status, body);
+            let fault = refusal(link, role, operation, *status, body);
             let follow_up = match *status {
                 StatusCode::UNAUTHORIZED => FollowUp::NewCredential,
                 _ if fault.kind == Kind::Busy => FollowUp::Rest(retry_after.unwrap_or_default()),
@@ -128,7 +129,7 @@ fn api_status(body: &[u8]) -> Option<Status> {
     serde_json::from_slice(body).ok()
 }
 
-fn refusal(link: &Link, operation: Operation<'_>, code: StatusCode, body: &[u8]) -> Fault {
+fn refusal(link: &Link, role: Role, operation: Operation<'_>, code: StatusCode, body: &[u8]) -> Fault {
     let answered = format!("{} answered {code}", link.label());
     // A server error can come after a write has taken effect.
     let general = match code {
@@ -155,6 +156,15 @@ fn refusal(link: &Link, operation: Operation<'_>, code: StatusCode, body: &[u8])
         };
     };
     let message = link.quote(&status.message);
+    if let Some((name, reason)) = admission_refusal(&status.message) {
+        let name = link.quote(name);
+        let step = format!("ask whoever runs {name} why it refuses this");
+        let kind = Kind::Webhook {
+            name,
+            message: link.quote(reason),
+        };
+        return Fault::of(kind, format!("{answered}: {message}")).next_step(step);
+    }
     let (details, resource) = (status.details.as_ref(), operation.resource.split('/').next());
     let is_about_it = details.is_some_and(|it| it.name == operation.name && Some(&*it.kind) == resource);
     let cause = |reason: &str| details?.causes.iter().find(|cause| cause.reason == reason);
@@ -163,7 +173,7 @@ fn refusal(link: &Link, operation: Operation<'_>, code: StatusCode, body: &[u8])
             cause("DisruptionBudget").map_or(general, |cause| Kind::Budget(link.quote(&cause.message)))
         }
         StatusCode::FORBIDDEN if cause("NamespaceTerminating").is_some() => Kind::NamespaceTerminating,
-        StatusCode::FORBIDDEN => return denial(link, operation, &answered, &status),
+        StatusCode::FORBIDDEN => return denial(link, role, operation, &answered, &status),
         StatusCode::NOT_FOUND if status.reason == reason::NOT_FOUND && is_about_it => Kind::Absent,
         StatusCode::NOT_FOUND => Kind::NotServed,
         StatusCode::CONFLICT => Kind::Conflict,
@@ -180,26 +190,31 @@ fn failing_checks(link: &Link, body: &[u8]) -> Vec<String> {
     failing.map(|check| link.quote(check)).collect()
 }
 
-fn denial(link: &Link, operation: Operation<'_>, answered: &str, status: &Status) -> Fault {
-    let user = status
-        .message
-        .split_once("User \"")
-        .and_then(|(_, rest)| rest.split_once('"'))
-        .map(|(user, _)| user);
-    let (permission, roles) = (
-        operation.permission(),
-        "node-gate's templates/rbac has a role for each command",
-    );
-    let step = match user
-        .and_then(|user| user.strip_prefix(NODE_USER))
-        .map(|node| link.quote(node))
-    {
-        Some(node) if (operation.verb, operation.resource) == ("get", "nodes") => {
-            format!("this is the credential of node {node}, which may read only its own Node; check --node")
+/// The webhook's or policy's name, and its reason. Only the API server's wording tells these from other refusals.
+fn admission_refusal(message: &str) -> Option<(&str, &str)> {
+    let (name, rest) = match message.split_once("admission webhook \"") {
+        Some((_, rest)) => rest.split_once("\" denied the request")?,
+        None => {
+            let (_, rest) = message.split_once("ValidatingAdmissionPolicy '")?;
+            (rest.split_once('\'')?.0, rest.split_once(" denied request")?.1)
         }
-        Some(_) => format!("a kubelet's credential reaches only its own node; for more, {roles}"),
-        None => format!("grant this credential the permission to {permission}; {roles}"),
     };
-    let cause = format!("{answered} to {permission}: {}", link.quote(&status.message));
+    Some((name, rest.trim_start_matches([':', ' '])))
+}
+
+fn denial(link: &Link, role: Role, operation: Operation<'_>, answered: &str, status: &Status) -> Fault {
+    let quoted_after = |words: &str| Some(status.message.split_once(words)?.1.split_once('"')?.0);
+    let user = quoted_after("User \"");
+    // The NodeRestriction plugin names a kubelet by its node.
+    let kubelet = user.map_or_else(|| quoted_after("node \""), |user| user.strip_prefix(NODE_USER));
+    let step = match kubelet {
+        Some(node) => role.remedy_for_kubelet(&link.quote(node), operation),
+        None => role.remedy(user, operation),
+    };
+    let cause = format!(
+        "{answered} to {}: {}",
+        operation.permission(),
+        link.quote(&status.message)
+    );
     Fault::of(Kind::Denied(user.map(str::to_owned)), cause).next_step(step)
 }

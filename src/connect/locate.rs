@@ -71,8 +71,11 @@ pub fn locate(source: &Source) -> Result<Located, Fault> {
         .next_step(
             "give --kubeconfig; if the kubelet has yet to write its own, look for a pending CSR (kubectl get csr)",
         )),
-        (None, None) => Err(Fault::new("no kubeconfig found in KUBECONFIG or ~/.kube/config")
-            .next_step("give --kubeconfig; the kubelet's own is not enough for this command")),
+        // For these commands the kubelet's own comes last: it is enough only where nodes.yaml has been applied.
+        (None, None) => locate(&Source {
+            may_use_kubelets: true,
+            ..source.clone()
+        }),
     }
 }
 

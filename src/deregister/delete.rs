@@ -2,8 +2,7 @@
 
 use super::kubelet_gone::Facts;
 use crate::api::{Node, Object, Operation};
-use crate::engine::Check;
-use crate::engine::{Context, Passed, Write};
+use crate::engine::{Check, Context, Passed, Write};
 use crate::fault::{Fault, or_absent};
 use kube::Api;
 use kube::api::{DeleteParams, Preconditions};

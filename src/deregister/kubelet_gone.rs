@@ -20,6 +20,8 @@ pub struct KubeletGone {
 pub enum Facts {
     /// With what speaks for or against the name, if that was only a guess.
     NoNode(Option<(NodeName, NodeOfThisMachine)>),
+    /// The name was a guess, and its Node is another machine's.
+    Foreign(Finding),
     Found(Box<Node>, Search),
 }
 
@@ -56,20 +58,19 @@ impl Stage for KubeletGone {
                 None
             }));
         };
+        if let Some(refusal) = this_machine::refusal_to_write(&name, &node) {
+            return Ok(Facts::Foreign(refusal));
+        }
         self.first_uid.get_or_insert_with(|| node.uid.clone());
+        let histories = self
+            .histories
+            .follow(cx.sample(cx.cluster.node_leases(&[&node.name])).await);
         let search = if self.can_look_here(&node) {
             cx.waiting_for(host::SEARCH);
-            Search::Here(
-                self.kubelet_finder
-                    .read(node.kubelet_port)
-                    .await
-                    .map(|host| host.kubelet),
-            )
+            let host = self.kubelet_finder.read(node.kubelet_port).await;
+            Search::Here(host.map(|host| host.kubelet), histories)
         } else {
-            Search::ByLease(
-                self.histories
-                    .follow(cx.sample(cx.cluster.node_leases(&[&node.name])).await),
-            )
+            Search::ByLease(histories)
         };
         Ok(Facts::Found(node.into(), search))
     }
@@ -78,6 +79,7 @@ impl Stage for KubeletGone {
         Assessment::of(match facts {
             Facts::NoNode(None) => no_node(),
             Facts::NoNode(Some((name, found_name))) => registration::absent(name, found_name),
+            Facts::Foreign(refusal) => refusal.clone(),
             Facts::Found(node, search) => removal::objection(node, self.first_uid.as_deref().unwrap_or_default())
                 .unwrap_or_else(|| removal::kubelet_is_gone(search, node)),
         })

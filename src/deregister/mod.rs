@@ -5,11 +5,10 @@ mod kubelet_gone;
 pub mod options;
 mod removal;
 
+use crate::engine::{Blocked, Command, Context, Outcome, Plan};
 use delete::DELETION;
 use kubelet_gone::{Facts, KubeletGone, NodeAbsent};
 use options::Deregister;
-
-use crate::engine::{Blocked, Command, Context, Outcome, Plan};
 use std::time::Duration;
 
 impl Command for Deregister {
@@ -28,6 +27,7 @@ impl Command for Deregister {
             let node = match gone.facts() {
                 Facts::NoNode(Some(_)) => return Ok("has no Node, but that name was guessed from the host name".into()),
                 Facts::NoNode(None) => break,
+                Facts::Foreign(_) => continue,
                 Facts::Found(node, search) if self.dry_run => {
                     let proof = removal::kubelet_is_gone(search, node).detail;
                     return Ok(format!("would be deregistered (dry run): {proof}"));

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 pub struct Deregister {
     #[command(flatten)]
     pub this: ThisNode,
-    /// Proof that the kubelet is gone: no process here, or a Lease that has run out
+    /// Proof that the kubelet is gone: no process here and a Lease that has lapsed, or a Lease that has run out
     #[arg(long, value_enum, default_value = "local")]
     pub proof: GoneProof,
     /// Do all but delete

@@ -1,15 +1,16 @@
-//! `deregister`: whether a Node may be deleted.
+//! Whether a Node may be deleted.
 
 use crate::api::Node;
 use crate::engine::{Check, Finding, State};
 use crate::fault::Fault;
 use crate::host::Kubelet;
-use crate::liveness::history::LeaseHistories;
+use crate::liveness::history::{LeaseHistories, Liveness};
 use crate::text;
 
 /// Where the kubelet was looked for.
 pub enum Search {
-    Here(Result<Option<Kubelet>, Fault>),
+    /// The Lease tells a kubelet that is gone from one that is between two restarts.
+    Here(Result<Option<Kubelet>, Fault>, Result<LeaseHistories, Fault>),
     ByLease(Result<LeaseHistories, Fault>),
 }
 
@@ -37,16 +38,38 @@ pub fn objection(node: &Node, first_uid: &str) -> Option<Finding> {
 pub fn kubelet_is_gone(search: &Search, node: &Node) -> Finding {
     let finding = |state: State, detail: &str| Finding::new(Check::Proof, "kubelet", state, detail);
     match search {
-        Search::Here(Err(fault)) => Finding::unseen(Check::Proof, "kubelet", fault),
-        Search::Here(Ok(None)) => finding(State::Pass, "no kubelet runs here"),
-        Search::Here(Ok(Some(_))) => finding(
+        Search::Here(Err(fault), _) => Finding::unseen(Check::Proof, "kubelet", fault),
+        Search::Here(Ok(None), Ok(histories)) => lease_has_lapsed(histories, node),
+        Search::Here(Ok(Some(_)), _) => finding(
             State::Fail,
             &format!("a kubelet still runs here, on port {}", node.kubelet_port),
         )
         .next_step("stop the kubelet first: its Node would not come back until it restarts"),
-        Search::ByLease(Err(fault)) => Finding::unseen(Check::Proof, "Lease", fault),
+        Search::Here(_, Err(fault)) | Search::ByLease(Err(fault)) => Finding::unseen(Check::Proof, "Lease", fault),
         Search::ByLease(Ok(histories)) => lease_has_run_out(histories, node),
     }
+}
+
+/// Where there is no Lease, or it has no age, it has to stay as it is for that long while we watch.
+fn lease_has_lapsed(histories: &LeaseHistories, node: &Node) -> Finding {
+    let finding = |state: State, detail: &str| Finding::new(Check::Proof, "kubelet", state, detail);
+    let Some(history) = histories.get(&node.name) else {
+        return finding(State::Fail, "its Lease has not been seen yet");
+    };
+    let (silence, limit) = (text::span(history.silence()), text::span(history.lapses_after()));
+    if history.liveness() == Liveness::Lapsed {
+        return finding(
+            State::Pass,
+            &format!("no kubelet runs here, and none has renewed its Lease for {silence}"),
+        );
+    }
+    let detail =
+        format!("none runs here, but it may be between two restarts: its Lease has been still for only {silence}");
+    finding(State::Fail, &detail)
+        .brief("its Lease has not lapsed")
+        .next_step(format!(
+            "stop the kubelet's service, and allow a --timeout well above {limit}"
+        ))
 }
 
 fn lease_has_run_out(histories: &LeaseHistories, node: &Node) -> Finding {

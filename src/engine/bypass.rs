@@ -1,9 +1,13 @@
 //! Looks for the bypass file, on a thread of its own, so that neither a stuck request nor a dead mount is in the way.
 
+use super::{Check, Finding, State};
 use crate::text;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
+
+/// Without a limit, a file that was forgotten would turn the gate off for good.
+const LAPSES_AFTER: Duration = Duration::from_secs(3600);
 
 const PERIOD: Duration = Duration::from_millis(250);
 
@@ -13,6 +17,8 @@ const FIRST_LOOK_LIMIT: Duration = Duration::from_secs(1);
 pub struct Bypass {
     pub first_look: FirstLook,
     pub appearance: Appearance,
+    /// The note for a file that had lapsed at the latest look.
+    lapse: watch::Receiver<Option<Finding>>,
 }
 
 pub struct FirstLook(oneshot::Receiver<()>);
@@ -23,29 +29,65 @@ pub struct Appearance(oneshot::Receiver<String>);
 impl Bypass {
     pub fn watch(file: Option<PathBuf>) -> Self {
         let ((looked, first_look), (appeared, appearance)) = (oneshot::channel(), oneshot::channel());
+        let (lapsed, lapse) = watch::channel(None);
         if let Some(file) = file {
             let _ = std::thread::Builder::new().spawn(move || {
                 let mut looked = Some(looked);
-                while !file.exists() {
+                loop {
+                    match look(&file) {
+                        Look::InForce(words) => {
+                            lapsed.send_replace(None);
+                            let _ = appeared.send(words);
+                            return;
+                        }
+                        Look::Lapsed(note) => lapsed.send_replace(Some(note)),
+                        Look::Absent => lapsed.send_replace(None),
+                    };
                     drop(looked.take());
                     std::thread::sleep(PERIOD);
                 }
-                // A file that was forgotten turns the gate off for good, so its age is shown.
-                let age = file
-                    .metadata()
-                    .ok()
-                    .and_then(|file| file.modified().ok()?.elapsed().ok());
-                let age = age
-                    .map(|age| format!(" and is {} old", text::span(age)))
-                    .unwrap_or_default();
-                let _ = appeared.send(format!("{} exists{age}", file.display()));
             });
         }
         Self {
             first_look: FirstLook(first_look),
             appearance: Appearance(appearance),
+            lapse,
         }
     }
+
+    pub fn lapse(&self) -> Option<Finding> {
+        self.lapse.borrow().clone()
+    }
+}
+
+enum Look {
+    Absent,
+    InForce(String),
+    Lapsed(Finding),
+}
+
+fn look(file: &Path) -> Look {
+    let Ok(touched) = file.metadata().and_then(|file| file.modified()) else {
+        return Look::Absent;
+    };
+    // A date in the future lapses too, or a clock that was set back would keep the file in force.
+    let (distance, age) = match touched.elapsed() {
+        Ok(age) => (age, format!("is {} old", text::span(age))),
+        Err(ahead) => (
+            ahead.duration(),
+            format!("is dated {} ahead", text::span(ahead.duration())),
+        ),
+    };
+    let path = file.to_string_lossy();
+    if distance <= LAPSES_AFTER {
+        return Look::InForce(format!("{path} exists and {age}"));
+    }
+    let detail = format!("{path} {age}, so it has lapsed: it counts for an hour after it was touched");
+    let step = format!(
+        "remove it; or, to bypass the gate again, touch {}",
+        text::shell_word(&path)
+    );
+    Look::Lapsed(Finding::new(Check::Bypass, "bypass file", State::Note, detail).next_step(step))
 }
 
 impl FirstLook {

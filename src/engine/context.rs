@@ -7,7 +7,7 @@ use super::journal::Journal;
 use super::options::ThisNode;
 use super::progress::Progress;
 use super::ticker::Ticker;
-use crate::api::{Cluster, Identity, Lease, NodeName};
+use crate::api::{Cluster, Identity, Lease, NodeName, Role};
 use crate::connect::{Source, WaitingFor};
 use crate::fault::Fault;
 use std::cell::{Cell, RefCell};
@@ -17,6 +17,7 @@ use tokio::time::Instant;
 
 #[derive(Default)]
 pub struct Setup<'a> {
+    pub command: &'static str,
     pub source: Source,
     /// The credential for reading other nodes, if it is not the main one.
     pub peers: Option<Source>,
@@ -53,8 +54,10 @@ impl Context {
         let waiting_for = WaitingFor::new("the first reading".to_owned().into());
         let name = setup.this.and_then(|this| this.node.clone());
         Self {
-            cluster: Cluster::new(setup.source, waiting_for.clone()),
-            peers: setup.peers.map(|source| Cluster::new(source, waiting_for.clone())),
+            cluster: Cluster::new(setup.source, Role::of_command(setup.command), waiting_for.clone()),
+            peers: setup
+                .peers
+                .map(|source| Cluster::new(source, Role::PEERS, waiting_for.clone())),
             journal: Journal::default(),
             timeout: setup.timeout,
             ticker: Ticker::new(began),

@@ -25,6 +25,7 @@ pub enum Check {
     Api,
     ApiReady,
     Budget,
+    Bypass,
     Canary,
     Condition,
     Cordon,

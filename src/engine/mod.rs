@@ -21,6 +21,7 @@ pub use until::{Blocked, POLL, Passed, Reading, Stage};
 use crate::connect::Source;
 use crate::fault::Fault;
 use crate::text;
+use bypass::Bypass;
 use context::Setup;
 use options::{Live, ThisNode};
 use progress::Progress;
@@ -124,6 +125,7 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
         ..live.source.clone()
     };
     let setup = Setup {
+        command: plan.command,
         source,
         peers: plan.peers.clone(),
         this: plan.this,
@@ -134,9 +136,11 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
 
     let (ending, mut report) = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime.block_on(async {
-            let ending = run_steps(command, &plan, &cx).await;
+            let mut bypass = Bypass::watch(live.bypass_file.clone());
+            let ending = run_steps(command, &plan, &cx, &mut bypass).await;
             let findings = cx.conclude(matches!(ending, Ending::Passed(_)), matches!(ending, Ending::Signal(_)));
-            let report = report(&plan, &cx, &ending, findings);
+            let mut report = report(&plan, &cx, &ending, findings);
+            report.findings.extend(bypass.lapse());
             command.clean_up(&cx, &ending, &report.summary).await;
             (ending, report)
         }),
@@ -163,9 +167,8 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
 }
 
 /// Nothing on this thread may block.
-async fn run_steps(command: &impl Command, plan: &Plan<'_>, cx: &Context) -> Ending {
+async fn run_steps(command: &impl Command, plan: &Plan<'_>, cx: &Context, bypass: &mut Bypass) -> Ending {
     let mut signals = signals::Signals::catch();
-    let mut bypass = bypass::Bypass::watch(plan.live.bypass_file.clone());
     let steps = async {
         bypass.first_look.wait().await;
         command.steps(cx).await

@@ -20,7 +20,7 @@ pub struct Live {
     pub timeout: Duration,
     #[command(flatten)]
     pub source: Source,
-    /// Exit 0 as soon as this file exists
+    /// Exit 0 as soon as this file exists and was touched within the last hour
     #[arg(long, value_name = "PATH")]
     pub bypass_file: Option<PathBuf>,
     /// Report as usual, but exit 0 in place of 1 or 3

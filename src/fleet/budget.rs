@@ -1,4 +1,4 @@
-//! `can-stop`: this stop keeps the number of unavailable nodes within the budget.
+//! This stop keeps the number of unavailable nodes within the budget.
 
 use super::options::CanStop;
 use super::peer::{self, Peer};

@@ -1,114 +1,18 @@
-//! Properties of the verdicts, over random Nodes and flags.
+//! Properties of the verdicts of `can-stop` and `cluster`, over random Nodes and flags.
 
 use super::enough_nodes::{self, Fleet};
 use super::peer::Peer;
 use super::spare::{self, Spare};
 use crate::api::{Lease, Node, Taint};
-use crate::engine::report::Verdict;
-use crate::engine::{Assessment, Sample, Stage};
+use crate::engine::{Sample, Stage};
 use crate::fault::Fault;
-use crate::health::healthy::{self, Healthy};
+use crate::health::properties::{facts, node, passes, renewed, sample_times, wait};
 use crate::health::rules::Rules;
-use crate::host::{Host, Kubelet, Process};
 use crate::liveness::history::LeaseHistories;
-use crate::liveness::proof::Life;
 use crate::testing::{condition, healthy, now, options, seeded};
 use proptest::prelude::*;
-use proptest::sample::{select, subsequence};
-use std::time::{Duration, UNIX_EPOCH};
-
-const TYPES: [&str; 9] = [
-    "MemoryPressure",
-    "diskpressure",
-    "EtcdIsVoter",
-    "SysctlChanged",
-    "DeprecatedX",
-    "OutOfDisk",
-    "",
-    "Custom",
-    "GpuReady",
-];
-
-/// Healthy often enough for both verdicts to be met.
-fn node() -> impl Strategy<Value = Node> {
-    let other = (
-        select(&TYPES[..]),
-        select(&["False", "False", "False", "True", "Unknown", ""][..]),
-    );
-    (
-        select(&["True", "True", "True", "False", "Unknown"][..]),
-        prop::collection::vec(other, 0..4),
-    )
-        .prop_map(|(ready, others)| {
-            let conditions = [("Ready", ready)]
-                .into_iter()
-                .chain(others)
-                .map(|(kind, status)| condition(kind, status))
-                .collect();
-            Node {
-                conditions,
-                ..healthy("n")
-            }
-        })
-}
-
-/// Flags for the health rules that ignore nothing.
-fn flags() -> impl Strategy<Value = String> {
-    let flags = vec![
-        "--positive=R*",
-        "--positive=custom",
-        "--negative=*Ready",
-        "--strict",
-        "--require=Custom",
-    ];
-    subsequence(flags, 0..3).prop_map(|flags| flags.join(" "))
-}
-
-fn any_flags() -> impl Strategy<Value = String> {
-    (
-        flags(),
-        select(&["", "--ignore=*", "--ignore=*Pressure", "--positive=*"][..]),
-    )
-        .prop_map(|(a, b)| format!("{a} {b}"))
-}
-
-/// A kubelet that started at the given second. The heartbeat is from second 600.
-fn started_at(second: u64, histories: LeaseHistories) -> Life {
-    let process = Process {
-        pid: 1,
-        started: UNIX_EPOCH + Duration::from_secs(second),
-        is_stopped: false,
-    };
-    Life::Local(
-        Ok(Host {
-            boot_id: "boot".into(),
-            kubelet: Some(Kubelet {
-                socket: 1,
-                process: Some(process),
-            }),
-        }),
-        Ok(histories),
-    )
-}
-
-fn facts(node: Node) -> healthy::Facts {
-    healthy::Facts {
-        now: now(),
-        name: node.name.parse().unwrap(),
-        node: Ok(Some(node)),
-        life: started_at(0, LeaseHistories::default()),
-        pods: Some(Ok(Vec::new())),
-        readyz: Some(Ok(Vec::new())),
-    }
-}
-
-fn passes(assessment: Assessment) -> bool {
-    Verdict::of(&assessment.findings) == Verdict::Pass
-}
-
-fn wait(flags: &str, facts: &healthy::Facts) -> Assessment {
-    Healthy::new(&options(flags)).judge(facts)
-}
+use proptest::sample::select;
+use std::time::Duration;
 
 fn peers(nodes: &[Node]) -> Vec<Peer> {
     nodes
@@ -117,16 +21,33 @@ fn peers(nodes: &[Node]) -> Vec<Peer> {
         .collect()
 }
 
-/// As the first of the nodes.
-fn can_stop(flags: &str, nodes: &[Node], histories: Result<LeaseHistories, Fault>) -> bool {
-    let name = nodes[0].name.parse().unwrap();
-    let facts = spare::Facts {
-        name,
+/// The first of the nodes asks to stop.
+fn asking(nodes: &[Node], histories: Result<LeaseHistories, Fault>) -> spare::Facts {
+    spare::Facts {
+        name: nodes[0].name.parse().unwrap(),
         nodes: peers(nodes),
         histories,
         boot_id: Ok("boot".into()),
+    }
+}
+
+fn can_stop(flags: &str, nodes: &[Node], histories: Result<LeaseHistories, Fault>) -> bool {
+    passes(Spare::new(&options(flags)).judge(&asking(nodes, histories)))
+}
+
+/// After one reading, in which the nodes' Leases were this many seconds old.
+fn aged(nodes: &[Node], ages: &[u64]) -> LeaseHistories {
+    let lease = |(node, age): (&Node, &u64)| Lease {
+        renew_time: Some("once".into()),
+        written: Some(now() - Duration::from_secs(*age)),
+        served: Some(now()),
+        ..Lease::absent(&node.name)
     };
-    passes(Spare::new(&options(flags)).judge(&facts))
+    let sample = Sample {
+        leases: nodes.iter().zip(ages).map(lease).collect(),
+        ..Sample::default()
+    };
+    LeaseHistories::default().follow(Ok(sample)).unwrap()
 }
 
 fn cluster(flags: &str, nodes: &[Node], kubelets: Option<Result<LeaseHistories, Fault>>) -> bool {
@@ -137,30 +58,6 @@ fn cluster(flags: &str, nodes: &[Node], kubelets: Option<Result<LeaseHistories, 
         nodes: Ok(peers(nodes)),
     };
     passes(Fleet::new(&options(flags)).judge(&facts))
-}
-
-/// After a sample at each of these seconds, in which each Lease has renewed up to its count of times.
-fn renewed(seconds: impl Iterator<Item = u64>, nodes: &[Node], counts: &[usize]) -> LeaseHistories {
-    let mut histories = LeaseHistories::default();
-    for (index, second) in seconds.enumerate() {
-        let lease = |(node, count): (&Node, &usize)| Lease {
-            renew_time: Some(index.min(*count).to_string()),
-            ..Lease::absent(&node.name)
-        };
-        let (at, leases) = (
-            Duration::from_secs(second),
-            nodes.iter().zip(counts).map(lease).collect(),
-        );
-        histories
-            .follow(Ok(Sample {
-                series: 0,
-                started: at,
-                ended: at,
-                leases,
-            }))
-            .unwrap();
-    }
-    histories
 }
 
 fn voters(count: usize) -> Vec<Node> {
@@ -174,55 +71,12 @@ fn voters(count: usize) -> Vec<Node> {
 }
 
 #[test]
-fn a_heartbeat_vouches_only_from_the_kubelets_start_until_now() {
-    let since = |second| healthy::Facts {
-        life: started_at(second, LeaseHistories::default()),
-        ..facts(healthy("n"))
-    };
-    assert!(passes(wait("", &since(600))));
-    assert!(!passes(wait("", &since(601))));
-    assert!(!passes(wait(
-        "",
-        &healthy::Facts {
-            now: UNIX_EPOCH + Duration::from_secs(100),
-            ..since(50)
-        }
-    )));
-}
-
-#[test]
 fn a_reading_that_failed_never_passes() {
-    let (whole, fault) = (facts(healthy("n")), || Fault::new("blind"));
-    assert!(passes(wait("--api-ready --critical-pods", &whole)));
-    for facts in [
-        healthy::Facts {
-            node: Err(fault()),
-            ..whole.clone()
-        },
-        healthy::Facts {
-            readyz: Some(Err(fault())),
-            ..whole.clone()
-        },
-        healthy::Facts {
-            pods: Some(Err(fault())),
-            ..whole.clone()
-        },
-        healthy::Facts {
-            life: Life::Local(Err(fault()), Ok(LeaseHistories::default())),
-            ..whole.clone()
-        },
-        healthy::Facts {
-            life: Life::Lease(Err(fault())),
-            ..whole.clone()
-        },
-    ] {
-        assert_eq!(
-            Verdict::of(&wait("--api-ready --critical-pods", &facts).findings),
-            Verdict::Unknown
-        );
+    let fault = || Fault::new("blind");
+    assert!(!can_stop("--proof none", &voters(3), Err(fault())));
+    for proof in ["", "--proof lease"] {
+        assert!(!can_stop(proof, &[healthy("a"), healthy("b")], Err(fault())));
     }
-    assert!(!can_stop("", &voters(3), Err(fault())));
-    assert!(!can_stop("--proof lease", &[healthy("a"), healthy("b")], Err(fault())));
     assert!(!cluster("", &voters(3), Some(Err(fault()))));
 }
 
@@ -230,54 +84,46 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn an_unknown_status_never_passes(
-        mut node in node(),
-        flags in flags(),
-        kind in select(&["Ready", "MemoryPressure", "EtcdIsVoter", "Swap", "Custom", "GpuReady"][..]),
-    ) {
-        node.conditions.push(condition(kind, "Unknown"));
-        let ignore = if kind == "Ready" { "--ignore=*" } else { "" };
-        let flags = format!("{flags} {ignore}");
-        prop_assert!(!passes(wait(&flags, &facts(node))));
-    }
-
-    #[test]
-    fn a_lease_that_renews_at_most_once_never_passes(gaps in prop::collection::vec(0..60_u64, 1..20), count in 0..2_usize) {
+    fn a_lease_that_renews_at_most_once_never_passes(seconds in sample_times(), count in 0..2_usize) {
         let nodes = voters(3);
-        let histories = renewed(gaps.iter().scan(0, |second, gap| { *second += gap; Some(*second) }), &nodes, &[count; 3]);
-        for life in [Life::Lease(Ok(histories.clone())), started_at(900, histories.clone())] {
-            let facts = healthy::Facts { life, ..facts(nodes[0].clone()) };
-            prop_assert!(!passes(wait("", &facts)));
-        }
+        let histories = renewed(seconds.into_iter(), &nodes, &[count; 3]);
         prop_assert!(!can_stop("", &nodes, Ok(histories.clone())));
         prop_assert!(!can_stop("--voters 0 --proof lease", &nodes, Ok(histories.clone())));
         prop_assert!(!cluster("", &nodes, Some(Ok(histories))));
     }
 
     #[test]
-    fn the_order_of_conditions_is_irrelevant(
-        (node, shuffled) in node().prop_flat_map(|node| (Just(node.clone()), Just(node.conditions).prop_shuffle())),
-        flags in any_flags(),
+    fn the_second_check_needs_one_reading_in_which_enough_leases_have_not_lapsed(
+        ages in prop::collection::vec(select(&[0, 9, 15, 16, 50_u64][..]), 2..6),
+        proof in select(&["fresh", "lease", "none"][..]),
+        budget in 1..4_usize,
     ) {
-        let findings = |node: Node| {
-            let mut findings = wait(&flags, &facts(node)).findings;
-            findings.sort();
-            findings
-        };
-        prop_assert_eq!(findings(node.clone()), findings(Node { conditions: shuffled, ..node }));
+        let nodes = voters(ages.len() + 1);
+        let lapsed = ages.iter().filter(|age| **age > 15).count();
+        let may_stop = (ages.len() - lapsed) * 2 > nodes.len() && (proof == "none" || lapsed < budget);
+        let options = options(&format!("--proof {proof} --max-unavailable {budget}"));
+        let facts = asking(&nodes, Ok(aged(&nodes[1..], &ages)));
+        prop_assert_eq!(passes(Spare::in_one_reading(&options).judge(&facts)), may_stop);
+        prop_assert!(!passes(Spare::new(&options).judge(&facts)));
     }
 
     #[test]
-    fn each_fault_blocks_whatever_the_conditions_and_their_flags(mut node in node(), flags in any_flags(), fault in 0..4) {
-        let taint = |key: &str| Taint { key: key.into(), effect: "NoSchedule".into() };
-        match fault {
-            0 => node.taints.push(taint("node.cilium.io/agent-not-ready")),
-            1 => node.taints.push(taint("a.test/Uninitialised")),
-            2 => node.runtime_version = "containerd://Unknown".into(),
-            _ => node.is_cordoned = true,
-        }
-        let flags = format!("{flags} --require-schedulable");
-        prop_assert!(!passes(wait(&flags, &facts(node))));
+    fn neither_a_dip_nor_a_cordon_changes_whether_this_node_may_stop(
+        others in prop::collection::vec((node(), any::<bool>()), 1..5),
+        ready in select(&["True", "False", "Unknown"][..]),
+        taint in prop::option::of(select(&["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"][..])),
+        is_cordoned in any::<bool>(),
+        budget in 1..4_usize,
+    ) {
+        let mut nodes = vec![healthy("this")];
+        nodes.extend((0..).zip(others).map(|(index, (node, is_cordoned))| Node { name: format!("n{index}"), is_cordoned, ..node }));
+        let may_stop = |nodes: &[Node]| can_stop(&format!("--max-unavailable {budget}"), nodes, Ok(LeaseHistories::default()));
+        let before = may_stop(&nodes);
+        let pressure = if ready == "Unknown" { "Unknown" } else { "False" };
+        nodes[0].conditions = vec![condition("Ready", ready), condition("MemoryPressure", pressure)];
+        nodes[0].taints.extend(taint.map(|key| Taint { key: key.into(), effect: "NoSchedule".into() }));
+        nodes[0].is_cordoned = is_cordoned;
+        prop_assert_eq!(may_stop(&nodes), before);
     }
 
     #[test]
@@ -307,9 +153,9 @@ proptest! {
         let nodes: Vec<Node> = (0..).zip(nodes).map(|(index, node)| Node { name: format!("n{index}"), ..node }).collect();
         let is_healthy = |node: &Node| passes(wait("", &facts(node.clone())));
         let (this, others) = (&nodes[0], &nodes[1..]);
-        prop_assume!(this.is_ready());
         let healthy = nodes.iter().filter(|node| is_healthy(node)).count();
         prop_assert_eq!(cluster(&format!("--min-ready {amount}"), &nodes, None), healthy >= amount);
+        prop_assume!(this.is_ready());
         let counted = others.iter().filter(|peer| if is_healthy(this) { !is_healthy(peer) } else { !peer.is_ready() });
         let may_stop = counted.count() < amount;
         prop_assert_eq!(can_stop(&format!("--max-unavailable {amount}"), &nodes, Ok(LeaseHistories::default())), may_stop);

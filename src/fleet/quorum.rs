@@ -1,4 +1,4 @@
-//! `can-stop`: without this voter, the others keep a majority.
+//! Without this voter, the others keep a majority.
 
 use super::peer::{Peer, Vote};
 use super::proof::PeerProof;

@@ -1,4 +1,4 @@
-//! `cluster`: enough of the selected nodes are healthy.
+//! Enough of the selected nodes are healthy.
 
 use super::amount::Amount;
 use super::options::Cluster;

@@ -3,20 +3,22 @@
 use super::options::{Proof, Wait};
 use super::{api_ready, halt, node, pods, registration, version};
 use crate::api::{Node, NodeName, Pod, Wakeup};
-use crate::engine::{Assessment, Check, Context, Finding, Sample, Stage, State};
+use crate::engine::{Assessment, Check, Context, Finding, Sample, Stage};
 use crate::fault::{Fault, Seen};
 use crate::host;
 use crate::liveness::history::LeaseHistories;
 use crate::liveness::proof::{self, Life};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 pub struct Healthy<'a> {
     options: &'a Wait,
     reads_pods: bool,
     kubelet_finder: host::KubeletFinder,
     histories: LeaseHistories,
-    /// Under `--proof local`, the Lease is read only once the heartbeat has proved not to be enough.
-    needs_lease: bool,
+    /// Under `--proof local`, renewals are counted only once the heartbeat has proved not to be enough.
+    needs_renewals: bool,
+    /// Whose Lease was last read, and until when it cannot lapse. It need not be read again before then.
+    fresh_until: Option<(String, Duration)>,
     wakeup: Wakeup,
     /// The name and resourceVersion last read. The version of an absent Node is empty.
     seen: Option<(String, String)>,
@@ -40,7 +42,8 @@ impl<'a> Healthy<'a> {
             reads_pods: options.wants_pods(),
             kubelet_finder: host::KubeletFinder::default(),
             histories: LeaseHistories::default(),
-            needs_lease: options.proof == Proof::Lease,
+            needs_renewals: options.proof == Proof::Lease,
+            fresh_until: None,
             wakeup: Wakeup::default(),
             seen: None,
         }
@@ -63,9 +66,11 @@ impl<'a> Healthy<'a> {
         } else {
             None
         };
-        let lease = cx
-            .sample(cluster.node_leases(self.needs_lease.then_some(&name.name).as_slice()))
-            .await;
+        let lease = if self.needs_renewals {
+            Some(cx.sample(cluster.node_leases(&[&name.name])).await)
+        } else {
+            None
+        };
         let pods = async {
             if self.reads_pods {
                 Some(cluster.pods_on(&name.name).await)
@@ -94,20 +99,41 @@ impl<'a> Healthy<'a> {
         })
     }
 
-    async fn life(&mut self, cx: &Context, node: &Node, lease: Result<Sample, Fault>) -> Life {
-        match self.options.proof {
-            Proof::None => Life::Unasked,
-            Proof::Lease => Life::Lease(self.histories.follow(lease.map(|sample| sample.of(&node.uid)))),
-            Proof::Local => {
-                cx.waiting_for(host::SEARCH);
-                let host = self.kubelet_finder.read(node.kubelet_port).await;
-                let kubelet = host.as_ref().ok().and_then(|host| host.kubelet.as_ref());
-                self.needs_lease = kubelet.is_some_and(|kubelet| !kubelet.has_reported(node, SystemTime::now()));
-                let holder = (&node.uid, kubelet.map(|kubelet| kubelet.socket));
-                let histories = self.histories.follow(lease.map(|sample| sample.of(holder)));
-                Life::Local(host, histories)
-            }
+    /// `lease` was read before the Node, if renewals are being counted.
+    async fn life(&mut self, cx: &Context, node: &Node, lease: Option<Result<Sample, Fault>>) -> Life {
+        match (self.options.proof, lease) {
+            (Proof::Local, lease) => self.local_life(cx, node, lease).await,
+            (Proof::Lease, Some(lease)) => Life::Lease(self.histories.follow(lease.map(|sample| sample.of(&node.uid)))),
+            _ => Life::Unasked,
         }
+    }
+
+    fn lease_is_fresh(&self, node: &str, now: Duration) -> bool {
+        matches!(&self.fresh_until, Some((name, until)) if name == node && now < *until)
+    }
+
+    async fn local_life(&mut self, cx: &Context, node: &Node, mut lease: Option<Result<Sample, Fault>>) -> Life {
+        let is_fresh = self.lease_is_fresh(&node.name, cx.now());
+        // The request runs while /proc is searched, so it adds little to a short run.
+        let read_lease = async {
+            if lease.is_none() && !is_fresh {
+                lease = Some(cx.sample(cx.cluster.node_leases(&[&node.name])).await);
+            }
+            cx.waiting_for(host::SEARCH);
+        };
+        let (host, ()) = tokio::join!(self.kubelet_finder.read(node.kubelet_port), read_lease);
+        let kubelet = host.as_ref().ok().and_then(|host| host.kubelet.as_ref());
+        self.needs_renewals = kubelet.is_some_and(|kubelet| !kubelet.has_reported(node, SystemTime::now()));
+        let Some(lease) = lease else {
+            // No history shows neither a lapse nor a renewal.
+            return Life::Local(host, Ok(LeaseHistories::default()));
+        };
+        let asked_at = lease.as_ref().map(|sample| sample.started).unwrap_or_default();
+        let holder = (&node.uid, kubelet.map(|kubelet| kubelet.socket));
+        let histories = self.histories.follow(lease.map(|sample| sample.of(holder)));
+        let history = self.histories.get(&node.name);
+        self.fresh_until = history.map(|history| (node.name.clone(), asked_at + history.time_left()));
+        Life::Local(host, histories)
     }
 }
 
@@ -123,9 +149,14 @@ impl Stage for Healthy<'_> {
     }
 
     async fn change(&mut self, cx: &Context) {
-        match &self.seen {
-            Some((name, version)) => self.wakeup.change(&cx.cluster, name, version).await,
-            None => std::future::pending().await,
+        let Some((name, version)) = &self.seen else {
+            return std::future::pending().await;
+        };
+        self.wakeup.change(&cx.cluster, name, version).await;
+        // The watch allows for as many requests as the last reading made, and the next may read the Lease as well.
+        if self.fresh_until.is_some() && !self.lease_is_fresh(name, cx.now()) {
+            let pace = &cx.cluster.pace;
+            tokio::time::sleep(pace.wait_for(pace.requests_this_round() + 1)).await;
         }
     }
 }
@@ -143,12 +174,7 @@ pub fn assess(options: &Wait, facts: &Facts, node: &Seen<Node>) -> Assessment {
             out.findings
                 .extend(halt::judge(node, facts.now).map(Finding::into_note));
             if node.is_being_deleted {
-                out.add(Finding::new(
-                    Check::Registration,
-                    "Node",
-                    State::Note,
-                    "is being deleted",
-                ));
+                out.add(registration::being_deleted(node));
             }
             proof::judge(&facts.life, node, facts.now, &mut out);
             out.findings

@@ -9,6 +9,8 @@ pub mod healthy;
 pub mod node;
 pub mod options;
 pub mod pods;
+#[cfg(test)]
+pub mod properties;
 pub mod registration;
 mod resources;
 pub mod rules;

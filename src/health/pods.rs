@@ -102,7 +102,13 @@ impl Trouble {
                 "its containers have not been started since the reboot".into(),
             ),
             Some((container, cause)) => {
-                let why = text::explanation(&cause.reason, &cause.message);
+                let mut why = text::explanation(&cause.reason, &cause.message);
+                if let Some(ending) = pod.last_ending(container) {
+                    why += &format!(
+                        ", after a run that ended{}",
+                        text::explanation(&ending.reason, &ending.message)
+                    );
+                }
                 (
                     &*cause.reason,
                     format!("not Ready{age}, container {}{why}", text::quote(container)),

@@ -1,6 +1,6 @@
-//! What it means that no Node has this node's name.
+//! What it means that no Node has this node's name, or that its Node is going.
 
-use crate::api::{NodeName, Origin};
+use crate::api::{Node, NodeName, Origin};
 use crate::engine::{Check, Finding, State};
 use crate::fault::Fault;
 use crate::text;
@@ -19,6 +19,16 @@ pub fn awaited(name: &NodeName) -> Finding {
     ))
 }
 
+/// A deletion cannot be taken back, and a kubelet that runs does not register again.
+pub fn being_deleted(node: &Node) -> Finding {
+    let step = format!(
+        "see what keeps it with kubectl get node {} -o jsonpath='{{.metadata.finalizers}}'; \
+         once it is gone, restart the kubelet",
+        text::shell_word(&node.name)
+    );
+    Finding::new(Check::Registration, "Node", State::Fail, "its Node is being deleted").next_step(step)
+}
+
 /// For a command that has nothing to do without the Node, unless the name is wrong.
 pub fn absent(name: &NodeName, found_name: &NodeOfThisMachine) -> Finding {
     let finding = |state: State, detail: &str| Finding::new(Check::Registration, "Node", state, detail);
@@ -30,7 +40,8 @@ pub fn absent(name: &NodeName, found_name: &NodeOfThisMachine) -> Finding {
             let step = format!("look the name up with kubectl get nodes; for this machine, use --node {other}");
             finding(State::Fail, &detail).next_step(step)
         }
-        Err(fault) => Finding::unseen(Check::Registration, "Node", fault),
+        // A typed name fails whatever the list of Nodes would have shown.
+        Err(fault) if !(fault.is_denial() && name.is_typed()) => Finding::unseen(Check::Registration, "Node", fault),
         _ if name.is_typed() => {
             let detail = format!("no Node has this name, which came from {}", name.origin);
             finding(State::Fail, &detail).next_step("look the name up with kubectl get nodes")

@@ -10,14 +10,14 @@ use crate::{host, text};
 pub async fn find_by_boot_id(cx: &Context) -> NodeOfThisMachine {
     let boot_id = host::boot_id()?;
     let keep = |node: Node| node.has_boot_id(&boot_id).then_some(node.name);
-    let found = match cx.peers().nodes(None, keep).await {
-        Ok(names) => names.into_iter().flatten().next(),
-        Err(fault) if fault.is_denial() => None,
-        Err(fault) => return Err(fault),
-    };
-    match found {
-        Some(name) => Ok(Some(name)),
-        None => Ok(kubelets_name(cx).await?.map(|kubelet| kubelet.name)),
+    let found = cx.peers().nodes(None, keep).await;
+    match found.map(|names| names.into_iter().flatten().next()) {
+        Ok(Some(name)) => Ok(Some(name)),
+        Err(fault) if !fault.is_denial() => Err(fault),
+        none_seen => match kubelets_name(cx).await? {
+            Some(kubelet) => Ok(Some(kubelet.name)),
+            None => none_seen,
+        },
     }
 }
 

@@ -16,7 +16,7 @@ const FROM_ELSEWHERE: &str = "from another machine or a container, use --proof l
 pub enum Life {
     Unasked,
     Lease(Result<LeaseHistories, Fault>),
-    /// The Lease serves where the heartbeat is not enough.
+    /// The Lease must not have lapsed. Where the heartbeat is not enough, it must be seen to renew.
     Local(Result<Host, Fault>, Result<LeaseHistories, Fault>),
 }
 
@@ -56,6 +56,15 @@ fn by_lease(histories: &Result<LeaseHistories, Fault>, node: &Node) -> Finding {
             "check that the kubelet runs and reaches the API server; a live one takes up to 21s to renew twice",
         ),
         Ok(finding) => finding,
+    }
+}
+
+/// A kubelet that is deadlocked, or cut off from the API server, keeps its port.
+fn lapse(histories: &Result<LeaseHistories, Fault>, node: &Node) -> Option<Finding> {
+    let step = "the kubelet holds its port; read its log for why it does not reach the API server, or restart it";
+    match histories {
+        Ok(histories) => Some(lease::lapse(Check::Proof, histories.get(&node.name))?.next_step(step)),
+        Err(fault) => Some(Finding::unseen(Check::Proof, "Lease", fault)),
     }
 }
 
@@ -102,7 +111,7 @@ fn locally(host: &Host, histories: &Result<LeaseHistories, Fault>, node: &Node, 
             },
         ) if kubelet.has_reported(node, now) => {
             let detail = format!("process {} runs here and has reported", process.pid);
-            Finding::new(Check::Proof, "kubelet", State::Pass, detail)
+            lapse(histories, node).unwrap_or_else(|| Finding::new(Check::Proof, "kubelet", State::Pass, detail))
         }
         Some(kubelet) => {
             let lease = by_lease(histories, node);

@@ -11,7 +11,8 @@ kind: ClusterRole
 metadata:
   name: node-gate-deregister
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [get, delete]}
+  # list is for the guard against a wrongly guessed name.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

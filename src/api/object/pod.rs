@@ -6,7 +6,7 @@ use super::{Condition, Labels, Slim, Taint, bounded};
 use crate::api::READY;
 use k8s_openapi::api::core::v1::Toleration;
 use kube::api::ObjectMeta;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Debug, Default)]
 pub struct Pod {
@@ -91,6 +91,12 @@ impl Pod {
         })
     }
 
+    /// How this container's run before the present one ended.
+    pub fn last_ending(&self, container: &str) -> Option<&Cause> {
+        let container = self.containers.iter().find(|it| it.name == container)?;
+        container.last_state.terminated.as_ref()
+    }
+
     /// When each container that runs was started, and under which id. A restart changes it.
     pub fn starts(&self) -> impl Iterator<Item = (&str, &str)> {
         self.containers
@@ -108,14 +114,53 @@ pub struct Container {
     id: String,
     pub restart_count: i64,
     state: ContainerState,
+    last_state: ContainerState,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct ContainerState {
+    #[serde(deserialize_with = "waiting")]
     waiting: Option<Cause>,
     running: Option<Running>,
+    #[serde(deserialize_with = "terminated")]
     terminated: Option<Cause>,
+}
+
+/// The kubelet's messages for these name only objects. Others can quote a hook's output, a command or its environment.
+const REASONS_WITH_SAFE_MESSAGES: [&str; 6] = [
+    "CrashLoopBackOff",
+    "CreateContainerConfigError",
+    "ErrImageNeverPull",
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+];
+
+fn waiting<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Cause>, D::Error> {
+    let mut cause = Option::<Cause>::deserialize(input)?;
+    if let Some(cause) = cause
+        .as_mut()
+        .filter(|cause| !REASONS_WITH_SAFE_MESSAGES.contains(&&*cause.reason))
+    {
+        cause.message.clear();
+    }
+    Ok(cause)
+}
+
+/// A termination message is the container's own output, which can hold secrets. It is never read, so it cannot be shown.
+fn terminated<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Cause>, D::Error> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Terminated {
+        #[serde(deserialize_with = "bounded::text")]
+        reason: String,
+        exit_code: i64,
+    }
+    Ok(Option::<Terminated>::deserialize(input)?.map(|ended| Cause {
+        reason: ended.reason,
+        message: format!("exit code {}", ended.exit_code),
+    }))
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

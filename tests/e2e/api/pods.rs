@@ -1,5 +1,6 @@
 //! The k3s BOSH release sleeps 30 s in the hope that pods have started. These flags wait for just those pods.
 
+use crate::support::stand_in::{HALTED, StandIn};
 use crate::support::*;
 use serde_json::{Value, json};
 
@@ -119,4 +120,53 @@ fn each_selector_needs_a_pod_here_and_all_its_pods_ready() {
         .run()
         .exits(1)
         .says("kube-system/down is not Ready (ContainersNotReady)");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn what_a_container_or_its_hook_wrote_is_in_no_report_halt_or_event() {
+    let message = "cannot connect to postgres://app:PASSWORD@db";
+    let ended = json!({"terminated": {"reason": "Error", "exitCode": 7, "message": message}});
+    let backing_off = json!({"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}});
+    let hook_failed = json!({"waiting": {"reason": "PostStartHookError", "message": message}});
+    let cases = [
+        ("ended", ended.clone(), json!({}), "(Error: exit code 7)"),
+        (
+            "looping",
+            backing_off,
+            ended,
+            "back-off 10s), after a run that ended (Error: exit code 7)",
+        ),
+        ("hooked", hook_failed, json!({}), "(PostStartHookError)"),
+    ];
+    each_at_once(cases, |(name, state, last_state, shown)| {
+        let node = StandIn::new(shared(), &format!("secret-{name}"));
+        node.add_pod("agent", "DaemonSet/agent", Value::Null);
+        node.pre_stop("").run().exits(0);
+        let mut status = ready("False");
+        status["message"] = message.into();
+        status["containerStatuses"] =
+            json!([{"name": "main", "image": "none", "imageID": "", "state": state, "lastState": last_state}]);
+        shared().call(
+            "PATCH",
+            &format!("{}/status", node.pod_path("agent")),
+            &json!({"status": status}),
+        );
+        for command in [
+            node.gate("wait --proof none --pods app=agent -o json"),
+            node.post_start(""),
+        ] {
+            command
+                .args("--timeout 8s")
+                .run()
+                .exits(1)
+                .says(shown)
+                .never_says("PASSWORD");
+        }
+        let (halt, events) = (node.annotation(HALTED).unwrap(), node.events().join("\n"));
+        assert!(
+            events.contains("Warning") && !(halt + &events).contains("PASSWORD"),
+            "{events}"
+        );
+    });
 }

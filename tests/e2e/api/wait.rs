@@ -1,6 +1,7 @@
 use crate::support::cluster::NODE_TOKEN;
 use crate::support::node::{listener, on_this_machine, with_conditions};
 use crate::support::relay::{Mode, Relay};
+use crate::support::stand_in::StandIn;
 use crate::support::*;
 use serde_json::{Value, json};
 use std::time::Instant;
@@ -236,12 +237,12 @@ fn odd_timestamps_and_messages_are_judged_as_usual_and_printed_as_text() {
 #[ignore = "needs an API server"]
 fn lease_proof_wants_two_renewals() {
     shared().create(healthy("leased"));
-    shared().renew("leased", 40);
+    shared().renew("leased", 400);
     let running = shared()
         .wait("leased", "--proof lease --stable-for 0s --timeout 6s")
         .start()
         .until("Lease not seen to renew");
-    shared().renew("leased", 40);
+    shared().renew("leased", 400);
     running.finish().exits(1).says("saw 1 of 2 renewals");
     let _renewals = shared().keep_renewing("leased", 40);
     shared()
@@ -281,6 +282,88 @@ fn local_proof_falls_back_to_the_lease_when_the_heartbeat_predates_the_kubelet()
         .wait("quiet-start", "--stable-for 0s --timeout 30s")
         .run()
         .exits(0);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_kubelet_that_holds_its_port_but_has_stopped_renewing_fails() {
+    let (kubelet, node) = (listener(), StandIn::new(shared(), "deadlocked"));
+    node.patch(json!({"status": on_this_machine(healthy("deadlocked"), &kubelet)["status"]}));
+    let run = |command: &str, flags: &str| {
+        node.gate(command)
+            .args("--stable-for 0s --timeout 60s")
+            .args(flags)
+            .run()
+    };
+    // A new kubelet has no Lease yet, and a fresh one need not be seen to renew.
+    run("wait", "").exits(0);
+    shared().renew("deadlocked", 4000);
+    run("wait", "").exits(0);
+
+    // The first reading's Lease does not vouch for the whole of a long hold.
+    let renewals = shared().keep_renewing("deadlocked", 40);
+    let running = node
+        .gate("wait --stable-for 23s --timeout 30s")
+        .start()
+        .until("holding");
+    drop(renewals);
+    running.finish().exits(1).says("Lease not renewed");
+    each_at_once(["wait", "post-start"], |command| {
+        run(command, "--timeout 6s")
+            .exits(1)
+            .says("Lease not renewed")
+            .says("holds its port");
+    });
+    run("wait", "--proof none").exits(0);
+    let _renewals = shared().keep_renewing("deadlocked", 40);
+    run("post-start", "").exits(0);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_node_that_is_being_deleted_is_not_healthy() {
+    let mut node = healthy("going");
+    node["metadata"]["finalizers"] = json!(["a.test/hold"]);
+    shared().create(node);
+    shared().wait("going", AT_ONCE).run().exits(0);
+    shared().delete("going");
+    shared()
+        .wait("going", BRIEFLY)
+        .run()
+        .exits(1)
+        .says("its Node is being deleted");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_bypass_file_lapses_an_hour_after_it_was_touched() {
+    shared().create(with_conditions("forgotten", &[("Ready", "False")]));
+    let folder = tempfile::tempdir().unwrap();
+    let touch = |when: &str| shell(&folder, &format!("touch -d '{when}' bypass"));
+    let wait = |flags: &str| {
+        shared()
+            .wait("forgotten", flags)
+            .arg("--bypass-file")
+            .arg(folder.path().join("bypass"))
+    };
+    touch("55 minutes ago");
+    wait(AT_ONCE)
+        .run()
+        .exits(0)
+        .says("bypassed")
+        .says("is 55m")
+        .never_says("lapsed");
+    touch("3 hours");
+    wait(BRIEFLY).run().exits(1).says("ahead, so it has lapsed");
+    touch("2 hours ago");
+    wait(BRIEFLY).run().exits(1).says("is 2h old, so it has lapsed");
+    let running = wait(AT_ONCE).start().until("Ready=False");
+    touch("now");
+    running.finish().exits(0).says("bypassed").never_says("lapsed");
+
+    touch("2 hours ago");
+    shared().set_ready("forgotten", "True");
+    wait(AT_ONCE).run().exits(0).says("is healthy").says("has lapsed");
 }
 
 #[test]

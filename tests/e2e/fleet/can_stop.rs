@@ -162,12 +162,13 @@ fn a_403_names_the_missing_permission() {
     cluster.kubectl("create clusterrole lister --verb list --resource nodes");
     cluster.kubectl("create clusterrolebinding lister --clusterrole lister --user lister");
     for (command, role, permission) in [
-        ("can-stop --node a", "deregister", "list nodes"),
+        ("can-stop --node a", "wait", "list nodes"),
         (
             "can-stop --node a --proof lease",
             "lister",
             "list leases in kube-node-lease",
         ),
+        ("can-stop --node a", "lister", "list leases in kube-node-lease"),
         ("cluster", "lister", "list leases in kube-node-lease"),
         (
             "cluster --leaders --proof none",
@@ -185,7 +186,11 @@ fn a_403_names_the_missing_permission() {
             })
             .run()
             .exits(3)
-            .says(&format!("permission to {permission}"));
+            .says(&format!("permission to {permission}"))
+            .says(&format!(
+                "kubectl apply -f templates/rbac/{}.yaml",
+                command.split(' ').next().unwrap()
+            ));
     }
     cluster
         .wait("b", BRIEFLY)

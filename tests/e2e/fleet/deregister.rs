@@ -1,9 +1,10 @@
-use crate::support::mock::{Mock, hang, reply};
+use crate::support::mock::{Handler, Mock, hang, reply};
 use crate::support::node::{labelled, listener, on_this_machine};
 use crate::support::relay::{Mode, Relay};
 use crate::support::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread;
 
 fn deregister(cluster: &Cluster, node: &str, flags: &str) -> Gate {
     gate("deregister --timeout 6s --node")
@@ -77,12 +78,78 @@ fn a_live_a_control_plane_and_a_re_created_node_are_never_deleted() {
 
 #[test]
 #[ignore = "needs an API server"]
+fn a_kubelet_that_is_between_two_restarts_keeps_its_node() {
+    let cluster = Cluster::start();
+    for name in ["restarting", "new"] {
+        cluster.create(on_this_machine(healthy(name), &listener()));
+    }
+    // Each start renews the Lease. A kubelet that has just registered has none yet.
+    let restarts = cluster.keep_renewing("restarting", 40);
+    each_at_once(["restarting", "new"], |name| {
+        deregister(&cluster, name, "")
+            .run()
+            .exits(1)
+            .says("its Lease has not lapsed");
+        assert!(cluster.node(name).is_some());
+    });
+    drop(restarts);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            deregister(&cluster, "new", "--timeout 90s")
+                .run()
+                .exits(0)
+                .lasts_at_least(15.0)
+        });
+        // One reading shows a lapse that began before the run.
+        sleep(17.0);
+        let run = deregister(&cluster, "restarting", "--timeout 60s").run().exits(0);
+        run.says("its Node was deleted").never_says("has not lapsed");
+    });
+    assert!(cluster.node("restarting").is_none() && cluster.node("new").is_none());
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_webhooks_403_is_named_and_no_role_is_offered_for_it() {
+    let cluster = Cluster::start();
+    cluster.create(on_this_machine(healthy("guarded"), &listener()));
+    cluster.renew("guarded", 1);
+    let webhook = Mock::tls(&cluster.dir, |request, out| {
+        let body = request.split_once("\r\n\r\n").unwrap().1;
+        let uid = serde_json::from_str::<Value>(body).unwrap()["request"]["uid"].clone();
+        let response = json!({"uid": uid, "allowed": false, "status": {"code": 403, "message": "change freeze"}});
+        let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+        reply(out, 200, &review.to_string())
+    });
+    let hook = json!({"name": "freeze.a.test", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"url": webhook.url, "caBundle": shell(&cluster.dir, "base64 --wrap 0 ca.crt")},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["DELETE"], "resources": ["nodes"]}]});
+    let hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    cluster.call(
+        "POST",
+        hooks,
+        &json!({"metadata": {"name": "freeze"}, "webhooks": [hook]}),
+    );
+    eventually("the webhook is in force", || {
+        let answer = cluster.try_call("DELETE", "/api/v1/nodes/guarded?dryRun=All", &Value::Null);
+        answer.is_err_and(|error| error.contains("change freeze"))
+    });
+    let run = deregister(&cluster, "guarded", "--timeout 10s").run().exits(3);
+    run.says("whoever runs freeze.a.test")
+        .says("change freeze")
+        .never_says("templates/rbac");
+}
+
+#[test]
+#[ignore = "needs an API server"]
 fn a_node_that_a_finalizer_keeps_is_not_called_gone() {
     let cluster = Cluster::start();
     let mut node = on_this_machine(healthy("kept"), &listener());
     node["metadata"]["finalizers"] = json!(["a.test/hold"]);
     cluster.create(node);
-    let run = deregister(&cluster, "kept", "--timeout 3s -o json")
+    cluster.renew("kept", 1);
+    sleep(2.0);
+    let run = deregister(&cluster, "kept", "-o json")
         .run()
         .exits(1)
         .says("finalizers");
@@ -109,13 +176,31 @@ fn an_outage_in_which_no_kubelet_could_renew_is_not_silence() {
     assert!(cluster.node("n").is_some());
 }
 
+/// A server that leaves all but the Lease to `handler`.
+fn with_lapsed_lease(handler: impl Handler) -> Mock {
+    let renewal = json!({"time": "2001-01-01T00:00:00Z", "fieldsV1": {"f:spec": {"f:renewTime": {}}}});
+    let lease =
+        json!({"kind": "Lease", "metadata": {"name": "n", "managedFields": [renewal]}, "spec": {"renewTime": "t"}})
+            .to_string();
+    Mock::start(move |request, out| {
+        if !request.contains("/leases/") {
+            return handler(request, out);
+        }
+        let (date, length) = ("Mon, 01 Jan 2001 00:01:00 GMT", lease.len());
+        write!(
+            out,
+            "HTTP/1.1 200 OK\r\ndate: {date}\r\ncontent-length: {length}\r\n\r\n{lease}"
+        )
+    })
+}
+
 /// No real server can be made to change a Node just between the gate's read and its deletion.
 #[test]
 fn the_deletion_carries_preconditions_and_a_conflict_is_no_pass() {
     let mut node = on_this_machine(healthy("n"), &listener());
     (node["metadata"]["uid"], node["metadata"]["resourceVersion"]) = ("the-uid".into(), "7".into());
     let conflict = json!({"kind": "Status", "reason": "Conflict", "message": "Precondition failed"}).to_string();
-    let mock = Mock::start(move |request, out| {
+    let mock = with_lapsed_lease(move |request, out| {
         if request.starts_with("DELETE") {
             reply(out, 409, &conflict)
         } else {
@@ -154,7 +239,7 @@ fn every_report_has_the_deletion_whatever_follows_it() {
             on_this_machine(healthy("n"), &listener()).to_string(),
             AtomicBool::new(false),
         );
-        let mock = Mock::start(
+        let mock = with_lapsed_lease(
             move |request, out| match (request.starts_with("DELETE"), deletion, afterwards) {
                 (true, "hangs", _) => hang(),
                 (true, ..) => {
@@ -179,7 +264,7 @@ fn every_report_has_the_deletion_whatever_follows_it() {
 #[test]
 fn nothing_is_deleted_on_a_reading_that_was_suspended() {
     let (node, readings) = (on_this_machine(healthy("n"), &listener()), AtomicUsize::new(0));
-    let mock = Mock::start(move |_, out| match readings.fetch_add(1, Ordering::SeqCst) {
+    let mock = with_lapsed_lease(move |_, out| match readings.fetch_add(1, Ordering::SeqCst) {
         0 => {
             sleep(1.0);
             reply(out, 200, &node.to_string())

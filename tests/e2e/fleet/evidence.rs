@@ -1,5 +1,6 @@
 //! What `can-stop`, turns and `cluster` refuse with no flags, each beside the healthy case that passes.
 
+use crate::support::mock::{Mock, list, reply};
 use crate::support::node::labelled;
 use crate::support::stand_in::StandIn;
 use crate::support::*;
@@ -139,8 +140,14 @@ fn a_voter_is_dead_while_its_etcd_pod_is() {
         "/apis/rbac.authorization.k8s.io/v1/clusterroles/node-gate-can-stop",
         &rules,
     );
+    let apply = "apply -f templates/rbac/can-stop.yaml";
     let asks = || gate("can-stop --node a --timeout 8s").config(&config).run();
-    asks().exits(3).says("list pods in kube-system");
+    asks()
+        .exits(3)
+        .says("lacks the permission to list pods in kube-system")
+        .says(&format!("kubectl {apply}"));
+    cluster.kubectl(&apply.replace("templates", repository("templates").to_str().unwrap()));
+    asks().exits(1).says("c: its etcd pod is missing");
 }
 
 #[test]
@@ -240,4 +247,70 @@ fn cluster_does_not_count_a_node_whose_update_is_unfinished() {
     cluster.cordon("a", true);
     a.pre_stop("").run().exits(0);
     judge("--timeout 60s").exits(0).says("cordoned: a");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_kubelet_is_told_to_apply_the_role_that_lets_it_read_its_peers_and_write_nothing_of_theirs() {
+    let cluster = Cluster::start();
+    let [a, b] = ["a", "b"].map(|name| StandIn::new(&cluster, name));
+    each_at_once(["can-stop", "cluster"], |command| {
+        let run = a.gate(command).args("--timeout 4s").run();
+        run.exits(3).says("kubectl apply -f templates/rbac/nodes.yaml");
+    });
+    cluster.kubectl(&format!(
+        "apply -f {}",
+        repository("templates/rbac/nodes.yaml").display()
+    ));
+    spared(&a, "");
+    a.pre_stop("--node b --timeout 4s")
+        .run()
+        .exits(3)
+        .says("credential of node a");
+    assert_eq!(b.marks(), "");
+
+    cluster.kubectl("create deployment -n b web --image none");
+    cluster.call(
+        "POST",
+        "/api/v1/namespaces/b/secrets",
+        &json!({"metadata": {"name": "web"}}),
+    );
+    for (path, code) in [
+        ("/apis/apps/v1/namespaces/b/deployments/web/scale", 200),
+        ("/api/v1/namespaces/b/pods", 200),
+        ("/apis/apps/v1/namespaces/b/deployments/web", 403),
+        ("/api/v1/namespaces/b/secrets/web", 403),
+    ] {
+        assert_eq!(cluster.send("GET", path, "", Some("a")).unwrap().0, code, "{path}");
+    }
+}
+
+/// No real server can be made to take a minute over its pages, or to leave the date out.
+#[test]
+fn a_list_of_leases_is_dated_by_its_first_page_and_with_no_date_it_proves_nothing() {
+    let cases = [
+        ("date: Mon, 01 Jan 2001 00:00:15 GMT", 0, "can stop"),
+        ("date: Mon, 01 Jan 2001 00:00:16 GMT", 1, "b: Lease not renewed"),
+        ("via: a proxy", 1, "b: Lease not seen to renew"),
+    ];
+    each_at_once(cases, |(first_header, code, text)| {
+        let server = Mock::start(move |request, out| {
+            let renewal = json!({"time": "2001-01-01T00:00:00Z", "fieldsV1": {"f:spec": {"f:renewTime": {}}}});
+            let lease = json!({"metadata": {"name": "b", "managedFields": [renewal]}, "spec": {"renewTime": "t"}});
+            let (header, page) = if !request.contains("/leases") {
+                return reply(out, 200, &list("Node", json!([healthy("a"), healthy("b")]), ""));
+            } else if request.contains("continue=") {
+                ("date: Mon, 01 Jan 2001 00:01:15 GMT", list("Lease", json!([lease]), ""))
+            } else {
+                (first_header, list("Lease", json!([]), "more"))
+            };
+            let length = page.len();
+            out.write_all(format!("HTTP/1.1 200 OK\r\n{header}\r\ncontent-length: {length}\r\n\r\n{page}").as_bytes())
+        });
+        server
+            .gate("can-stop --node a --timeout 4s")
+            .run()
+            .exits(code)
+            .says(text);
+    });
 }

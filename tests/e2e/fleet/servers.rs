@@ -60,6 +60,7 @@ fn the_server_sees_a_named_client_that_only_reads_and_asks_at_most_three_times_a
     let (cluster, audit) = Cluster::start_audited();
     let kubelet = listener();
     cluster.create(on_this_machine(healthy("busy"), &kubelet));
+    let _renewals = cluster.keep_renewing("busy", 10);
     let api = cluster.api.clone();
     let _churn = cluster::Repeating::every(0.02, move || {
         api.patch("busy", json!({"metadata": {"annotations": {"at": now()}}}))
@@ -77,7 +78,8 @@ fn the_server_sees_a_named_client_that_only_reads_and_asks_at_most_three_times_a
             .iter()
             .all(|request| request["verb"] == "get" || request["verb"] == "watch")
     );
-    // The poll alone makes 17 in the 15 s hold, so more than that shows the watch waking the loop.
+    // This short Lease is read every few seconds. With that, the poll alone makes up to 24 in the 15 s hold, so more
+    // than that shows the watch waking the loop.
     assert!((25..=48).contains(&requests.len()), "{} requests", requests.len());
 }
 

@@ -261,7 +261,24 @@ fn the_kubeconfig_and_the_name_are_found_in_the_documented_order() {
             .run()
             .exits(0)
             .says("kubeadm is healthy");
-        gate("can-stop --timeout 2s").run().exits(3).says("no kubeconfig found");
+
+        // The commands that read other nodes take the kubelet's own last.
+        let commands = ["can-stop", "cluster --proof fresh --stable-for 0s"];
+        for command in commands {
+            gate(command).env("HOME", "/run/home").run().exits(0);
+            gate(command)
+                .args("--timeout 3s")
+                .run()
+                .exits(3)
+                .says("kubectl apply -f templates/rbac/nodes.yaml");
+        }
+        cluster.kubectl(&format!(
+            "apply -f {}",
+            repository("templates/rbac/nodes.yaml").display()
+        ));
+        for command in commands {
+            gate(command).run().exits(0);
+        }
     });
 }
 
@@ -275,10 +292,26 @@ fn deregister_doubts_a_name_that_it_guessed() {
             .exits(0)
             .says("guessed from the host name");
         cluster.create(node::on_this_machine(healthy("true-name"), &node::listener()));
-        deregister(cluster.admin_config()).exits(1).says("--node true-name");
         deregister(cluster.role_config("deregister"))
-            .exits(0)
-            .says("guessed from the host name");
+            .exits(1)
+            .says("--node true-name");
+        deregister(cluster.role_config("wait")).exits(3).says("list nodes");
+
+        // The Node of this host name is another machine's, whose kubelet is gone too.
+        cluster.create(healthy("sandbox"));
+        cluster.renew("sandbox", 1);
+        let patiently = |timeout: &str| {
+            gate("deregister --timeout")
+                .arg(timeout)
+                .config(cluster.admin_config())
+                .run()
+        };
+        patiently("5s").exits(1).says("another machine's");
+        assert!(cluster.node("sandbox").is_some());
+        let boot_id = read("/proc/sys/kernel/random/boot_id");
+        cluster.patch("sandbox", json!({"status": {"nodeInfo": {"bootID": boot_id.trim()}}}));
+        patiently("60s").exits(0).says("its Node was deleted");
+
         gate("deregister --node another")
             .config(cluster.admin_config())
             .run()
@@ -294,7 +327,7 @@ fn a_name_that_was_deregistered_comes_back_schedulable() {
     in_sandbox(|| {
         let mut machine = Machine::running();
         let config = machine.cluster.role_config("deregister");
-        let deregister = || gate("deregister --timeout 4s").config(&config).run();
+        let deregister = |timeout: &str| gate("deregister --timeout").arg(timeout).config(&config).run();
         let wait = |timeout: &str| {
             gate("wait --require-schedulable --stable-for 0s --timeout")
                 .arg(timeout)
@@ -304,10 +337,11 @@ fn a_name_that_was_deregistered_comes_back_schedulable() {
         machine.restart_kubelet();
         machine.await_kubelet();
         wait("4s").exits(1).says("kubectl uncordon agents-0");
-        deregister().exits(1).says("still runs here");
+        deregister("4s").exits(1).says("still runs here");
         machine.kubelet = None;
-        deregister()
+        deregister("60s")
             .exits(0)
+            .logs("its Lease has not lapsed")
             .says("agents-0 is deregistered: its Node was deleted");
         machine.restart_kubelet();
         wait("60s").exits(0);

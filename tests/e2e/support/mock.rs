@@ -102,7 +102,7 @@ fn serve(client: impl Read + Write, handler: &impl Handler, log: &Log) -> std::i
         }
         let length = request
             .lines()
-            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            .find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
         client.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request)?;
         log.lock().unwrap().push((Instant::now(), request.clone()));
         handler(&request, client.get_mut())?;

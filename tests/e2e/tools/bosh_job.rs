@@ -31,7 +31,9 @@ fn are_all_flags_of(command: &str, flags: &[String], exceptions: &str) {
             "{command} {flag} has no property"
         );
     }
-    let bypassed = flags.iter().fold(gate(command).args("--bypass-file /"), Gate::arg);
+    let bypassed = flags
+        .iter()
+        .fold(gate(command).args("--bypass-file /proc/self"), Gate::arg);
     bypassed.config("/dev/null").run().exits(0).says("bypassed");
 }
 
@@ -203,7 +205,7 @@ fn the_second_ops_file_turns_on_drains_and_turns_and_ends_the_wrappers_sleep() {
 #[ignore = "needs Ruby"]
 fn a_selector_renders_exactly_if_the_gate_accepts_it() {
     for selector in SELECTORS.split('|') {
-        let parsed = gate("can-stop --bypass-file /")
+        let parsed = gate("can-stop --bypass-file /proc/self")
             .arg(format!("--selector={selector}"))
             .config("/dev/null")
             .run();
