@@ -5,6 +5,7 @@ use super::settings::{Credential, Settings};
 use super::{guard, tls};
 use crate::fault::{Fault, Kind};
 use crate::{blocking, text};
+use futures_util::future::select_ok;
 use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Uri};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
@@ -217,16 +218,19 @@ fn dialer(settings: &Settings, tls: &ClientConfig) -> Result<Dialer, Fault> {
 
 /// The C library's look-up, on a thread that neither the deadline nor the exit waits for.
 async fn look_up(name: Name) -> Result<std::vec::IntoIter<SocketAddr>, BoxError> {
-    let job = format!("the look-up of {name}");
-    let addresses = blocking::run(&job, move || {
-        let (typed, lower) = (name.as_str(), name.as_str().to_ascii_lowercase());
-        match (typed, 0).to_socket_addrs() {
-            // musl matches /etc/hosts letter for letter.
-            Err(_) if typed != lower => (lower, 0).to_socket_addrs(),
-            addresses => addresses,
-        }
+    const HINT: &str = "if it is in /etc/hosts, write the name in lower case, with no closing dot, on a short line";
+    // musl matches /etc/hosts letter for letter. Side by side, a miss in one spelling does not wait for DNS.
+    let mut spellings = vec![name.to_string(), name.as_str().to_ascii_lowercase()];
+    spellings.dedup();
+    let look_ups = spellings.into_iter().map(|name| {
+        Box::pin(async move {
+            let job = format!("the look-up of {name}");
+            let addresses = blocking::run(&job, move || (name, 0).to_socket_addrs()).await;
+            addresses
+                .map_err(|fault| fault.cause)?
+                .map_err(|error| error.to_string())
+        })
     });
-    let hint = "in /etc/hosts, write the name in lower case, with no closing dot, on a short line";
-    let addresses = addresses.await.map_err(|fault| fault.cause)?;
-    Ok(addresses.map_err(|error| format!("{error}; {hint}"))?)
+    let (addresses, _) = select_ok(look_ups).await.map_err(|cause| format!("{cause}; {HINT}"))?;
+    Ok(addresses)
 }

@@ -117,6 +117,18 @@ fn the_gate_takes_a_proxy_exactly_when_kubectl_does() {
     });
 }
 
+fn deny_every_name(name_server: UdpSocket) {
+    const IS_REPLY: u8 = 0x80;
+    const NO_SUCH_NAME: u8 = 0x83;
+    std::thread::spawn(move || {
+        let mut message = [0; 512];
+        while let Ok((length, client)) = name_server.recv_from(&mut message) {
+            (message[2], message[3]) = (message[2] | IS_REPLY, NO_SUCH_NAME);
+            let _ = name_server.send_to(&message[..length], client);
+        }
+    });
+}
+
 #[test]
 #[ignore = "needs root"]
 fn a_name_is_found_in_the_hosts_file_or_the_way_to_write_it_is_given() {
@@ -131,6 +143,11 @@ fn a_name_is_found_in_the_hosts_file_or_the_way_to_write_it_is_given() {
             ("127.0.0.1 x.api.a.test # api.a.test\n", "api.a.test", false),
         ] {
             write("/etc/hosts", hosts);
+            // What is in the file must not wait for DNS, which is silent. Of any other name, DNS says that it has none.
+            let name_server = UdpSocket::bind("127.0.0.1:53").unwrap();
+            if !is_found {
+                deny_every_name(name_server.try_clone().unwrap());
+            }
             let fields =
                 json!({"server": format!("https://{host}:{}", cluster.port), "certificate-authority": "ca.crt"});
             let config = write(
