@@ -8,8 +8,8 @@ use crate::fleet::options::{CanStop, Cluster};
 use crate::health::check;
 use crate::health::options::{Steady, Wait};
 use crate::text;
-use crate::update::options::{PostStart, PreStop, Reset};
-use crate::update::{post_start, pre_stop};
+
+use crate::update::{post_start, pre_stop, reset};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use std::error::Error;
@@ -44,16 +44,14 @@ pub struct Cli {
 #[command(defer = true)]
 pub enum Command {
     /// Before an update: record what this node has; take a turn and drain it, if asked
-    #[command(
-        after_help = "Example:\n  node-gate pre-stop --take-turn --drain --peers-kubeconfig /etc/node-gate/peers"
-    )]
-    PreStop(PreStop),
+    #[command(after_help = "Example:\n  node-gate pre-stop --take-turn --drain")]
+    PreStop(pre_stop::Options),
     /// After an update: wait until this node is healthy and has what it had, then hand it back
-    #[command(after_help = "Example:\n  node-gate post-start --accept-loss 'daemonset/kube-system/svclb-*'")]
-    PostStart(PostStart),
+    #[command(after_help = "Example:\n  node-gate post-start --accept-loss daemonset/monitoring/old-agent")]
+    PostStart(post_start::Options),
     /// Hand this node back with no checks: remove its record, turn and halt, and lift our cordon
     #[command(after_help = "Example:\n  node-gate reset")]
-    Reset(Reset),
+    Reset(reset::Options),
     /// Wait until this node is healthy and stays so
     #[command(after_help = "Example:\n  node-gate wait --critical-pods --timeout 10m")]
     Wait(Wait),
@@ -90,13 +88,13 @@ pub fn parse() -> Result<Command, String> {
     let mut command = Cli::try_parse().map_err(explain)?.command;
     match &mut command {
         Command::Reset(reset) => name_from_variable(&mut reset.this)?,
-        Command::Wait(wait) | Command::PostStart(PostStart { wait, .. }) => {
+        Command::Wait(wait) | Command::PostStart(post_start::Options { wait, .. }) => {
             name_from_variable(&mut wait.this)?;
             hold_fits(&wait.steady, &wait.live)?;
             wait.rules.validate()?;
         }
         Command::Check(check) => check.rules.validate()?,
-        Command::CanStop(can_stop) | Command::PreStop(PreStop { can_stop, .. }) => {
+        Command::CanStop(can_stop) | Command::PreStop(pre_stop::Options { can_stop, .. }) => {
             name_from_variable(&mut can_stop.this)?;
             can_stop.rules.validate()?;
         }

@@ -65,3 +65,8 @@ pub fn damaged(document: &'static str) -> impl Strategy<Value = Vec<u8>> {
         bytes
     })
 }
+
+/// A file in tests/fixtures.
+pub fn fixture(path: &str) -> String {
+    std::fs::read_to_string(format!("{}/tests/fixtures/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}

@@ -113,14 +113,13 @@ impl Cluster {
     }
 
     /// Endpoints, since a kubelet may not read EndpointSlices.
-    pub async fn has_ready_endpoint(&self, namespace: &str, service: &str) -> Result<bool, Fault> {
+    pub async fn has_ready_endpoint(&self, namespace: &str, service: &str) -> Seen<bool> {
         let found = self.get_whole::<Endpoints>(|client| Api::namespaced(client, namespace), Some(namespace), service);
-        let mut subsets = found
-            .await?
-            .into_iter()
-            .flat_map(|endpoints| endpoints.subsets)
-            .flatten();
-        Ok(subsets.any(|subset| subset.addresses.is_some_and(|ready| !ready.is_empty())))
+        let Some(endpoints) = found.await? else { return Ok(None) };
+        let mut subsets = endpoints.subsets.into_iter().flatten();
+        Ok(Some(
+            subsets.any(|subset| subset.addresses.is_some_and(|ready| !ready.is_empty())),
+        ))
     }
 
     /// The volume that a claim is bound to.

@@ -16,7 +16,7 @@ mod watchdog;
 pub use context::{Context, Sample};
 pub use finding::{Assessment, Check, Finding, Fingerprint, Key, Outcome, State, digest};
 pub use journal::Write;
-pub use until::{Blocked, POLL, Passed, Reading, Stage};
+pub use until::{Blocked, POLL, Passed, Reading, Stage, Waiting};
 
 use crate::connect::Source;
 use crate::fault::Fault;
@@ -99,13 +99,17 @@ pub trait Command {
     /// Returns what the summary says of the node: "is healthy".
     async fn steps(&self, cx: &Context) -> Result<String, Blocked>;
 
+    /// Adds what only the command knows to the findings of a run that has not passed.
+    fn explain_failure(&self, _findings: &mut Vec<Finding>) {}
+
     /// Runs however the steps ended. It cannot change the verdict, and what it writes goes into the report.
     async fn clean_up(&self, _cx: &Context, _ending: &Ending, _summary: &str) {}
 }
 
 pub enum Ending {
     Passed(String),
-    Deadline,
+    /// At the deadline, or earlier where waiting could not help.
+    Failed,
     Bypassed(String),
     Signal(u8),
 }
@@ -138,7 +142,10 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
         Ok(runtime) => runtime.block_on(async {
             let mut bypass = Bypass::watch(live.bypass_file.clone());
             let ending = run_steps(command, &plan, &cx, &mut bypass).await;
-            let findings = cx.conclude(matches!(ending, Ending::Passed(_)), matches!(ending, Ending::Signal(_)));
+            let mut findings = cx.conclude(matches!(ending, Ending::Passed(_)), matches!(ending, Ending::Signal(_)));
+            if !matches!(ending, Ending::Passed(_)) {
+                command.explain_failure(&mut findings);
+            }
             let mut report = report(&plan, &cx, &ending, findings);
             report.findings.extend(bypass.lapse());
             command.clean_up(&cx, &ending, &report.summary).await;
@@ -146,7 +153,7 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
         }),
         Err(error) => {
             let finding = Finding::unseen(Check::Api, "runtime", &Fault::new(format!("cannot start: {error}")));
-            (Ending::Deadline, report(&plan, &cx, &Ending::Deadline, vec![finding]))
+            (Ending::Failed, report(&plan, &cx, &Ending::Failed, vec![finding]))
         }
     };
     cx.journal.report_in(&mut report.findings);
@@ -181,7 +188,7 @@ async fn run_steps(command: &impl Command, plan: &Plan<'_>, cx: &Context, bypass
         file = bypass.appearance.wait() => Ending::Bypassed(file),
         result = cx.ticker.within(limit, steps) => match result {
             Some(Ok(summary)) => Ending::Passed(summary),
-            Some(Err(Blocked)) | None => Ending::Deadline,
+            Some(Err(Blocked)) | None => Ending::Failed,
         },
     }
 }

@@ -29,7 +29,7 @@ pub trait Stage {
     }
 }
 
-/// The deadline came first. Why is in the context's findings.
+/// The deadline came first, or waiting could not help. Why is in the context's findings.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Blocked;
 
@@ -162,6 +162,15 @@ impl<'a, S: Stage> Waiting<'a, S> {
         }))
     }
 
+    pub fn context(&self) -> &'a Context {
+        self.cx
+    }
+
+    /// From here on, the first reading that is clear passes.
+    pub fn end_hold(&mut self) {
+        self.with_gate(Gate::end_hold);
+    }
+
     /// Takes the next reading after this long, in place of the usual pause.
     pub fn pause_for(&mut self, time: Duration) {
         self.planned = Some(self.cx.now() + time);
@@ -172,8 +181,13 @@ impl<'a, S: Stage> Waiting<'a, S> {
         if fault.kind == Kind::Conflict {
             self.pause_for(AFTER_A_CONFLICT);
         }
+        self.block_on(failure);
+    }
+
+    /// Adds a finding to those of the latest reading.
+    pub fn block_on(&mut self, finding: Finding) {
         self.with_gate(|gate| {
-            gate.add_finding(failure);
+            gate.add_finding(finding);
             self.cx.progress.update(&self.cx.subject(), gate);
         });
     }

@@ -3,6 +3,7 @@
 mod kubelet;
 mod listener;
 pub mod probe;
+pub mod record_copy;
 
 pub use kubelet::Kubelet;
 #[cfg(test)]

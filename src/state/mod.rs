@@ -1,7 +1,22 @@
-//! A node's life cycle in an update, and the record's format.
+//! A node's life cycle in an update: its record, turn, cordon and halt.
+//!
+//! This is the only source of patches to the Node. It reads no clock and sends no request, so every order of events can
+//! be played in a test.
 
-mod baseline;
+mod node_state;
+mod patch;
 mod record;
+mod refusal;
+mod repeated_keys;
+mod run;
+mod step;
+mod stored_baseline;
 
-pub use baseline::{Baseline, Holdings, instance};
-pub use record::{Record, SIZE_LIMIT, Unreadable};
+pub use node_state::{CordonOwner, FIELD_MANAGER, NodeState};
+pub use patch::Patch;
+pub use record::{Record, Unreadable};
+pub use refusal::Refusal;
+pub use run::{Answer, Run};
+pub use step::{Recording, Step, patch_for};
+
+pub use stored_baseline::StoredBaseline;

@@ -1,25 +1,55 @@
 //! The record on the Node. It is the only stored format, so every later release has to read what this one writes.
 
-use super::Baseline;
-
+use super::repeated_keys::is_json_with_unique_keys;
+use super::stored_baseline::StoredBaseline;
 use crate::api::Node;
 use serde::{Deserialize, Serialize};
 
-const VERSION: u64 = 1;
+use serde_json::{Map, Value};
 
-pub const SIZE_LIMIT: usize = 16 << 10;
+const VERSION: u64 = 2;
 
-/// Every field is required and no other is allowed, so that a damaged record never reads as an empty one.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub const SIZE_LIMIT: usize = 64 << 10;
+
+/// The fields that have no default are required, so that a damaged record never reads as an empty one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Record {
     version: u64,
+    /// Names the run of `pre-stop` that last acted. An earlier run knows by this that it has been overtaken.
+    pub run: String,
+    /// That run's `--owner`.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub owner: Option<String>,
     /// Since when the node holds a turn, in RFC 3339.
     #[serde(deserialize_with = "Option::deserialize")]
     pub turn: Option<String>,
+    /// A list of the Nodes has shown that there is room for the turn. Until then, the node cannot have gone on it.
+    pub turn_is_confirmed: bool,
+    /// A drain of ours cordoned the node. `NodeState` says whether the cordon that is there now is that one.
     pub cordon_is_ours: bool,
+    /// `post-start` has lifted that cordon before its verdict, so any that is there now is somebody else's.
+    pub cordon_is_lifted: bool,
+    /// The drain evicted a DNS pod, which may be waiting to come back here.
+    pub evicted_dns: bool,
     #[serde(deserialize_with = "Option::deserialize")]
-    pub baseline: Option<Baseline>,
+    pub baseline: Option<StoredBaseline>,
+    /// Fields of later releases.
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+/// As releases up to 0.1.0 wrote it. Its baseline has a part of version 2's fields, with the same meanings.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Version1 {
+    #[serde(rename = "version")]
+    _version: u64,
+    #[serde(deserialize_with = "Option::deserialize")]
+    turn: Option<String>,
+    cordon_is_ours: bool,
+    #[serde(deserialize_with = "Option::deserialize")]
+    baseline: Option<StoredBaseline>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,9 +63,15 @@ impl Default for Record {
     fn default() -> Self {
         Self {
             version: VERSION,
+            run: String::new(),
+            owner: None,
             turn: None,
+            turn_is_confirmed: false,
             cordon_is_ours: false,
+            cordon_is_lifted: false,
+            evicted_dns: false,
             baseline: None,
+            unknown: Map::new(),
         }
     }
 }
@@ -45,85 +81,122 @@ impl Record {
         node.record.as_deref().map_or(Ok(Self::default()), Self::parse)
     }
 
-    fn parse(text: &str) -> Result<Self, Unreadable> {
+    pub(super) fn parse(text: &str) -> Result<Self, Unreadable> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u64,
         }
-        match serde_json::from_str::<Versioned>(text).map(|record| record.version) {
-            Ok(VERSION) if text.len() <= SIZE_LIMIT && text.trim_start().starts_with('{') => {
-                serde_json::from_str(text).map_err(|_| Unreadable::Damaged)
-            }
-            Ok(later) if later > VERSION => Err(Unreadable::Later(later)),
-            _ => Err(Unreadable::Damaged),
+        let Versioned { version } = serde_json::from_str(text).map_err(|_| Unreadable::Damaged)?;
+        if version > VERSION {
+            return Err(Unreadable::Later(version));
+        }
+        if text.len() > SIZE_LIMIT || !text.trim_start().starts_with('{') || !is_json_with_unique_keys(text) {
+            return Err(Unreadable::Damaged);
+        }
+        let record = match version {
+            VERSION => serde_json::from_str(text).ok(),
+            1 => serde_json::from_str(text).ok().map(Self::from_version_1),
+            _ => None,
+        };
+        record.ok_or(Unreadable::Damaged)
+    }
+
+    fn from_version_1(old: Version1) -> Self {
+        Self {
+            run: "version-1".into(),
+            // That release took the baseline only once it had been granted its turn.
+            turn_is_confirmed: old.turn.is_some() && old.baseline.is_some(),
+            turn: old.turn,
+            cordon_is_ours: old.cordon_is_ours,
+            // It did not note what it evicted.
+            evicted_dns: old.cordon_is_ours,
+            baseline: old.baseline,
+            ..Self::default()
         }
     }
 
-    /// The annotation's value. `None` where there is nothing to keep.
-    pub fn text(&self) -> Option<String> {
-        serde_json::to_string(self).ok().filter(|_| *self != Self::default())
+    pub(super) fn text(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
     }
 
-    pub fn empty_text() -> String {
-        serde_json::to_string(&Self::default()).unwrap_or_default()
+    /// Whether it says nothing but which run wrote it.
+    pub(super) fn is_empty(&self) -> bool {
+        self.turn.is_none() && !self.cordon_is_ours && self.baseline.is_none() && self.unknown.is_empty()
     }
 
-    /// Its size once it also holds a turn, for which there must always be room.
-    pub fn greatest_size(&self) -> usize {
-        let fullest = Self {
-            turn: Some("0000-00-00T00:00:00Z".into()),
-            cordon_is_ours: false,
-            ..self.clone()
-        };
-        fullest.text().map_or(0, |text| text.len())
+    pub(super) fn drop_turn(&mut self) {
+        (self.turn, self.turn_is_confirmed) = (None, false);
+    }
+
+    pub(super) fn drop_cordon(&mut self) {
+        (self.cordon_is_ours, self.cordon_is_lifted) = (false, false);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{damaged, seeded};
+    use crate::testing::{damaged, fixture, seeded};
     use proptest::prelude::*;
+    use serde_json::json;
 
-    fn version_1() -> String {
-        std::fs::read_to_string(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/fixtures/records/version-1.json"
-        ))
-        .unwrap()
+    fn version_2() -> String {
+        Record::parse(&fixture("records/version-1.json")).unwrap().text()
+    }
+
+    fn value(text: &str) -> Value {
+        serde_json::from_str(text).unwrap()
     }
 
     #[test]
-    fn a_version_1_record_is_read_whole() {
-        let written = Record::parse(&version_1()).unwrap().text().unwrap();
-        let value = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-        assert_eq!(value(&written), value(&version_1()));
+    fn a_version_1_record_is_migrated_whole() {
+        let (old, new) = (value(&fixture("records/version-1.json")), value(&version_2()));
+        for field in ["turn", "cordonIsOurs", "baseline"] {
+            assert_eq!(new[field], old[field], "{field}");
+        }
+        assert_eq!(
+            (&new["version"], &new["turnIsConfirmed"], &new["evictedDns"]),
+            (&json!(2), &json!(true), &json!(true))
+        );
     }
 
     #[test]
-    fn a_record_that_lacks_a_part_or_is_too_long_is_damaged() {
-        let padded = version_1() + &" ".repeat(SIZE_LIMIT);
+    fn fields_of_a_later_release_are_kept() {
+        let later = version_2().replacen('{', r#"{"later":{"a":[1,-2.5,null]},"#, 1);
+        assert_eq!(value(&Record::parse(&later).unwrap().text()), value(&later));
+    }
+
+    #[test]
+    fn a_record_that_lacks_a_part_repeats_a_key_or_is_too_long_is_damaged() {
+        let padded = version_2() + &" ".repeat(SIZE_LIMIT);
+        let repeated = version_2().replace(r#""cpu":"4""#, r#""cpu":"4","cpu":"1""#);
+        let lacking = version_2().replace(r#""turn":"#, r#""tern":"#);
         for text in [
             "",
             "null",
             "{}",
             "[1]",
             r#"{"version":1}"#,
-            r#"{"version":1,"cordonIsOurs":false}"#,
+            r#"{"version":2}"#,
             &padded,
+            &repeated,
+            &lacking,
         ] {
             assert_eq!(Record::parse(text), Err(Unreadable::Damaged), "{text:.40}");
         }
-        assert_eq!(Record::parse(r#"{"version":2,"other":[]}"#), Err(Unreadable::Later(2)));
+        assert_eq!(Record::parse(r#"{"version":3,"other":[]}"#), Err(Unreadable::Later(3)));
     }
 
     proptest! {
         #![proptest_config(seeded())]
 
         #[test]
-        fn damage_never_makes_a_baseline_vanish(bytes in damaged(version_1().leak())) {
-            let record = Record::parse(&String::from_utf8_lossy(&bytes));
-            prop_assert!(record.map_or(true, |record| record.baseline.is_some()));
+        fn damage_never_makes_a_baseline_or_a_turn_vanish(
+            bytes in prop_oneof![damaged(fixture("records/version-1.json").leak()), damaged(version_2().leak())],
+        ) {
+            if let Ok(record) = Record::parse(&String::from_utf8_lossy(&bytes)) {
+                prop_assert!(record.baseline.is_some() && record.turn.is_some());
+            }
         }
     }
 }

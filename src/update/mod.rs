@@ -1,20 +1,16 @@
-//! The commands that stand around an update: `pre-stop`, `post-start` and `reset`.
+//! The commands that stand around an update, and the parts that they are made of.
+
+pub mod post_start;
+pub mod pre_stop;
+pub mod reset;
 
 mod baseline;
 mod canary;
-mod changes;
-mod cordon;
 mod drain;
-mod event;
-mod hand_back;
-mod optional_read;
-pub mod options;
-mod own_node;
-mod patch;
-pub mod post_start;
-pub mod pre_stop;
-mod probes;
-mod reset;
+mod lifecycle;
+mod shared_options;
+mod survey;
 mod turn;
 
-mod writes;
+#[cfg(test)]
+mod simulation;

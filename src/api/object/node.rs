@@ -230,13 +230,18 @@ pub fn is_extended(resource: &str) -> bool {
 
 /// The number that a quantity such as `500m` or `2Gi` stands for; 0 if it is none.
 pub fn amount(quantity: &str) -> f64 {
+    parse_quantity(quantity).unwrap_or(0.0)
+}
+
+/// `None` for anything but a number that is not negative, with or without a unit.
+pub fn parse_quantity(quantity: &str) -> Option<f64> {
     let unit_at = quantity.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len();
     let (number, unit) = quantity.split_at(unit_at);
     let place = |units: &[&str]| units.iter().position(|known| *known == unit).map(|index| index as i32);
     let factor = place(&["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"])
         .map(|index| 1024_f64.powi(index))
         .or_else(|| place(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).map(|index| 1000_f64.powi(index - 3)));
-    number.parse().unwrap_or(0.0) * factor.unwrap_or(0.0)
+    Some(number.parse::<f64>().ok()? * factor?).filter(|amount| amount.is_finite() && *amount >= 0.0)
 }
 
 #[cfg(test)]

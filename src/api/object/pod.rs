@@ -79,6 +79,10 @@ impl Pod {
         matches!(self.owner, Owner::DaemonSet(_)) && self.has_label("node-gate/canary", "true")
     }
 
+    pub fn is_dns(&self) -> bool {
+        self.has_label("k8s-app", "kube-dns") || self.has_label("k8s-app", "coredns")
+    }
+
     pub fn has_label(&self, key: &str, value: &str) -> bool {
         self.labels.get(key).is_some_and(|found| found == value)
     }

@@ -145,6 +145,10 @@ impl Gate {
             .collect();
     }
 
+    pub fn end_hold(&mut self) {
+        self.hold = Duration::ZERO;
+    }
+
     pub fn hold(&self) -> Duration {
         self.hold
     }

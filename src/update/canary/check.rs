@@ -1,28 +1,20 @@
-//! Old pods keep running on a node that cannot start new ones. The canary shows that it can.
+//! Whether the canary has been replaced by a pod that is Ready.
 
 use super::replacement::Canaries;
 use crate::api::Pod;
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::health::pods;
-use crate::health::rules::covers;
-use crate::state::Baseline;
 use crate::text;
-use crate::update::baseline::losses;
-use crate::update::options::PostStart;
-use std::collections::BTreeSet;
-use std::time::SystemTime;
+use crate::update::baseline::{Baseline, Comparison, Names, best_pod};
+use crate::update::survey::OptionalRead;
 
 pub struct CanaryCheck<'a> {
-    pub options: &'a PostStart,
+    pub comparison: &'a Comparison<'a>,
     pub baseline: Option<&'a Baseline>,
     pub canaries: &'a Canaries,
-    pub pods: &'a [Pod],
-    /// DNS is down for a reason that lies elsewhere, so a canary that runs cannot become Ready.
-    pub cannot_resolve: bool,
-    pub now: SystemTime,
 }
 
-pub fn untested(why: &str) -> Finding {
+fn untested(why: &str) -> Finding {
     Finding::new(
         Check::Canary,
         "canary",
@@ -33,57 +25,78 @@ pub fn untested(why: &str) -> Finding {
 
 impl CanaryCheck<'_> {
     /// Returns the DaemonSets that it has judged.
-    pub fn judge(&self, out: &mut Assessment) -> BTreeSet<String> {
-        let present = self
-            .pods
-            .iter()
-            .filter(|pod| pod.is_canary())
-            .filter_map(Pod::daemon_set);
-        let known = self
-            .canaries
-            .daemon_sets()
-            .chain(self.baseline.iter().flat_map(|baseline| &baseline.canaries));
-        let sets: BTreeSet<String> = present.chain(known.cloned()).collect();
+    pub fn judge(&self, out: &mut Assessment) -> Names {
+        let pods = match &self.comparison.present.pods {
+            OptionalRead::Seen(pods) => *pods,
+            OptionalRead::Failed(fault) => {
+                out.add(Finding::unseen(Check::Canary, "pods", fault));
+                return Names::new();
+            }
+            _ => {
+                out.add(untested("the pods may not be read"));
+                return Names::new();
+            }
+        };
+        let present = pods.iter().filter(|pod| pod.is_canary()).filter_map(Pod::daemon_set);
+        let recorded = self.baseline.iter().flat_map(|baseline| &baseline.canaries.0);
+        let sets: Names = present
+            .chain(self.canaries.daemon_sets().chain(recorded).cloned())
+            .collect();
         if sets.is_empty() {
             out.add(untested("this node has no canary").next_step("apply node-gate's templates/canary.yaml"));
-        } else if self.canaries.is_denied() {
+        } else if let Some(denial) = self.canaries.denial() {
             out.add(untested("this credential may not delete the canary"));
+            for set in sets.iter().filter(|set| self.was_ready(set) == Some(true)) {
+                out.add(self.comparison.unseen(&format!("daemonset/{set}"), denial));
+            }
         } else if self.canaries.has_begun() {
-            sets.iter().for_each(|set| self.judge_one(set, out));
+            sets.iter().for_each(|set| self.judge_one(set, pods, out));
             return sets;
         } else {
             out.add(untested("the node has not read healthy"));
         }
-        BTreeSet::new()
+        Names::new()
     }
 
-    fn judge_one(&self, set: &String, out: &mut Assessment) {
-        let name = format!("daemonset/{set}");
+    /// `None` for a canary that is not recorded.
+    fn was_ready(&self, set: &str) -> Option<bool> {
+        let baseline = self.baseline.filter(|baseline| baseline.canaries.0.contains(set))?;
+        Some(baseline.daemon_sets.contains(set))
+    }
+
+    /// DNS is down for a reason that lies elsewhere, so a canary that runs cannot become Ready.
+    fn cannot_resolve(&self, pods: &[Pod]) -> bool {
+        self.comparison.present.survey.shows_dns_down()
+            && !self.comparison.dns_must_answer
+            && !pods.iter().any(|pod| pod.is_dns() && pod.is_live())
+    }
+
+    fn judge_one(&self, set: &String, pods: &[Pod], out: &mut Assessment) {
+        let (name, accepted) = (format!("daemonset/{set}"), self.comparison.accepted);
         let what = format!("the canary {}", text::quote(&name));
-        let own = || self.pods.iter().filter(|pod| pod.daemon_set().as_ref() == Some(set));
-        let fresh = losses::best(own().filter(|pod| !self.canaries.is_old(pod)));
-        let was_broken = self
-            .baseline
-            .is_some_and(|had| had.canaries.contains(set) && !had.daemon_sets.contains(set));
+        let own = || pods.iter().filter(|pod| pod.daemon_set().as_ref() == Some(set));
+        let fresh = best_pod(own().filter(|pod| !self.canaries.is_old(pod)));
+        let was_broken = self.was_ready(set) == Some(false);
+        let is_running = |pod: &Pod| pod.is_live() && pod.starts().next().is_some() && pod.stuck().is_none();
         let finding = match (fresh, own().next()) {
             (Some(pod), _) if pod.is_ready() => {
-                out.fingerprints
-                    .extend((!was_broken && !covers(&self.options.accept_loss, &name)).then(|| pods::fingerprint(pod)));
+                if !was_broken && !accepted.accepts(&name) {
+                    out.fingerprints.push(pods::fingerprint(pod));
+                }
                 Finding::new(Check::Canary, &name, State::Pass, "a new pod was started, and is Ready")
             }
             _ if was_broken => untested(&format!("{what} was not Ready before the update")),
-            (Some(pod), _)
-                if self.cannot_resolve && pod.is_live() && pod.starts().next().is_some() && pod.stuck().is_none() =>
-            {
+            (Some(pod), _) if is_running(pod) && self.cannot_resolve(pods) => {
                 let detail = "a new pod runs, and cannot become Ready while DNS has no ready endpoint";
                 Finding::new(Check::Canary, &name, State::Note, detail)
             }
             (None, Some(old)) => {
                 let detail = format!("pod {} has yet to end and be replaced", text::quote(&old.name));
-                losses::loss(self.options, Check::Canary, &name, &detail, &pods::describe(old))
+                accepted
+                    .loss(Check::Canary, &name, &detail, &pods::describe(old))
                     .brief(format!("{what} has not been replaced"))
             }
-            (pod, _) => losses::workload(self.options, Check::Canary, &name, &what, pod, self.now),
+            (pod, _) => self.comparison.not_ready(Check::Canary, &name, &what, pod),
         };
         out.add(finding);
     }

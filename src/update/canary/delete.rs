@@ -2,16 +2,16 @@
 
 use super::replacement::Canaries;
 use crate::api::{Object, Operation, Pod};
-use crate::engine::{Context, Reading};
-use crate::fault::Kind;
-use crate::update::post_start::restored::Facts;
-use crate::update::writes;
+use crate::engine::{Check, Context, Reading, Write};
+use crate::fault::{Fault, Kind};
 use kube::Api;
 use kube::api::{DeleteParams, Preconditions};
 
+const DELETION: Write = Write::new(Check::Canary, "canary", "deleted");
+
 /// A deletion that fails is tried at the next reading. Its uid keeps a second try from hitting the replacement.
-pub async fn restart(cx: &Context, reading: &Reading<Facts>, canaries: &mut Canaries) {
-    for pod in reading.pods().unwrap_or_default().iter().filter(|pod| pod.is_canary()) {
+pub async fn delete_old_pods<F>(cx: &Context, reading: &Reading<F>, pods: &[Pod], canaries: &mut Canaries) {
+    for pod in pods.iter().filter(|pod| pod.is_canary()) {
         if !canaries.is_due(pod) {
             continue;
         }
@@ -27,12 +27,15 @@ pub async fn restart(cx: &Context, reading: &Reading<Facts>, canaries: &mut Cana
                 .await
         };
         match cx
-            .act(reading, writes::CANARY, &pod.path(), cx.cluster.call(operation, delete))
+            .act(reading, DELETION, &pod.path(), cx.cluster.call(operation, delete))
             .await
-            .map_err(|fault| fault.kind)
         {
-            Ok(_) | Err(Kind::Absent | Kind::Conflict) => canaries.note_deleted(pod),
-            Err(Kind::Denied(_)) => return canaries.note_denial(),
+            Ok(_)
+            | Err(Fault {
+                kind: Kind::Absent | Kind::Conflict,
+                ..
+            }) => canaries.note_deleted(pod),
+            Err(fault) if fault.is_denial() => return canaries.note_denial(fault),
             Err(_) => {}
         }
     }

@@ -1,5 +1,9 @@
-//! The canary: a pod that is started anew, to show that the node still can.
+//! The canary. Old pods keep running on a node that cannot start new ones, so `post-start` has one started anew.
 
-pub mod check;
-pub mod delete;
-pub mod replacement;
+mod check;
+mod delete;
+mod replacement;
+
+pub use check::CanaryCheck;
+pub use delete::delete_old_pods;
+pub use replacement::Canaries;

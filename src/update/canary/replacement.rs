@@ -1,6 +1,7 @@
 //! Tells the canary pods that this run has to replace from their replacements.
 
 use crate::api::Pod;
+use crate::fault::Fault;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Debug, Default)]
@@ -8,8 +9,8 @@ pub struct Canaries {
     /// The DaemonSet of each canary pod, by uid, that was there when the node first read healthy.
     old: Option<BTreeMap<String, String>>,
     deleted: BTreeSet<String>,
-    /// In how many readings a deletion was denied.
-    denials: u32,
+    /// The denials of a deletion, one from each reading.
+    denials: Vec<Fault>,
 }
 
 impl Canaries {
@@ -38,17 +39,17 @@ impl Canaries {
         self.has_begun()
             && self.is_old(pod)
             && !pod.is_terminating
-            && !self.is_denied()
+            && self.denial().is_none()
             && !self.deleted.contains(&pod.uid)
     }
 
     /// One denial may be that of a starting API server.
-    pub fn is_denied(&self) -> bool {
-        self.denials >= 2
+    pub fn denial(&self) -> Option<&Fault> {
+        self.denials.get(1)
     }
 
-    pub fn note_denial(&mut self) {
-        self.denials += 1;
+    pub fn note_denial(&mut self, fault: Fault) {
+        self.denials.push(fault);
     }
 
     pub fn note_deleted(&mut self, pod: &Pod) {

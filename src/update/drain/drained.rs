@@ -1,27 +1,35 @@
 //! `pre-stop --drain`: the node is cordoned, and its pods and their volumes are gone.
 
 use super::evictions::{Evictions, Progress};
+use super::options::Drain;
 use super::rules::{self, Role};
-use crate::api::{Disk, Node, Pod};
+use crate::api::{Disk, Pod};
 use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
 use crate::fault::Fault;
-use crate::state::Record;
-use crate::update::options::Drain;
+use crate::fleet::options::CanStop;
+use crate::fleet::spare::{self, Spare};
+use crate::liveness::downtime::Downtime;
+use crate::update::lifecycle::{Lifecycle, OwnNode};
+use crate::update::turn;
 use std::collections::HashMap;
+use std::time::SystemTime;
 
 pub struct Drained<'a> {
     options: &'a Drain,
-    /// As it was written before the drain.
-    record: &'a Record,
+    lifecycle: &'a Lifecycle,
+    /// For the second check of the budget and quorum.
+    spare: Option<Spare<'a>>,
+    downtime: Downtime,
     pub evictions: Evictions,
     /// By the namespace and name of their claims.
     disks: HashMap<(String, String), Disk>,
 }
 
 pub struct Facts {
-    pub node: Node,
-    /// `None` once somebody has taken its turn or baseline away, as `reset` does. The drain may then not go on.
-    pub record: Option<Record>,
+    pub own: OwnNode,
+    pub is_down: bool,
+    /// Read only once the drain itself is over.
+    pub peers: Option<Result<spare::Facts, Fault>>,
     pub leaving: Vec<(Pod, Progress)>,
     unmanaged: Vec<Pod>,
     /// The volumes of the pods that stay. `None` while there are still pods to wait for.
@@ -29,10 +37,12 @@ pub struct Facts {
 }
 
 impl<'a> Drained<'a> {
-    pub fn new(options: &'a Drain, record: &'a Record) -> Self {
+    pub fn new(options: &'a Drain, lifecycle: &'a Lifecycle, budget: Option<&'a CanStop>) -> Self {
         Self {
             options,
-            record,
+            lifecycle,
+            spare: budget.map(Spare::in_one_reading),
+            downtime: Downtime::default(),
             evictions: Evictions::default(),
             disks: HashMap::new(),
         }
@@ -66,11 +76,12 @@ impl Stage for Drained<'_> {
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
         let name = cx.name().await?.name;
         let pods = cx.cluster.pods_on(&name).await?;
-        let node = cx
-            .cluster
-            .node(&name)
+        let own = self
+            .lifecycle
+            .read(cx)
             .await?
             .ok_or_else(|| Fault::new("its Node was deleted during the drain"))?;
+        let node = &own.node;
         let role = |pod: &Pod| rules::role(self.options, pod);
         // An evicted pod reads as finished just before it goes, and still has its volumes.
         let is_leaving = |pod: &Pod| role(pod) == Role::Leaves || (pod.is_terminating && self.evictions.follows(pod));
@@ -94,35 +105,42 @@ impl Stage for Drained<'_> {
                 .await?,
             );
         }
-        let is_as_written =
-            |record: &Record| record.turn == self.record.turn && record.baseline == self.record.baseline;
-        Ok(Facts {
-            record: Record::of(&node).ok().filter(is_as_written),
-            node,
+        let is_down = self.downtime.is_down(node, SystemTime::now(), cx.now());
+        let mut facts = Facts {
+            own,
+            is_down,
+            peers: None,
             leaving,
             unmanaged,
             staying,
-        })
+        };
+        if self.judge(&facts).is_clear()
+            && let Some(spare) = &mut self.spare
+        {
+            facts.peers = Some(spare.read(cx).await);
+        }
+        Ok(facts)
     }
 
     fn judge(
         &self,
         Facts {
-            node,
-            record,
+            own,
+            is_down,
+            peers,
             leaving,
             unmanaged,
             staying,
         }: &Facts,
     ) -> Assessment {
-        if record.is_none() {
-            let detail = "its record was removed or changed during the drain";
-            return Assessment::of(
-                Finding::new(Check::Record, "record", State::Fail, detail).next_step("run pre-stop again"),
-            );
+        if let Some(objection) = &own.objection {
+            return Assessment::of(objection.finding());
         }
-        let mut out = Assessment::default();
-        if !node.is_cordoned {
+        let mut out = match self.spare.as_ref().zip(peers.as_ref()) {
+            Some((spare, peers)) => turn::judge(spare, peers, Some(&own.state)),
+            None => Assessment::default(),
+        };
+        if !own.node.is_cordoned {
             out.add(Finding::new(
                 Check::Cordon,
                 "cordon",
@@ -131,11 +149,11 @@ impl Stage for Drained<'_> {
             ));
         }
         out.findings
-            .extend(unmanaged.iter().map(|pod| rules::unmanaged(node, pod)));
-        rules::pods(node, leaving, &mut out);
+            .extend(unmanaged.iter().map(|pod| rules::unmanaged(*is_down, pod)));
+        rules::pods(*is_down, leaving, &mut out);
         staying
             .iter()
-            .for_each(|staying| rules::volumes(node, staying, &mut out));
+            .for_each(|staying| rules::volumes(&own.node, *is_down, staying, &mut out));
         out
     }
 }

@@ -2,14 +2,15 @@
 
 use super::drained::Facts;
 use super::evictions::Evictions;
+use super::options::Drain;
 use crate::api::{Object, Operation, Pod};
-use crate::engine::{Context, Reading};
+use crate::engine::{Check, Context, Reading, Write};
 use crate::fault::{Fault, or_absent};
-use crate::update::options::Drain;
-use crate::update::writes;
 use futures_util::{StreamExt, stream};
 use kube::Api;
 use kube::api::{DeleteParams, Evict, EvictParams, Preconditions};
+
+pub const EVICTION: Write = Write::new(Check::Drain, "evictions", "evicted");
 
 /// Each takes a connection. Once the server asks for a rest, the others of the round are not sent.
 const AT_ONCE: usize = 8;
@@ -56,13 +57,8 @@ async fn one(cx: &Context, reading: &Reading<Facts>, options: &Drain, pod: &Pod)
             .await
     };
     or_absent(
-        cx.act(
-            reading,
-            writes::EVICTION,
-            &pod.path(),
-            cx.cluster.call(operation, evict),
-        )
-        .await,
+        cx.act(reading, EVICTION, &pod.path(), cx.cluster.call(operation, evict))
+            .await,
     )
     .map(drop)
 }

@@ -1,12 +1,12 @@
 //! `pre-stop --drain`: which pods leave, in what order, and what is still there.
 
 use super::evictions::{Progress, Refusal};
+use super::options::Drain;
 use crate::api::{Disk, Node, Owner, Pod};
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::fault::Kind;
 use crate::health::pods::describe;
 use crate::text;
-use crate::update::options::Drain;
 use std::time::Duration;
 
 /// How long a pod whose eviction was refused is left alone. It is just below the poll, which is never early.
@@ -33,22 +33,22 @@ pub fn role(options: &Drain, pod: &Pod) -> Role {
     }
 }
 
-/// On a node that is not Ready pods cannot end, so whatever is left there is a note and the repair goes on.
-fn left_over(node: &Node, subject: &str, detail: &str) -> Finding {
-    match node.is_ready() {
+/// On a node that is down pods cannot end, so whatever is left there is a note and the repair goes on.
+fn left_over(is_down: bool, subject: &str, detail: &str) -> Finding {
+    match !is_down {
         true => Finding::new(Check::Drain, subject, State::Fail, detail),
         false => Finding::new(
             Check::Drain,
             subject,
             State::Note,
-            format!("{detail}; left, as the node is not Ready"),
+            format!("{detail}; left, as the node is down"),
         ),
     }
 }
 
-pub fn unmanaged(node: &Node, pod: &Pod) -> Finding {
+pub fn unmanaged(is_down: bool, pod: &Pod) -> Finding {
     left_over(
-        node,
+        is_down,
         &pod.path(),
         "it has no controller, so an eviction would lose it for good",
     )
@@ -56,7 +56,7 @@ pub fn unmanaged(node: &Node, pod: &Pod) -> Finding {
     .next_step("move it, or add --evict-unmanaged")
 }
 
-/// Whether nothing more can be done for this pod on a node that is not Ready.
+/// Whether nothing more can be done for this pod on a node that is down.
 fn was_tried((pod, progress): &(Pod, Progress)) -> bool {
     match progress {
         _ if pod.is_terminating => true,
@@ -72,8 +72,8 @@ fn was_tried((pod, progress): &(Pod, Progress)) -> bool {
 }
 
 /// The pods to evict now. Critical ones go last, since the others may need them in order to end.
-pub fn due<'a>(node: &Node, leaving: &'a [(Pod, Progress)], now: Duration) -> Vec<&'a Pod> {
-    let is_over = |entry: &(Pod, Progress)| entry.1 == Progress::Returned || (!node.is_ready() && was_tried(entry));
+pub fn due<'a>(is_down: bool, leaving: &'a [(Pod, Progress)], now: Duration) -> Vec<&'a Pod> {
+    let is_over = |entry: &(Pod, Progress)| entry.1 == Progress::Returned || (is_down && was_tried(entry));
     let others_are_gone = leaving.iter().filter(|(pod, _)| !pod.is_critical).all(is_over);
     let is_due = |(pod, progress): &&(Pod, Progress)| match progress {
         _ if pod.is_terminating || (pod.is_critical && !others_are_gone) => false,
@@ -84,7 +84,7 @@ pub fn due<'a>(node: &Node, leaving: &'a [(Pod, Progress)], now: Duration) -> Ve
     leaving.iter().filter(is_due).map(|(pod, _)| pod).collect()
 }
 
-pub fn pods(node: &Node, leaving: &[(Pod, Progress)], out: &mut Assessment) {
+pub fn pods(is_down: bool, leaving: &[(Pod, Progress)], out: &mut Assessment) {
     // The summary has room for only a few, and a refusal says the most.
     let mut leaving: Vec<&(Pod, Progress)> = leaving.iter().collect();
     leaving.sort_by_key(|entry| (!matches!(entry.1, Progress::Refused(..)), !was_tried(entry)));
@@ -117,7 +117,7 @@ pub fn pods(node: &Node, leaving: &[(Pod, Progress)], out: &mut Assessment) {
             _ => ("is still terminating".into(), describe(pod)),
         };
         let finding = match was_tried(entry) {
-            true => left_over(node, &path, &format!("it {what}")),
+            true => left_over(is_down, &path, &format!("it {what}")),
             false => Finding::new(Check::Drain, &path, State::Fail, format!("it {what}")),
         };
         out.add(finding.brief(format!("pod {path} {what}")).next_step(step));
@@ -125,7 +125,7 @@ pub fn pods(node: &Node, leaving: &[(Pod, Progress)], out: &mut Assessment) {
 }
 
 /// `staying` are the volumes of the pods that stay, which never detach.
-pub fn volumes(node: &Node, staying: &[Disk], out: &mut Assessment) {
+pub fn volumes(node: &Node, is_down: bool, staying: &[Disk], out: &mut Assessment) {
     for name in node
         .volumes_attached
         .iter()
@@ -138,9 +138,18 @@ pub fn volumes(node: &Node, staying: &[Disk], out: &mut Assessment) {
             continue;
         }
         out.add(
-            left_over(node, name, "this volume is still attached")
+            left_over(is_down, name, "this volume is still attached")
                 .brief(format!("volume {} is still attached", text::quote(name)))
                 .next_step("kubectl get volumeattachments, and read the CSI driver's log"),
         );
     }
+}
+
+pub fn evicts(options: &Drain, pod: &Pod) -> bool {
+    role(options, pod) == Role::Leaves
+}
+
+pub fn report_obstacles(options: &Drain, pods: &[Pod], is_down: bool, out: &mut Assessment) {
+    let lost = pods.iter().filter(|pod| role(options, pod) == Role::Unmanaged);
+    out.findings.extend(lost.map(|pod| unmanaged(is_down, pod)));
 }

@@ -1,77 +1,145 @@
 //! `post-start`: all of `wait`; compares with the record; starts a fresh canary; hands the node back.
 
-pub mod restored;
+mod options;
+mod restored;
+mod verdict;
 
-use super::canary::delete;
-use super::cordon::Cordon;
-use super::event;
-use super::hand_back::{halt, hand_back, hand_back_anyway};
-use super::options;
-use super::post_start::restored::Restored;
-use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, Plan};
+pub use options::Options;
+
+use super::canary;
+use super::lifecycle::{HAND_BACK, Lifecycle};
+use crate::engine::{Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, Plan, Reading, State, Waiting};
 use crate::health::wait::healthy_for;
-use crate::update::writes;
+use crate::state::Step;
+use crate::text;
+use restored::Restored;
+use std::cell::Cell;
+use std::time::{Duration, SystemTime};
+use verdict::{Facts, Verdict};
 
 pub struct PostStart<'a> {
-    options: &'a options::PostStart,
-    cordon: Cordon,
+    options: &'a Options,
+    lifecycle: Lifecycle,
+    /// Once our cordon is to be lifted, it stays so until the verdict.
+    is_open_for_pods: Cell<bool>,
 }
 
 impl<'a> PostStart<'a> {
-    pub fn new(options: &'a options::PostStart) -> Self {
+    pub fn new(options: &'a Options) -> Self {
         Self {
             options,
-            cordon: Cordon::default(),
+            lifecycle: Lifecycle::new(options.shared.owner.clone()),
+            is_open_for_pods: Cell::new(false),
         }
+    }
+
+    /// Takes the steps that a reading calls for. Returns whether the node has passed, and nothing is left to write.
+    async fn act_on(&self, waiting: &mut Waiting<'_, Restored<'_>>, reading: &Reading<Facts>) -> bool {
+        let Some(own) = &reading.own else { return false };
+        if own.objection.is_some() {
+            return reading.has_passed();
+        }
+        if reading.has_passed() {
+            return self.lifecycle.take(waiting, reading, own, &Step::HandBack).await;
+        }
+        if self.lifecycle.run().has_handed_back() {
+            // It passed, and only the answer to its hand-back was lost. It need not hold a second time.
+            waiting.end_hold();
+            return false;
+        }
+        let verdict = Verdict {
+            options: self.options,
+            canaries: &waiting.stage.canaries,
+            facts: reading,
+        };
+        self.is_open_for_pods
+            .set(self.is_open_for_pods.get() || verdict.may_open_for_pods());
+        if verdict.is_healthy() && waiting.stage.canaries.denial().is_none() {
+            canary::delete_old_pods(waiting.context(), reading, reading.pods(), &mut waiting.stage.canaries).await;
+            if waiting.stage.canaries.denial().is_some() {
+                waiting.pause_for(Duration::ZERO);
+            }
+        }
+        if own.state.record.is_ok() {
+            let step = if self.is_open_for_pods.get() {
+                Step::OpenForPods
+            } else {
+                Step::Cordon
+            };
+            self.lifecycle.take(waiting, reading, own, &step).await;
+        }
+        false
     }
 }
 
 impl Command for PostStart<'_> {
     fn plan(&self) -> Plan<'_> {
         let wait = &self.options.wait;
-        let plan = Plan::new("post-start", "is not healthy", &wait.live).about(&wait.this);
-        plan.with_kubelets_credential().cleaning_up(wait.hold())
+        Plan::new("post-start", "is not healthy", &wait.live)
+            .about(&wait.this)
+            .with_kubelets_credential()
+            .with_peers(self.options.shared.peers_kubeconfig.as_deref())
+            .cleaning_up(wait.hold())
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
         let hold = self.options.wait.hold();
-        let mut waiting = cx.wait_for(Restored::new(self.options), hold);
+        let mut waiting = cx.wait_for(Restored::new(self.options, &self.lifecycle), hold);
         loop {
             let Some(reading) = waiting.next().await? else { continue };
-            let is_healthy = reading.is_healthy(self.options);
-            if is_healthy && !waiting.stage.canaries.is_denied() {
-                delete::restart(cx, &reading, &mut waiting.stage.canaries).await;
-                if waiting.stage.canaries.is_denied() {
-                    waiting.pause_for(std::time::Duration::ZERO);
+            if self.act_on(&mut waiting, &reading).await {
+                if reading
+                    .own
+                    .as_ref()
+                    .is_some_and(|own| own.state.is_from_copy && own.objection.is_none())
+                {
+                    self.lifecycle.remove_copy(cx).await;
                 }
-            }
-            if !reading.has_passed() {
-                self.cordon.tend(cx, &reading, is_healthy).await;
-            }
-            let Some(passed) = reading.passed() else { continue };
-            let Some(node) = passed.node() else { continue };
-            match hand_back(cx, &passed, node, &self.cordon).await {
-                Ok(()) if passed.record.as_ref().is_ok_and(|record| record.baseline.is_some()) => {
-                    return Ok(format!("{}, and has what it had", healthy_for(hold)));
-                }
-                Ok(()) => return Ok(healthy_for(hold)),
-                Err(fault) => waiting.retry(writes::failure(writes::HAND_BACK, &fault), &fault),
+                let compared = if reading.baseline().is_some() {
+                    ", and has what it had"
+                } else {
+                    ""
+                };
+                return Ok(format!("{}{compared}", healthy_for(hold)));
             }
         }
     }
 
+    fn explain_failure(&self, findings: &mut Vec<Finding>) {
+        let run = self.lifecycle.run();
+        if run.may_have_handed_back() && !run.has_handed_back() {
+            // The node has held once, and a later hold that was cut short says nothing against it.
+            findings.retain(|finding| finding.check != Check::Hold);
+            let fault = crate::fault::Fault::new("it passed, but its hand-back was sent and is not confirmed");
+            let unconfirmed = HAND_BACK.failure(&fault).next_step("run node-gate post-start again");
+            findings.retain(|finding| !finding.is_about_the_same(&unconfirmed) || finding.state == State::Fail);
+            findings.insert(0, unconfirmed);
+        }
+    }
+
     async fn clean_up(&self, cx: &Context, ending: &Ending, summary: &str) {
-        let last_write = async {
-            match ending {
-                Ending::Passed(_) => {}
-                // The rollout goes on, so a node that kept its cordon and turn would only be in the way.
-                Ending::Bypassed(_) => hand_back_anyway(cx, &self.cordon).await,
-                Ending::Deadline if self.options.wait.live.warn_only => hand_back_anyway(cx, &self.cordon).await,
-                Ending::Deadline => halt(cx, &self.cordon, summary).await,
-                Ending::Signal(_) => self.cordon.restore(cx).await,
+        let last_step = match ending {
+            Ending::Passed(_) => None,
+            // The rollout goes on, so a node that kept its cordon and turn would only be in the way.
+            Ending::Bypassed(_) => Some(Step::HandBack),
+            Ending::Failed if self.options.wait.live.warn_only => Some(Step::HandBack),
+            Ending::Failed => Some(Step::Halt(format!(
+                "{} {}",
+                text::time(SystemTime::now()),
+                text::clean(summary)
+            ))),
+            Ending::Signal(_) => self.is_open_for_pods.get().then_some(Step::Cordon),
+        };
+        let write = async {
+            if let Some(step) = &last_step {
+                self.lifecycle.finish_with(cx, step).await;
             }
         };
-        cx.finish(CLEAN_UP, last_write, event::post(cx, "PostStart", ending, summary))
-            .await;
+        cx.finish(
+            CLEAN_UP,
+            write,
+            self.lifecycle.announce(cx, "PostStart", ending, summary),
+        )
+        .await;
     }
 }

@@ -1,26 +1,37 @@
-//! `pre-stop`: what the node has is known, and nothing stands against recording or draining it.
+//! What the node has is known, and nothing stands against recording or draining it.
 
-use crate::api::{Node, NodeName, Pod};
+use super::options::Options;
+use crate::api::{NodeName, Pod};
 use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
 use crate::fault::Fault;
 use crate::health::registration::{self, NodeOfThisMachine};
 use crate::health::this_machine;
 use crate::host;
-use crate::state::{Baseline, Holdings, Record, Unreadable};
-use crate::update::baseline::network::{self, Probe, Probes};
-use crate::update::baseline::record;
-use crate::update::drain::rules::{self, Role};
-use crate::update::optional_read::{Denials, OptionalRead};
-use crate::update::options::PreStop;
-use crate::update::probes::Network;
+use crate::liveness::downtime::Downtime;
+use crate::state::{Recording, Refusal, Step, StoredBaseline, Unreadable};
+use crate::update::baseline::{self, Baseline, Present};
+use crate::update::drain;
+use crate::update::lifecycle::{Lifecycle, Objection, OwnNode};
+use crate::update::survey::{Denials, Needs, OptionalRead, Survey, Surveyor};
 use std::time::SystemTime;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Only asks whether a drain could begin, before a turn is taken for it.
+    LookBeforeTurn,
+    /// Records the node before anything that could keep it from being recorded, and does not cordon it.
+    RecordOnly,
+    /// Records the node once it has its turn, and cordons it if it is to be drained.
+    Record,
+}
+
 pub struct Inventory<'a> {
-    options: &'a PreStop,
-    /// False for the look, before the turn, that only asks whether a drain could begin.
-    is_to_record: bool,
-    network: Network,
+    options: &'a Options,
+    lifecycle: &'a Lifecycle,
+    purpose: Purpose,
+    surveyor: Surveyor,
     denials: Denials,
+    downtime: Downtime,
 }
 
 pub enum Facts {
@@ -28,62 +39,98 @@ pub enum Facts {
     Found(Box<Found>),
 }
 
-#[derive(Clone)]
 pub struct Found {
-    pub now: SystemTime,
-    pub node: Node,
-    pub pods: OptionalRead<Vec<Pod>>,
-    /// Asked for only where a baseline is to be taken.
-    pub drivers: OptionalRead<Vec<String>>,
-    pub probes: OptionalRead<Probes>,
+    pub own: OwnNode,
+    now: SystemTime,
+    is_down: bool,
+    is_on_the_node: bool,
+    pods: OptionalRead<Vec<Pod>>,
+    survey: Survey,
 }
 
 impl Found {
-    /// The record as it is to be. An existing baseline is never changed, or a second try would take a fault for normal.
-    pub fn record(&self, options: &PreStop) -> Result<Record, Unreadable> {
-        let mut record = Record::of(&self.node)?;
-        let works = |probe: fn(&Probes) -> &Probe| self.probes.seen().map(probe) == Some(&Probe::Works);
-        let holdings = Holdings {
-            pods: self.pods.seen().map_or(&[], Vec::as_slice),
-            drivers: self.drivers.seen().map_or(&[], Vec::as_slice),
-            service_network: works(|probes| &probes.service_network),
-            dns: works(|probes| &probes.dns),
-        };
-        let take = || Some(Baseline::take(&self.node, holdings, self.now));
-        record.baseline = if options.leaving {
-            None
-        } else {
-            record.baseline.or_else(take)
-        };
-        // A mark that has outlived its cordon would claim the next one, whoever sets that.
-        record.cordon_is_ours = if self.node.is_cordoned {
-            record.cordon_is_ours
-        } else {
-            options.drain.is_wanted
-        };
-        Ok(record)
+    fn present(&self) -> Present<'_> {
+        Present {
+            node: &self.own.node,
+            pods: self.pods.map(Vec::as_slice),
+            survey: &self.survey,
+            is_on_the_node: self.is_on_the_node,
+            now: self.now,
+        }
+    }
+
+    fn earlier_baseline(&self) -> Result<Option<Baseline>, Unreadable> {
+        Baseline::of(self.own.state.record.as_ref().map_err(|why| *why)?.as_ref())
     }
 }
 
 impl<'a> Inventory<'a> {
-    pub fn to_record(options: &'a PreStop) -> Self {
+    pub fn new(options: &'a Options, lifecycle: &'a Lifecycle, purpose: Purpose) -> Self {
         Self {
             options,
-            is_to_record: true,
-            network: Network::default(),
+            lifecycle,
+            purpose,
+            surveyor: Surveyor::default(),
             denials: Denials::default(),
+            downtime: Downtime::default(),
         }
     }
 
-    pub fn to_drain(options: &'a PreStop) -> Self {
-        Self {
-            is_to_record: false,
-            ..Self::to_record(options)
+    fn drains(&self) -> bool {
+        self.options.drain.is_wanted && self.purpose != Purpose::RecordOnly
+    }
+
+    /// Whether all that a baseline is taken from has to be read.
+    fn takes_baseline(&self, own: &OwnNode) -> bool {
+        let has_baseline = own
+            .state
+            .readable_record()
+            .is_some_and(|record| record.baseline.is_some());
+        self.purpose != Purpose::LookBeforeTurn && !self.options.leaving && !(has_baseline && own.state.is_halted())
+    }
+
+    /// The baseline as it is to be.
+    pub fn baseline(&self, found: &Found) -> Result<Option<Baseline>, Unreadable> {
+        let (earlier, is_halted) = (found.earlier_baseline()?, found.own.state.is_halted());
+        Ok((!self.options.leaving).then(|| Baseline::updated(earlier, &found.present(), is_halted)))
+    }
+
+    pub fn recording(&self, found: &Found, baseline: Option<&Baseline>) -> Recording {
+        let is_evicted = |pod: &Pod| self.drains() && drain::evicts(&self.options.drain, pod);
+        Recording {
+            baseline: baseline.and_then(StoredBaseline::new),
+            drains: self.drains(),
+            evicts_dns: found
+                .present()
+                .all_pods()
+                .iter()
+                .any(|pod| pod.is_dns() && is_evicted(pod)),
         }
     }
 
-    fn needs_baseline(&self, node: &Node) -> bool {
-        self.is_to_record && !self.options.leaving && Record::of(node).is_ok_and(|record| record.baseline.is_none())
+    fn judge_record(&self, found: &Found, out: &mut Assessment) -> Result<(), Unreadable> {
+        let baseline = self.baseline(found)?;
+        if self.purpose == Purpose::LookBeforeTurn {
+            return Ok(());
+        }
+        if self.options.take_turn && self.purpose == Purpose::Record && !found.own.state.holds_turn() {
+            out.add(
+                Finding::new(Check::Turn, "turn", State::Fail, "its turn was removed meanwhile").next_step("ask again"),
+            );
+        }
+        if self.takes_baseline(&found.own) {
+            baseline::report_left_out(&found.present(), out);
+        }
+        if let Some(earlier) = found.earlier_baseline()?.filter(|_| !self.options.leaving) {
+            out.add(earlier.is_kept(found.now));
+        }
+        let step = Step::Record(self.recording(found, baseline.as_ref()));
+        out.findings.extend(
+            self.lifecycle
+                .refusal(&found.own, &step)
+                .map(|refusal| refusal.finding()),
+        );
+        Ok(())
     }
 }
 
@@ -92,49 +139,48 @@ impl Stage for Inventory<'_> {
 
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
         self.denials.next_reading();
-        let (name, cluster) = (cx.name().await?, &cx.cluster);
-        let Some(mut node) = cluster.node(&name.name).await? else {
+        let name = cx.name().await?;
+        let Some(mut own) = self.lifecycle.read(cx).await? else {
             return Ok(Facts::NoNode(name, this_machine::find_by_boot_id(cx).await));
         };
-        let (mut drivers, mut probes, mut pods) = (None, None, None);
-        let needs_baseline = self.needs_baseline(&node);
-        if needs_baseline || self.options.drain.is_wanted {
-            let others = async {
-                if needs_baseline {
-                    drivers = Some(cluster.csi_drivers(&name.name).await);
-                    probes = if host::is(&node) {
-                        Some(self.network.probe(cx, true, true).await)
-                    } else {
-                        None
-                    };
-                }
+        let (takes_baseline, is_on_the_node) = (self.takes_baseline(&own), host::is(&own.node));
+        let (mut pods, mut survey) = (None, Survey::default());
+        if own.objection.is_none() && (takes_baseline || self.drains()) {
+            let needs = if takes_baseline {
+                Needs::BASELINE
+            } else {
+                Needs::default()
             };
-            pods = Some(cluster.side_by_side(cluster.pods_on(&name.name), others).await.0);
+            let read_survey = self
+                .surveyor
+                .read(cx, &name.name, needs.with_probes_only_if(is_on_the_node));
+            let (listed, surveyed) = cx
+                .cluster
+                .side_by_side(cx.cluster.pods_on(&name.name), read_survey)
+                .await;
+            (pods, survey) = (Some(listed), surveyed);
             // The write is conditional on the Node, so that is read last as well.
-            node = cluster
-                .node(&name.name)
+            own = self
+                .lifecycle
+                .read(cx)
                 .await?
                 .ok_or_else(|| Fault::new("its Node was deleted during the reading"))?;
         }
-        if drivers.is_none() && self.needs_baseline(&node) {
-            return Err(Fault::new("its record was removed during the reading"));
-        }
         let pods = match pods {
             // A drain cannot do without them.
-            Some(Err(fault)) if self.options.drain.is_wanted => OptionalRead::Failed(fault),
+            Some(Err(fault)) if self.drains() => OptionalRead::Failed(fault),
             pods => self.denials.classify("pods", pods),
         };
-        let (drivers, probes) = (
-            self.denials.classify("drivers", drivers),
-            self.denials.classify("services", probes),
-        );
+        let now = SystemTime::now();
+        let is_down = self.downtime.is_down(&own.node, now, cx.now());
         Ok(Facts::Found(
             Found {
-                now: SystemTime::now(),
-                node,
+                own,
+                now,
+                is_down,
+                is_on_the_node,
                 pods,
-                drivers,
-                probes,
+                survey,
             }
             .into(),
         ))
@@ -145,40 +191,27 @@ impl Stage for Inventory<'_> {
             Facts::NoNode(name, found_name) => return Assessment::of(registration::absent(name, found_name)),
             Facts::Found(found) => found,
         };
-        let (options, node) = (self.options, &found.node);
-        let record = match found.record(options) {
-            Ok(record) => record,
-            Err(why) => return Assessment::of(record::unreadable(why)),
-        };
+        match &found.own.objection {
+            // With nothing asked but a record, the node has one, and may stop.
+            Some(Objection::Refusal(refusal @ Refusal::OtherOwner(_)))
+                if !self.options.take_turn && !self.options.drain.is_wanted =>
+            {
+                return Assessment::of(refusal.finding().into_note());
+            }
+            Some(objection) => return Assessment::of(objection.finding()),
+            None => {}
+        }
         let mut out = Assessment::default();
-        let pods = found
+        if let Some(pods) = found
             .pods
             .value_or_report(Check::Drain, "pods", &mut out)
-            .filter(|_| options.drain.is_wanted);
-        let unmanaged = pods
-            .into_iter()
-            .flatten()
-            .filter(|pod| rules::role(&options.drain, pod) == Role::Unmanaged);
-        out.findings.extend(unmanaged.map(|pod| rules::unmanaged(node, pod)));
-        if !self.is_to_record {
-            return out;
+            .filter(|_| self.drains())
+        {
+            drain::report_obstacles(&self.options.drain, pods, found.is_down, &mut out);
         }
-        if options.take_turn && record.turn.is_none() {
-            out.add(
-                Finding::new(Check::Turn, "turn", State::Fail, "its turn was removed meanwhile").next_step("ask again"),
-            );
+        match self.judge_record(found, &mut out) {
+            Ok(()) => out,
+            Err(why) => Assessment::of(Refusal::Unreadable(why).finding()),
         }
-        found.drivers.value_or_report(Check::Record, "CSINode", &mut out);
-        match (
-            found.probes.value_or_report(Check::Record, "Services", &mut out),
-            &record.baseline,
-        ) {
-            (Some(probes), _) => network::before(probes, &mut out),
-            (None, Some(baseline)) if !self.needs_baseline(node) => out.add(record::kept(baseline, found.now)),
-            (None, Some(_)) if matches!(found.probes, OptionalRead::Unasked) => out.add(network::not_probed()),
-            (None, _) => {}
-        }
-        out.findings.extend(record::too_large(&record));
-        out
     }
 }

@@ -1,220 +1,128 @@
 //! `pre-stop`: takes a turn; records what the node has; cordons and drains it.
 
-pub mod inventory;
+mod inventory;
+mod options;
 
-use super::baseline::record;
-use super::changes::Changes;
-use super::drain::drained::Drained;
-use super::drain::{evict, rules};
-use super::event;
-use super::options;
-use super::pre_stop::inventory::{Facts, Inventory};
-use super::turn::Turn;
-use super::turn::asker::{Asker, Move, View};
-use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, Outcome, POLL, Plan};
-use crate::fault::Kind;
-use crate::state::Record;
-use crate::text;
-use crate::update::writes;
-use std::time::{Duration, SystemTime};
+pub use options::Options;
 
-/// Nodes that asked at once and withdrew ask again at random within this time.
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(2);
-
-/// How soon after an eviction the pods are listed. Most end quickly; for those that do not, the pause grows.
-const SHORTEST_POLL: Duration = Duration::from_millis(150);
+use super::baseline::Baseline;
+use super::lifecycle::Lifecycle;
+use super::{drain, turn};
+use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, Plan};
+use crate::state::Step;
+use inventory::{Facts, Inventory, Purpose};
+use std::time::Duration;
 
 /// After a signal, the undo may wait this long for an API server that is coming back.
 const UNDO_LIMIT: Duration = Duration::from_secs(6);
 
 pub struct PreStop<'a> {
-    options: &'a options::PreStop,
-    changes: Changes,
+    options: &'a Options,
+    lifecycle: Lifecycle,
+}
+
+enum Recorded {
+    NoNode,
+    LeftToItsOwner,
+    /// `None` for a node that leaves for good.
+    Baseline(Option<Box<Baseline>>),
 }
 
 impl Command for PreStop<'_> {
     fn plan(&self) -> Plan<'_> {
         let common = &self.options.can_stop;
-        let plan = Plan::new("pre-stop", "may not stop", &common.live)
+        Plan::new("pre-stop", "may not stop", &common.live)
             .about(&common.this)
-            .with_kubelets_credential();
-        plan.with_peers(self.options.peers_kubeconfig.as_deref())
+            .with_kubelets_credential()
+            .with_peers(self.options.shared.peers_kubeconfig.as_deref())
             .cleaning_up(Duration::ZERO)
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
-        let (takes_turn, drains) = (self.options.take_turn, self.options.drain.is_wanted);
-        if takes_turn && drains {
+        let (options, drains) = (self.options, self.options.drain.is_wanted);
+        if options.can_stop.live.warn_only && (options.take_turn || drains) {
+            // The stop goes on whatever follows, and post-start needs something to compare with.
+            self.record(cx, Purpose::RecordOnly).await?;
+        }
+        if options.take_turn && drains {
             // A pod that would be lost blocks before anything is changed.
-            cx.until(Inventory::to_drain(self.options)).await?;
+            self.record(cx, Purpose::LookBeforeTurn).await?;
         }
-        if takes_turn {
-            self.take_turn(cx).await?;
+        let mut done = Vec::new();
+        if options.take_turn {
+            turn::take(cx, &self.lifecycle, &options.can_stop).await?;
+            done.push("it holds a turn".to_owned());
         }
-        let Some(record) = self.record(cx).await? else {
-            return Ok("may stop: it has no Node".into());
+        let baseline = match self.record(cx, Purpose::Record).await? {
+            Recorded::NoNode => return Ok("may stop: it has no Node".into()),
+            Recorded::LeftToItsOwner => {
+                return Ok("may stop: its record is left to the update that is under way".into());
+            }
+            Recorded::Baseline(baseline) => baseline,
         };
-        let drained = if drains {
-            Some(self.drain(cx, &record).await?)
-        } else {
-            None
-        };
-        let recorded = record
-            .baseline
-            .map(|baseline| format!("its record has {}", record::contents(&baseline)));
-        let done = [
-            takes_turn.then_some("it holds a turn"),
-            drained,
-            recorded.as_deref().or(Some("nothing is recorded")),
-        ];
-        Ok(format!(
-            "may stop: {}",
-            done.into_iter().flatten().collect::<Vec<_>>().join("; ")
-        ))
+        if drains {
+            let budget = options.take_turn.then_some(&options.can_stop);
+            done.push(
+                drain::run(cx, &self.lifecycle, &options.drain, budget)
+                    .await?
+                    .to_owned(),
+            );
+        }
+        done.push(baseline.map_or("nothing is recorded".into(), |had| {
+            format!("its record has {}", had.describe())
+        }));
+        Ok(format!("may stop: {}", done.join("; ")))
     }
 
     async fn clean_up(&self, cx: &Context, ending: &Ending, summary: &str) {
         // With --warn-only or a bypass the stop goes on, so what has been done is still wanted.
-        let undoes = match ending {
+        let is_stop_off = match ending {
             Ending::Passed(_) | Ending::Bypassed(_) => false,
-            Ending::Deadline => !self.options.can_stop.live.warn_only,
+            Ending::Failed => !self.options.can_stop.live.warn_only,
             Ending::Signal(_) => true,
         };
+        let undoes = is_stop_off && self.lifecycle.run().may_have_written() && !self.lifecycle.run().is_overtaken();
         let undo = async {
             if undoes {
-                self.changes.undo(cx).await;
+                self.lifecycle.finish_with(cx, &Step::Undo).await;
             }
         };
-        cx.finish(
-            if undoes { UNDO_LIMIT } else { CLEAN_UP },
-            undo,
-            event::post(cx, "PreStop", ending, summary),
-        )
-        .await;
+        let announce = self.lifecycle.announce(cx, "PreStop", ending, summary);
+        cx.finish(if undoes { UNDO_LIMIT } else { CLEAN_UP }, undo, announce)
+            .await;
     }
 }
 
 impl<'a> PreStop<'a> {
-    pub fn new(options: &'a options::PreStop) -> Self {
+    pub fn new(options: &'a Options) -> Self {
         Self {
             options,
-            changes: Changes::default(),
+            lifecycle: Lifecycle::new(options.shared.owner.clone()),
         }
     }
 
-    async fn take_turn(&self, cx: &Context) -> Result<(), Blocked> {
-        let (mut waiting, mut asker) = (
-            cx.wait_for(Turn::new(&self.options.can_stop), Duration::ZERO),
-            Asker::default(),
-        );
+    async fn record(&self, cx: &Context, purpose: Purpose) -> Result<Recorded, Blocked> {
+        let mut waiting = cx.wait_for(Inventory::new(self.options, &self.lifecycle, purpose), Duration::ZERO);
         loop {
-            let Some(reading) = waiting.next().await? else { continue };
-            let (node, mut record) = match reading.node.as_ref().map(|node| (node, Record::of(node))) {
-                Some((node, Ok(record))) => (node, record),
-                None if reading.has_passed() => return Ok(()),
-                _ => continue,
+            let reading = self.lifecycle.next(&mut waiting).await?;
+            let found = match reading.facts() {
+                _ if !reading.has_passed() => continue,
+                Facts::NoNode(..) => return Ok(Recorded::NoNode),
+                Facts::Found(found) if found.own.objection.is_some() => return Ok(Recorded::LeftToItsOwner),
+                Facts::Found(found) => found,
             };
-            let (write, pause) = match asker.next(View {
-                is_clear: reading.has_passed(),
-                holds_turn: record.turn.is_some(),
-            }) {
-                Move::Wait => continue,
-                Move::Go => break,
-                Move::Write => (writes::TURN, Duration::ZERO),
-                Move::Withdraw => (writes::WITHDRAWAL, LONGEST_BACK_OFF.mul_f64(fastrand::f64())),
-            };
-            record.turn = (write == writes::TURN).then(|| text::time(SystemTime::now()));
-            let result = self.changes.write(cx, &reading, write, node, &record, false).await;
-            if write == writes::TURN && !result.as_ref().is_err_and(|fault| fault.kind != Kind::Unanswered) {
-                asker.may_have_written();
-            }
-            match result {
-                Ok(()) => waiting.pause_for(pause),
-                Err(fault) => waiting.retry(writes::failure(write, &fault), &fault),
-            }
-        }
-        cx.journal.confirm(writes::TURN);
-        cx.journal.note(writes::TURN, "", Outcome::Already, None);
-        Ok(())
-    }
-
-    /// `None` if there is no Node.
-    async fn record(&self, cx: &Context) -> Result<Option<Record>, Blocked> {
-        let mut waiting = cx.wait_for(Inventory::to_record(self.options), Duration::ZERO);
-        loop {
-            let known = waiting.passed().await?;
-            let Facts::Found(found) = known.facts() else {
-                return Ok(None);
-            };
-            let Ok(record) = found.record(self.options) else {
+            let Ok(baseline) = waiting.stage.baseline(found) else {
                 continue;
             };
-            match self
-                .changes
-                .write(
-                    cx,
-                    &known,
-                    writes::RECORD,
-                    &found.node,
-                    &record,
-                    self.options.drain.is_wanted,
-                )
-                .await
+            let step = Step::Record(waiting.stage.recording(found, baseline.as_ref()));
+            if purpose == Purpose::LookBeforeTurn
+                || self.lifecycle.take(&mut waiting, &reading, &found.own, &step).await
             {
-                Ok(()) if cx.journal.outcome(writes::RECORD).is_some() => return Ok(Some(record)),
-                Ok(()) => {
-                    cx.journal.note(writes::RECORD, "", Outcome::Already, None);
-                    return Ok(Some(record));
+                if self.options.leaving {
+                    self.lifecycle.remove_copy(cx).await;
                 }
-                Err(fault) if self.options.drain.is_wanted => {
-                    waiting.retry(writes::failure(writes::CORDON, &fault), &fault)
-                }
-                Err(fault) => waiting.retry(writes::failure(writes::RECORD, &fault), &fault),
+                return Ok(Recorded::Baseline(baseline.map(Box::new)));
             }
-        }
-    }
-
-    /// Returns what the summary says of it.
-    async fn drain(&self, cx: &Context, record: &Record) -> Result<&'static str, Blocked> {
-        let options = &self.options.drain;
-        let (mut waiting, mut last_news) = (
-            cx.wait_for(Drained::new(options, record), Duration::ZERO),
-            (cx.now(), 0),
-        );
-        loop {
-            let Some(reading) = waiting.next().await? else { continue };
-            let node = &reading.node;
-            if reading.has_passed() && node.is_ready() {
-                cx.journal.confirm(writes::EVICTION);
-                return Ok("it is drained");
-            } else if reading.has_passed() {
-                return Ok("it is not Ready, and is drained as far as it can be");
-            }
-            let Some(mut record) = reading.record.clone() else {
-                continue;
-            };
-            if node.is_cordoned {
-                let due = rules::due(node, &reading.leaving, cx.now());
-                cx.in_time(evict::pods(cx, &reading, options, due, &mut waiting.stage.evictions))
-                    .await?;
-            } else {
-                record.cordon_is_ours = true;
-                if let Err(fault) = self
-                    .changes
-                    .write(cx, &reading, writes::CORDON, node, &record, true)
-                    .await
-                {
-                    waiting.retry(writes::failure(writes::CORDON, &fault), &fault);
-                }
-            }
-            if reading.leaving.len() != last_news.1 {
-                last_news = (cx.now(), reading.leaving.len());
-            }
-            waiting.pause_for(
-                ((cx.now() - last_news.0) / 8)
-                    .clamp(SHORTEST_POLL, POLL)
-                    .max(cx.cluster.pace.cost()),
-            );
         }
     }
 }

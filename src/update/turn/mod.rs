@@ -1,64 +1,107 @@
-//! `pre-stop --take-turn`: the cluster can spare this node, and the list that says so shows its turn if it has one.
+//! `pre-stop --take-turn`: the cluster can spare this node, safely even if others ask at once.
+//!
+//! A node writes its turn, and only then lists the others. So of any nodes that go, the last to write has seen all.
 
-pub mod asker;
-
-use super::baseline::record;
-use crate::api::Node;
-use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
+use super::lifecycle::{Lifecycle, OwnNode, TURN};
+use crate::engine::{Assessment, Blocked, Check, Context, Finding, Outcome, Stage, State};
 use crate::fault::Fault;
 use crate::fleet::options::CanStop;
 use crate::fleet::spare::{self, Spare};
-use crate::state::Record;
+use crate::state::{NodeState, Refusal, Run, Step};
+use crate::text;
+use std::time::{Duration, SystemTime};
 
-pub struct Turn<'a>(Spare<'a>);
+/// Nodes that asked at once and withdrew ask again at random within this time.
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(2);
 
-pub struct Facts {
-    pub peers: Result<spare::Facts, Fault>,
-    /// As the credential that writes sees it, after the list.
-    pub node: Option<Node>,
+/// Ends when the node holds a confirmed turn, or needs none.
+pub async fn take(cx: &Context, lifecycle: &Lifecycle, options: &CanStop) -> Result<(), Blocked> {
+    let mut waiting = cx.wait_for(
+        Turn {
+            spare: Spare::new(options),
+            lifecycle,
+        },
+        Duration::ZERO,
+    );
+    loop {
+        let reading = lifecycle.next(&mut waiting).await?;
+        let own = match &reading.own {
+            Some(own) => own,
+            None if reading.has_passed() => return Ok(()),
+            None => continue,
+        };
+        let Some(step) = next_step(&own.state, &lifecycle.run(), reading.has_passed(), SystemTime::now()) else {
+            continue;
+        };
+        if lifecycle.take(&mut waiting, &reading, own, &step).await {
+            match step {
+                Step::ConfirmTurn => break,
+                Step::WithdrawTurn => waiting.pause_for(LONGEST_BACK_OFF.mul_f64(fastrand::f64())),
+                _ => waiting.pause_for(Duration::ZERO),
+            }
+        }
+    }
+    cx.journal.note(TURN, "", Outcome::Already, None);
+    Ok(())
 }
 
-impl<'a> Turn<'a> {
-    pub fn new(options: &'a CanStop) -> Self {
-        Self(Spare::new(options))
+/// `is_clear` is whether the budget and quorum hold, in a list that shows this node's turn if it has one.
+pub fn next_step(state: &NodeState, run: &Run, is_clear: bool, now: SystemTime) -> Option<Step> {
+    let is_confirmed = state.readable_record().is_some_and(|record| record.turn_is_confirmed);
+    match (state.holds_turn(), is_clear) {
+        // Another run may have withdrawn its turn and asked again since the list, so its turn is first made this run's.
+        (true, true) if is_confirmed || run.has_signed(state) => Some(Step::ConfirmTurn),
+        (_, true) => Some(Step::TakeTurn(text::time(now))),
+        (true, false) if !is_confirmed => Some(Step::WithdrawTurn),
+        (_, false) => None,
     }
+}
+
+struct Turn<'a> {
+    spare: Spare<'a>,
+    lifecycle: &'a Lifecycle,
+}
+
+struct Facts {
+    peers: Result<spare::Facts, Fault>,
+    /// As the credential that writes sees it, after the list.
+    own: Option<OwnNode>,
 }
 
 impl Stage for Turn<'_> {
     type Facts = Facts;
 
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
-        let name = cx.name().await?;
-        let peers = self.0.read(cx).await;
+        cx.name().await?;
+        let peers = self.spare.read(cx).await;
         Ok(Facts {
             peers,
-            node: cx.cluster.node(&name.name).await?,
+            own: self.lifecycle.read(cx).await?,
         })
     }
 
-    fn judge(&self, facts: &Facts) -> Assessment {
-        let holds_turn = match facts.node.as_ref().map(Record::of).transpose() {
-            Ok(record) => record.is_some_and(|record| record.turn.is_some()),
-            Err(why) => return Assessment::of(record::unreadable(why)),
-        };
-        let peers = match &facts.peers {
-            Ok(peers) => peers,
-            Err(fault) if fault.is_denial() => {
-                let step =
-                    "give --peers-kubeconfig a credential with the role in node-gate's templates/rbac/can-stop.yaml";
-                return Assessment::of(Finding::unseen(Check::Api, "Nodes", fault).next_step(step));
-            }
-            Err(fault) => return Assessment::of(Finding::unseen(Check::Api, "Nodes", fault)),
-        };
-        let mut out = self.0.judge(peers);
-        if peers.this().map(|this| this.turn.is_some()) != facts.node.as_ref().map(|_| holds_turn) {
-            let detail = "the list of Nodes does not show this node and its turn as they are";
-            let step = "check that --peers-kubeconfig is for the same cluster, and that no cache is in between";
-            out.add(Finding::new(Check::Turn, "turn", State::Unknown, detail).next_step(step));
+    fn judge(&self, Facts { peers, own }: &Facts) -> Assessment {
+        if let Some(objection) = own.as_ref().and_then(|own| own.objection.as_ref()) {
+            return Assessment::of(objection.finding());
         }
-        out
+        judge(&self.spare, peers, own.as_ref().map(|own| &own.state))
     }
 }
 
-#[cfg(test)]
-mod simulation;
+/// The cluster can spare this node, and the list that says so shows it as it is.
+pub fn judge(spare: &Spare<'_>, peers: &Result<spare::Facts, Fault>, state: Option<&NodeState>) -> Assessment {
+    if let Some(Err(why)) = state.map(|state| &state.record) {
+        return Assessment::of(Refusal::Unreadable(*why).finding());
+    }
+    let peers = match peers {
+        Ok(peers) => peers,
+        Err(fault) => return Assessment::of(Finding::unseen(Check::Api, "Nodes", fault)),
+    };
+    let mut out = spare.judge(peers);
+    if peers.this().map(|this| this.turn.is_some()) != state.map(NodeState::holds_turn) {
+        let detail = "the list of Nodes does not show this node and its turn as they are";
+        let step = "check that --peers-kubeconfig is for the same cluster, and that no cache is in between";
+        out.add(Finding::new(Check::Turn, "turn", State::Unknown, detail).next_step(step));
+    }
+    out
+}

@@ -313,18 +313,6 @@ fn a_late_pod_of_another_controller_goes_though_it_tolerates_the_cordon() {
 
 #[test]
 #[ignore = "needs an API server"]
-fn a_mark_that_outlived_its_cordon_does_not_claim_an_admins() {
-    let node = StandIn::new(shared(), "outlived");
-    node.pre_stop("--drain").run().exits(0);
-    shared().cordon("outlived", false);
-    node.pre_stop("").run().exits(0);
-    shared().cordon("outlived", true);
-    node.post_start("").run().exits(0);
-    assert_eq!(node.marks(), "cordon");
-}
-
-#[test]
-#[ignore = "needs an API server"]
 fn a_cordon_that_is_denied_is_a_failed_drain() {
     let node = with_web("read-only");
     node.pre_stop(FAILING)

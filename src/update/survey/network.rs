@@ -1,6 +1,5 @@
 //! Finds the two Services, and probes them.
 
-use super::baseline::network::{Probe, Probes};
 use crate::engine::Context;
 use crate::fault::Fault;
 use crate::host::probe;
@@ -8,6 +7,22 @@ use kube::api::ListParams;
 use std::net::SocketAddr;
 
 const DNS_NAMESPACE: &str = "kube-system";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Probe {
+    #[default]
+    Unasked,
+    /// There is no such Service, or it has no cluster IP.
+    NoService,
+    Works,
+    Fails(SocketAddr, String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Probes {
+    pub service_network: Probe,
+    pub dns: Probe,
+}
 
 /// The addresses are kept for as long as they answer.
 #[derive(Default)]
@@ -37,10 +52,10 @@ impl Network {
         Ok(Probes { service_network, dns })
     }
 
-    /// Whether the DNS Service exists and has no ready endpoint.
+    /// Whether the DNS Service is known to have no ready endpoint. An admin can turn the Endpoints off.
     pub async fn dns_is_down(&mut self, cx: &Context) -> Result<bool, Fault> {
         match self.dns(cx).await? {
-            Some((name, _)) => Ok(!cx.cluster.has_ready_endpoint(DNS_NAMESPACE, &name).await?),
+            Some((name, _)) => Ok(cx.cluster.has_ready_endpoint(DNS_NAMESPACE, &name).await? == Some(false)),
             None => Ok(false),
         }
     }

@@ -8,8 +8,8 @@ pub enum OptionalRead<T> {
     #[default]
     Unasked,
     Seen(T),
-    /// The credential may not read it, so it is left out.
-    Denied,
+    /// The credential may not read it.
+    Denied(Fault),
     Failed(Fault),
 }
 
@@ -18,10 +18,19 @@ impl<T> OptionalRead<T> {
         if let Self::Seen(it) = self { Some(it) } else { None }
     }
 
-    /// What was seen, or a finding that says why nothing was.
+    pub fn map<'a, U>(&'a self, convert: impl FnOnce(&'a T) -> U) -> OptionalRead<U> {
+        match self {
+            Self::Unasked => OptionalRead::Unasked,
+            Self::Seen(it) => OptionalRead::Seen(convert(it)),
+            Self::Denied(fault) => OptionalRead::Denied(fault.clone()),
+            Self::Failed(fault) => OptionalRead::Failed(fault.clone()),
+        }
+    }
+
+    /// What was seen. Otherwise it adds a finding that says why nothing was, which for a denial is only a note.
     pub fn value_or_report(&self, check: Check, subject: &str, out: &mut Assessment) -> Option<&T> {
         match self {
-            Self::Denied => out.add(Finding::new(
+            Self::Denied(_) => out.add(Finding::new(
                 check,
                 subject,
                 State::Note,
@@ -36,7 +45,7 @@ impl<T> OptionalRead<T> {
 
 /// A starting API server answers 403 for a moment, so one denial is no reason to do without evidence.
 ///
-/// It is believed when it comes twice running, in readings that could read the Node.
+/// It is believed when it comes twice running.
 #[derive(Default)]
 pub struct Denials {
     before: Vec<&'static str>,
@@ -48,7 +57,6 @@ impl Denials {
         self.before = std::mem::take(&mut self.now);
     }
 
-    /// Only for a reading in which the Node was read.
     pub fn classify<T>(&mut self, what: &'static str, result: Option<Result<T, Fault>>) -> OptionalRead<T> {
         match result {
             None => OptionalRead::Unasked,
@@ -56,7 +64,7 @@ impl Denials {
             Some(Err(fault)) if fault.is_denial() => {
                 self.now.push(what);
                 if self.before.contains(&what) {
-                    OptionalRead::Denied
+                    OptionalRead::Denied(fault)
                 } else {
                     OptionalRead::Failed(fault)
                 }

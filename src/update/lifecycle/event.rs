@@ -1,22 +1,24 @@
 //! Posts a verdict as an Event, where `kubectl describe node` shows it.
 
 use crate::api::Operation;
+use crate::engine::{Check, Write};
 use crate::engine::{Context, Ending, Outcome};
 use crate::fault::Fault;
 use crate::text;
-use crate::update::writes;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
 
+const EVENT: Write = Write::new(Check::Event, "event", "posted");
+
 /// Where the Events of objects that have no namespace go.
 const NAMESPACE: &str = "default";
 
 /// `step` begins the Event's reason: "PreStop". It is tried once, and a failure is only a note.
 pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
-    let unsent = |fault: &Fault| _ = cx.journal.note(writes::EVENT, "", Outcome::Refused, Some(fault));
+    let unsent = |fault: &Fault| _ = cx.journal.note(EVENT, "", Outcome::Refused, Some(fault));
     cx.cluster.begin_round();
     if !cx.cluster.pace.rest().is_zero() {
         return unsent(&Fault::new("the server has asked for a rest"));
@@ -26,7 +28,7 @@ pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
     };
     let (kind, outcome) = match ending {
         Ending::Passed(_) => ("Normal", "Passed"),
-        Ending::Deadline => ("Warning", "Failed"),
+        Ending::Failed => ("Warning", "Failed"),
         Ending::Bypassed(_) => ("Warning", "Bypassed"),
         Ending::Signal(_) => ("Warning", "Interrupted"),
     };
@@ -65,7 +67,7 @@ pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
     let _ = cx
         .journal
         .send(
-            writes::EVENT,
+            EVENT,
             "",
             cx.cluster
                 .call(Operation::to::<Event>("create", Some(NAMESPACE), ""), create),

@@ -1,0 +1,44 @@
+//! Why a step may not be taken, and the words for that.
+
+use super::record::{SIZE_LIMIT, Unreadable};
+use crate::engine::{Check, Finding, State};
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// By a newer run, or by a hand-back that is not this run's.
+    Overtaken,
+    OtherOwner(Option<String>),
+    Unreadable(Unreadable),
+    /// The size that the record would have.
+    TooLarge(usize),
+}
+
+impl Refusal {
+    pub fn finding(&self) -> Finding {
+        let failure = |detail: &str| Finding::new(Check::Record, "record", State::Fail, detail);
+        match self {
+            Self::Overtaken => {
+                failure("its record was removed or taken over meanwhile, by a reset or another run, so this run writes nothing more")
+                    .brief("its record was removed or taken over by another run")
+                    .next_step("find out who else is updating this node")
+            }
+            Self::OtherOwner(owner) => {
+                let owner = owner.as_ref().map_or("no --owner".into(), |name| format!("--owner {}", text::shell_word(name)));
+                failure(&format!("an update is under way that was begun with {owner}, and the node is left to it"))
+                    .next_step("if nothing will finish that update, run node-gate post-start with no --owner")
+            }
+            Self::Unreadable(why) => {
+                let (what, other_way) = match why {
+                    Unreadable::Damaged => ("is damaged".into(), ""),
+                    Unreadable::Later(version) => (format!("is of version {version}, from a later node-gate"), "use that release, or "),
+                };
+                failure(&format!("its record {what}"))
+                    .brief(format!("its record {what}; node-gate reset removes it"))
+                    .next_step(format!("{other_way}run node-gate reset, which removes the record"))
+            }
+            Self::TooLarge(size) => failure(&format!("the record would take {size} bytes, past the limit of {} KiB", SIZE_LIMIT >> 10))
+                .next_step("it lists the node's pods and resources; use node-gate wait on this node"),
+        }
+    }
+}

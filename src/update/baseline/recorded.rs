@@ -1,0 +1,154 @@
+//! What every recorded thing can do, and what it is given for that.
+
+use super::accepted::AcceptedLosses;
+use crate::api::{Node, Pod};
+use crate::engine::{Assessment, Check, Finding, State};
+use crate::fault::Fault;
+use crate::health::pods::{self, Trouble};
+use crate::health::rules::Rules;
+use crate::text;
+use crate::update::survey::{Needs, OptionalRead, Survey};
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+pub type Names = BTreeSet<String>;
+
+/// One thing that a node has. It reads nothing itself, since the Node has to be read last.
+pub trait Recorded {
+    /// Adds what the node has at present. It never removes or lowers anything.
+    fn take(&mut self, present: &Present<'_>);
+
+    /// For a second `pre-stop`.
+    fn add_gains(&mut self, present: &Present<'_>) {
+        self.take(present);
+    }
+
+    /// Adds a finding for each loss. What the node lacked before is not required.
+    fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment);
+
+    /// Asks for the parts of a survey that `compare` looks at.
+    fn needs(&self, _needs: &mut Needs) {}
+
+    /// Whether it could be missing only because the node is cordoned.
+    fn is_pods_or_probes(&self) -> bool {
+        false
+    }
+
+    /// False for a stored value that no `pre-stop` would have written.
+    fn is_valid(&self) -> bool {
+        true
+    }
+
+    /// For the summary: "2 DaemonSets".
+    fn describe(&self) -> Option<String> {
+        None
+    }
+}
+
+/// What a node has at one reading.
+pub struct Present<'a> {
+    /// In a comparison, it has no cordon where the cordon is ours.
+    pub node: &'a Node,
+    pub pods: OptionalRead<&'a [Pod]>,
+    pub survey: &'a Survey,
+    pub is_on_the_node: bool,
+    pub now: SystemTime,
+}
+
+impl<'a> Present<'a> {
+    /// None, if they could not be read.
+    pub fn all_pods(&self) -> &'a [Pod] {
+        self.pods.seen().copied().unwrap_or_default()
+    }
+
+    pub fn ready_pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        self.all_pods().iter().filter(|pod| pod.is_ready())
+    }
+}
+
+pub struct Comparison<'a> {
+    pub present: &'a Present<'a>,
+    pub accepted: &'a AcceptedLosses,
+    pub rules: &'a Rules,
+    pub expect_uncordon: bool,
+    /// DNS may be down because of our drain, so having no ready endpoint is no excuse.
+    pub dns_must_answer: bool,
+    /// The DaemonSets that have been judged as canaries instead.
+    pub canaries: &'a Names,
+}
+
+impl Comparison<'_> {
+    pub fn loss(&self, name: &str, detail: &str, repair: &str) -> Finding {
+        self.accepted.loss(Check::Loss, name, detail, repair)
+    }
+
+    /// The evidence that the thing of this name is still there. To be without it blocks, unless its loss is accepted.
+    pub fn require<'e, T>(&self, evidence: &'e OptionalRead<T>, name: &str, out: &mut Assessment) -> Option<&'e T> {
+        match evidence {
+            OptionalRead::Seen(it) => return Some(it),
+            OptionalRead::Unasked => out.add(self.not_read_yet(name)),
+            OptionalRead::Denied(fault) | OptionalRead::Failed(fault) => out.add(self.unseen(name, fault)),
+        }
+        None
+    }
+
+    pub fn not_read_yet(&self, name: &str) -> Finding {
+        Finding::new(Check::Loss, name, State::Pending, "not read yet")
+            .brief(format!("{} is not read yet", text::quote(name)))
+    }
+
+    pub fn unseen(&self, name: &str, fault: &Fault) -> Finding {
+        if self.accepted.accepts(name) {
+            return Finding::new(Check::Loss, name, State::Note, "it cannot be read; accepted");
+        }
+        Finding::unseen(Check::Loss, name, fault)
+    }
+
+    /// Judges what has to have a Ready pod on the node, and has this one or none.
+    pub fn require_ready(&self, name: &str, pod: Option<&Pod>, out: &mut Assessment) {
+        match pod {
+            Some(pod) if pod.is_ready() => {
+                // The restarts of something that may be lost must not keep the hold from ending.
+                if !self.accepted.accepts(name) {
+                    out.fingerprints.push(pods::fingerprint(pod));
+                }
+                out.add(Finding::new(Check::Loss, name, State::Pass, "Ready"));
+            }
+            pod => out.add(self.not_ready(Check::Loss, name, &text::quote(name), pod)),
+        }
+    }
+
+    /// The loss of what has this pod on the node, or none. `what` is said of it in the summary.
+    pub fn not_ready(&self, check: Check, name: &str, what: &str, pod: Option<&Pod>) -> Finding {
+        let Some(pod) = pod else {
+            let repair = "see why with kubectl describe, and in the kubelet's log";
+            return self
+                .accepted
+                .loss(check, name, "it has no pod on this node", repair)
+                .brief(format!("{what} has no pod here"));
+        };
+        let trouble = Trouble::of(pod, self.present.now);
+        let detail = format!("pod {}: {}", text::quote(&pod.name), trouble.detail);
+        self.accepted
+            .loss(check, name, &detail, &pods::describe(pod))
+            .brief(format!("{what} is not Ready{}", trouble.reason))
+    }
+}
+
+/// The pod that speaks for several: a Ready one, or else one that may yet become so.
+pub fn best_pod<'a>(pods: impl Iterator<Item = &'a Pod>) -> Option<&'a Pod> {
+    pods.max_by_key(|pod| (pod.is_ready(), pod.is_live()))
+}
+
+/// Whether each is of the form `namespace/name`.
+pub fn are_namespaced<'a>(mut names: impl Iterator<Item = &'a String>) -> bool {
+    names.all(|path| {
+        path.split_once('/')
+            .is_some_and(|(namespace, name)| !namespace.is_empty() && !name.is_empty() && !name.contains('/'))
+    })
+}
+
+/// "2 DaemonSets", or nothing for none.
+pub fn counted(count: usize, noun: &str) -> Option<String> {
+    (count > 0).then(|| text::count(count, noun))
+}

@@ -1,0 +1,226 @@
+//! Reads this node's own Node, and sends the patches that `state` makes. It decides nothing about them.
+
+mod copy;
+mod event;
+mod writes;
+
+pub use writes::{HAND_BACK, TURN};
+
+use crate::api::{Node, Object, Operation};
+use crate::engine::{Blocked, Context, Ending, Finding, Outcome, Reading, Stage, Waiting, Write};
+use crate::fault::{Fault, Kind, Seen};
+use crate::health::this_machine;
+use crate::state::{Answer, FIELD_MANAGER, NodeState, Patch, Refusal, Run, Step, patch_for};
+use copy::Copies;
+use kube::Api;
+use kube::api::PatchParams;
+use std::cell::{Ref, RefCell};
+use std::time::Duration;
+
+const BETWEEN_TRIES: Duration = Duration::from_millis(200);
+
+/// An API server that is starting denies everything for a moment, so a last write is not given up at the first 403.
+const DENIALS_TO_BELIEVE: u32 = 5;
+
+/// This node's Node, and where it stands.
+#[derive(Clone)]
+pub struct OwnNode {
+    pub node: Node,
+    pub state: NodeState,
+    /// Why this run may write nothing to it, if it may not.
+    pub objection: Option<Objection>,
+}
+
+#[derive(Clone)]
+pub enum Objection {
+    Refusal(Refusal),
+    /// The name was only guessed, and its Node is not this machine's.
+    OtherMachine(Finding),
+}
+
+impl Objection {
+    pub fn finding(&self) -> Finding {
+        match self {
+            Self::Refusal(refusal) => refusal.finding(),
+            Self::OtherMachine(finding) => finding.clone(),
+        }
+    }
+}
+
+pub struct Lifecycle {
+    run: RefCell<Run>,
+    copies: Copies,
+    /// As of the latest reading.
+    objection: RefCell<Option<Objection>>,
+}
+
+impl Lifecycle {
+    pub fn new(owner: Option<String>) -> Self {
+        Self {
+            run: Run::new(format!("{:016x}", fastrand::u64(..)), owner).into(),
+            copies: Copies::default(),
+            objection: RefCell::default(),
+        }
+    }
+
+    pub fn run(&self) -> Ref<'_, Run> {
+        self.run.borrow()
+    }
+
+    pub async fn read(&self, cx: &Context) -> Seen<OwnNode> {
+        match cx.cluster.node(&cx.name().await?.name).await? {
+            Some(node) => self.observe(cx, node).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// For a Node that was read just now.
+    pub async fn observe(&self, cx: &Context, node: Node) -> Result<OwnNode, Fault> {
+        let state = self.copies.state_of(&node).await?;
+        self.run.borrow_mut().observe(&state);
+        let objection = match this_machine::refusal_to_write(&cx.name().await?, &node) {
+            Some(finding) => Some(Objection::OtherMachine(finding)),
+            None => self.run().refusal(&state).map(Objection::Refusal),
+        };
+        if objection.is_none() && !state.is_from_copy {
+            self.copies.follow(cx, &node).await;
+        }
+        self.objection.replace(objection.clone());
+        Ok(OwnNode { node, state, objection })
+    }
+
+    /// The next reading of a stage. It ends the wait at once where no later reading could let this run go on.
+    pub async fn next<S: Stage>(&self, waiting: &mut Waiting<'_, S>) -> Result<Reading<S::Facts>, Blocked> {
+        loop {
+            match waiting.next().await? {
+                Some(reading) if !reading.has_passed() && self.has_objection() => return Err(Blocked),
+                Some(reading) => return Ok(reading),
+                None => {}
+            }
+        }
+    }
+
+    fn has_objection(&self) -> bool {
+        self.objection.borrow().is_some()
+    }
+
+    /// Why this step could not be taken, if it could not.
+    pub fn refusal(&self, own: &OwnNode, step: &Step) -> Option<Refusal> {
+        patch_for(&own.state, step, &self.run()).err()
+    }
+
+    /// Takes a step that this reading calls for. A failure blocks the wait until the next reading. Returns whether the
+    /// Node is now as the step wants it.
+    pub async fn take<S: Stage>(
+        &self,
+        waiting: &mut Waiting<'_, S>,
+        reading: &Reading<S::Facts>,
+        own: &OwnNode,
+        step: &Step,
+    ) -> bool {
+        let (cx, write) = (waiting.context(), writes::write_of(step));
+        let planned = patch_for(&own.state, step, &self.run());
+        let result = match planned {
+            Err(refusal) => {
+                waiting.block_on(refusal.finding());
+                return false;
+            }
+            Ok(None) => Ok(()),
+            Ok(Some(patch)) => {
+                let target = writes::target_of(step, &own.state, &patch);
+                cx.act(reading, write, &target, self.send(cx, own, &patch)).await
+            }
+        };
+        match &result {
+            Ok(()) => cx.journal.confirm(write),
+            Err(fault) => waiting.retry(writes::failure(step, fault), fault),
+        }
+        result.is_ok()
+    }
+
+    /// Takes a command's last step, on readings of its own, until it is done or the caller's time is over.
+    pub async fn finish_with(&self, cx: &Context, step: &Step) {
+        let write = writes::write_of(step);
+        note_failure(cx, write, &Fault::new("there was no answer in time"));
+        let mut denials = 0;
+        while denials < DENIALS_TO_BELIEVE {
+            cx.cluster.begin_round();
+            match self.read_and_take(cx, step).await {
+                // An undo can take two patches, so only a reading shows that it is complete.
+                Ok(true) if matches!(step, Step::Undo) => {}
+                Ok(_) => return cx.journal.confirm(write),
+                Err(fault) => {
+                    denials = if fault.is_denial() { denials + 1 } else { 0 };
+                    tokio::time::sleep(BETWEEN_TRIES.max(cx.cluster.pace.rest())).await;
+                }
+            }
+        }
+    }
+
+    /// Returns whether there was anything to write.
+    async fn read_and_take(&self, cx: &Context, step: &Step) -> Result<bool, Fault> {
+        let write = writes::write_of(step);
+        let own = self
+            .read(cx)
+            .await
+            .inspect_err(|fault| note_failure(cx, write, fault))?;
+        let Some(own) = own.filter(|own| own.objection.is_none()) else {
+            return Ok(false);
+        };
+        let Ok(Some(patch)) = patch_for(&own.state, step, &self.run()) else {
+            return Ok(false);
+        };
+        cx.journal.forget_refusals(write);
+        let target = writes::target_of(step, &own.state, &patch);
+        cx.journal.send(write, &target, self.send(cx, &own, &patch)).await?;
+        Ok(true)
+    }
+
+    async fn send(&self, cx: &Context, own: &OwnNode, patch: &Patch) -> Result<(), Fault> {
+        let name = &own.node.name;
+        let params = PatchParams {
+            field_manager: Some(FIELD_MANAGER.into()),
+            ..PatchParams::default()
+        };
+        let body = kube::api::Patch::Merge(patch.body());
+        let request = async |client| Api::<Object<Node>>::all(client).patch(name, &params, &body).await;
+        self.run.borrow_mut().sending(&own.state, patch);
+        let patched = match cx
+            .cluster
+            .call(Operation::to::<Object<Node>>("patch", None, name), request)
+            .await
+            .map(Object::into_facts)
+        {
+            Ok(node) if !patch.is_shown_by(&node) => Err(Fault::of(
+                Kind::Unanswered,
+                "the API server took the write, but the Node does not show it",
+            )),
+            result => result,
+        };
+        self.run.borrow_mut().answered(match &patched {
+            Ok(_) => Answer::Applied,
+            Err(fault) if fault.kind == Kind::Unanswered => Answer::Lost,
+            Err(_) => Answer::Refused,
+        });
+        self.copies.follow(cx, &patched?).await;
+        Ok(())
+    }
+
+    /// Removes the copy of the record, which no patch does where there is no Node, or a new one.
+    pub async fn remove_copy(&self, cx: &Context) {
+        if let Ok(name) = cx.name().await {
+            self.copies.remove(cx, &name.name).await;
+        }
+    }
+
+    /// Posts the verdict as an Event, unless this run is to write nothing. `command` begins its reason: "PreStop".
+    pub async fn announce(&self, cx: &Context, command: &str, ending: &Ending, summary: &str) {
+        if !self.has_objection() {
+            event::post(cx, command, ending, summary).await;
+        }
+    }
+}
+
+fn note_failure(cx: &Context, write: Write, fault: &Fault) {
+    cx.journal.note(write, "", Outcome::Refused, Some(fault));
+}

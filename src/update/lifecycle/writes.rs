@@ -1,0 +1,92 @@
+//! The report's words for each step's write.
+
+use crate::engine::{Check, Finding, State, Write};
+use crate::fault::{Fault, Kind};
+use crate::state::{NodeState, Patch, Step};
+
+const RUN_RESET: &str = "the node may keep our cordon, turn and record; to remove them, run node-gate reset";
+
+pub const TURN: Write = Write::new(Check::Turn, "turn", "written");
+const WITHDRAWAL: Write = Write::new(
+    Check::Turn,
+    "withdrawal",
+    "the turn was given up, since it was not granted",
+);
+const RECORD: Write = Write::new(Check::Record, "record", "written");
+const CORDON: Write = Write::new(Check::Cordon, "cordon", "brought up to date");
+const UNCORDON: Write = Write::new(
+    Check::Cordon,
+    "uncordon",
+    "lifted before the verdict, so that pods can come back",
+);
+const HALT: Write = Write::new(Check::Halt, "halt", "noted on the Node");
+const UNDO: Write = Write::new(
+    Check::Record,
+    "undo",
+    "this run's cordon, turn and record were taken back",
+)
+.or_else(RUN_RESET);
+pub const HAND_BACK: Write = Write::new(Check::Record, "hand-back", "removed").or_else(RUN_RESET);
+
+pub fn write_of(step: &Step) -> Write {
+    match step {
+        Step::TakeTurn(_) | Step::ConfirmTurn => TURN,
+        Step::WithdrawTurn => WITHDRAWAL,
+        Step::Record(_) => RECORD,
+        Step::Cordon => CORDON,
+        Step::OpenForPods => UNCORDON,
+        Step::Halt(_) => HALT,
+        Step::Undo => UNDO,
+        Step::HandBack | Step::Reset => HAND_BACK,
+    }
+}
+
+/// What the patch changes, where the write's own words do not say that.
+pub fn target_of(step: &Step, state: &NodeState, patch: &Patch) -> String {
+    match write_of(step) {
+        RECORD if patch.cordons() => "with the cordon".into(),
+        CORDON if patch.cordons() => "by setting ours again".into(),
+        CORDON => "by leaving it to whoever has set it since".into(),
+        HAND_BACK => {
+            let parts = [
+                (patch.uncordons(), "our cordon"),
+                (!matches!(state.record, Ok(None)), "the record"),
+                (state.holds_turn(), "the turn"),
+                (state.is_halted(), "the halt"),
+            ];
+            let removed: Vec<&str> = parts
+                .into_iter()
+                .filter(|(is_there, _)| *is_there)
+                .map(|(_, part)| part)
+                .collect();
+            removed.join(", ")
+        }
+        _ => String::new(),
+    }
+}
+
+/// The finding that blocks while a step's write fails.
+pub fn failure(step: &Step, fault: &Fault) -> Finding {
+    let finding = write_of(step).failure(fault);
+    let is_refused = !matches!(fault.kind, Kind::Local | Kind::Unanswered | Kind::Conflict | Kind::Busy);
+    match step {
+        Step::HandBack | Step::Reset if fault.kind == Kind::Unanswered => {
+            finding.brief(format!("its hand-back is not confirmed: {}", fault.cause))
+        }
+        // The node was seen, and it stays out of the rollout.
+        Step::HandBack | Step::Reset => Finding {
+            state: State::Fail,
+            ..finding.brief(format!("cannot hand back: {}", fault.cause))
+        },
+        // This is no blindness that a hook could let pass: the node has not got its turn, or cannot be drained.
+        Step::TakeTurn(_) | Step::ConfirmTurn if is_refused => Finding {
+            state: State::Fail,
+            ..finding
+        },
+        Step::Record(recording) if is_refused && recording.drains => Finding {
+            state: State::Fail,
+            ..finding
+        },
+        _ => finding,
+    }
+}

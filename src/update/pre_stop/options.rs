@@ -1,0 +1,34 @@
+//! The flags of `pre-stop`.
+
+use crate::fleet::options::CanStop;
+use crate::update::drain::Drain;
+use crate::update::shared_options::SharedOptions;
+use clap::{Arg, Args};
+
+const TURN: &str = "Turn";
+
+/// `can-stop`'s own flags mean nothing without a turn.
+fn for_a_turn(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
+        "max_unavailable" | "selector" | "voters" => flag.requires("take_turn").help_heading(TURN),
+        "proof" => flag.help_heading(TURN),
+        _ => flag,
+    }
+}
+
+#[derive(Args)]
+#[command(mut_args = for_a_turn)]
+pub struct Options {
+    /// The node goes for good: record nothing to compare with, and drop what is recorded
+    #[arg(long, conflicts_with = "take_turn")]
+    pub leaving: bool,
+    /// First wait until the cluster can spare this node, safely even if others ask at once
+    #[arg(long, help_heading = TURN)]
+    pub take_turn: bool,
+    #[command(flatten)]
+    pub shared: SharedOptions,
+    #[command(flatten)]
+    pub can_stop: CanStop,
+    #[command(flatten)]
+    pub drain: Drain,
+}
