@@ -6,6 +6,7 @@ pub mod bounded;
 mod lease;
 mod metadata;
 pub mod node;
+mod placement;
 mod pod;
 mod service;
 mod volume;
@@ -98,6 +99,14 @@ impl<T: Slim> Resource for Object<T> {
 /// A spec or status of which nothing is needed.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Unused {}
+
+/// An entry of a list, of which only the name is needed.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Named {
+    #[serde(deserialize_with = "bounded::text")]
+    name: String,
+}
 
 /// A condition of a Node or a Pod.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -1,6 +1,6 @@
 //! A Node.
 
-use super::{Condition, HALTED, Labels, RECORD, Slim, bounded};
+use super::{Condition, HALTED, Labels, Named, RECORD, Slim, bounded};
 use crate::api::READY;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
@@ -38,6 +38,8 @@ pub struct Node {
     pub volumes_in_use: Vec<String>,
     pub boot_id: String,
     pub runtime_version: String,
+    /// The default handler's name is empty.
+    pub runtime_handlers: Vec<String>,
     pub kubelet_version: String,
     pub kubelet_port: u16,
 }
@@ -141,19 +143,14 @@ pub struct Status {
     #[serde(deserialize_with = "bounded::quantities")]
     allocatable: Resources,
     #[serde(deserialize_with = "bounded::list")]
-    volumes_attached: Vec<AttachedVolume>,
+    volumes_attached: Vec<Named>,
     #[serde(deserialize_with = "bounded::list")]
     volumes_in_use: Vec<String>,
+    #[serde(deserialize_with = "bounded::list")]
+    runtime_handlers: Vec<Named>,
     node_info: Option<Info>,
     #[serde(deserialize_with = "bounded::or_default")]
     daemon_endpoints: Endpoints,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct AttachedVolume {
-    #[serde(deserialize_with = "bounded::text")]
-    name: String,
 }
 
 impl Status {
@@ -217,6 +214,11 @@ impl Slim for Node {
             addresses: status.addresses,
             boot_id: info.boot_id,
             runtime_version: info.container_runtime_version,
+            runtime_handlers: status
+                .runtime_handlers
+                .into_iter()
+                .map(|handler| handler.name)
+                .collect(),
             kubelet_version: info.kubelet_version,
             kubelet_port: status.daemon_endpoints.kubelet_endpoint.port.try_into().unwrap_or(0),
         }

@@ -1,8 +1,9 @@
 //! A Pod on this node.
 
 use super::metadata::MIRROR;
+use super::placement::Affinity;
 use super::volume::Source;
-use super::{Condition, Labels, Slim, Taint, bounded};
+use super::{Condition, Labels, Named, Slim, Taint, bounded};
 use crate::api::READY;
 use k8s_openapi::api::core::v1::Toleration;
 use kube::api::ObjectMeta;
@@ -25,6 +26,12 @@ pub struct Pod {
     pub ready: Condition,
     /// Init containers first.
     pub containers: Vec<Container>,
+    /// From its spec, without the init containers.
+    pub container_names: Vec<String>,
+    /// Its `restartPolicy` is not `Always`.
+    pub runs_to_completion: bool,
+    /// The keys of the node labels that its node selector and required affinities use.
+    pub selected_labels: Vec<String>,
     pub tolerates_cordon: bool,
     /// The names of its PersistentVolumeClaims.
     pub claims: Vec<String>,
@@ -80,7 +87,9 @@ impl Pod {
     }
 
     pub fn is_dns(&self) -> bool {
-        self.has_label("k8s-app", "kube-dns") || self.has_label("k8s-app", "coredns")
+        self.has_label("k8s-app", "kube-dns")
+            || self.has_label("k8s-app", "coredns")
+            || self.has_label("dns.operator.openshift.io/daemonset-dns", "default")
     }
 
     pub fn has_label(&self, key: &str, value: &str) -> bool {
@@ -189,6 +198,13 @@ pub struct Spec {
     #[serde(deserialize_with = "bounded::text")]
     node_name: String,
     priority_class_name: String,
+    restart_policy: String,
+    #[serde(deserialize_with = "bounded::list")]
+    containers: Vec<Named>,
+    #[serde(deserialize_with = "bounded::map")]
+    node_selector: Labels,
+    #[serde(deserialize_with = "bounded::or_default")]
+    affinity: Affinity,
     #[serde(deserialize_with = "bounded::list")]
     tolerations: Vec<Toleration>,
     #[serde(deserialize_with = "bounded::list")]
@@ -231,7 +247,11 @@ impl Slim for Pod {
             .annotations
             .is_some_and(|annotations| annotations.contains_key(MIRROR));
         let name = metadata.name.unwrap_or_default();
+        let selected_labels = spec.node_selector.into_keys().chain(spec.affinity.into_label_keys());
         Self {
+            container_names: spec.containers.into_iter().map(|container| container.name).collect(),
+            runs_to_completion: matches!(&*spec.restart_policy, "Never" | "OnFailure"),
+            selected_labels: selected_labels.collect(),
             tolerates_cordon: spec.tolerations.iter().any(tolerates_cordon),
             has_inline_disk: spec.volumes.iter().any(Source::is_inline_disk),
             claims: spec
