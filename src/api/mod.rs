@@ -60,7 +60,8 @@ impl Cluster {
         if let Some(known) = self.round.borrow().clone() {
             return known;
         }
-        let link = self.connector.link(&self.waiting_for).await;
+        // Boxed, or the future of every request would have room for all of it.
+        let link = Box::pin(self.connector.link(&self.waiting_for)).await;
         self.round.replace(Some(link.clone()));
         link
     }

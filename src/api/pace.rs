@@ -11,7 +11,7 @@ const REQUESTS_A_SECOND: usize = 3;
 /// The longest pause for costly lists: one Lease renewal period, so that none is missed for long.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
-/// Further pages that may be asked for at once. 5,000 Nodes and their Leases take 28.
+/// Further pages that may be asked for at once. 5,000 Nodes and their Leases take 33.
 const PAGE_BURST: u32 = 50;
 
 const PAGE_INTERVAL: Duration = Duration::from_millis(200);

@@ -20,8 +20,8 @@ const PAGE_SIZE: u32 = 250;
 /// A page of Nodes and kube's copies of it are most of `cluster`'s memory. Smaller pages take longer.
 const NODES_A_PAGE: u32 = 200;
 
-/// A Lease is a tenth of a Node's size.
-const LEASES_A_PAGE: u32 = 1000;
+/// A Lease is a tenth of a Node's size, and its page is in memory beside one of Nodes.
+const LEASES_A_PAGE: u32 = 500;
 
 /// A page of a list costs a busy server far more than one object.
 const PAGE_TIME_LIMIT: Duration = Duration::from_secs(15);

@@ -15,6 +15,9 @@ const REPLY_LIMIT: usize = 32 << 20;
 /// For the replies that kube or k8s-openapi read whole. etcd stores no object above 1.5 MiB.
 const SMALL_REPLY_LIMIT: usize = 4 << 20;
 
+/// Room that is never written costs no memory, while each smaller buffer that a page outgrows stays resident.
+const PAGE_CAPACITY: usize = 4 << 20;
+
 const ERROR_LIMIT: usize = 1 << 20;
 
 #[derive(Debug)]
@@ -50,6 +53,7 @@ pub async fn send<C: Connect + Clone + Send + Sync + 'static>(
     count: impl Fn(usize) + Send + Sync + 'static,
 ) -> Result<Response<LimitedBody>, BoxError> {
     let (limit, is_watch) = (limit_for(&request), is_watch(&request));
+    let is_page = request.uri().query().is_some_and(|query| query.contains("limit="));
     let (head, body) = client.request(request).await?.into_parts();
     if !head.status.is_success() {
         let body = Limited::new(body, ERROR_LIMIT)
@@ -74,7 +78,7 @@ pub async fn send<C: Connect + Clone + Send + Sync + 'static>(
         return Ok(Response::from_parts(head, body.boxed()));
     }
     // kube would keep every piece beside its two copies of the whole.
-    let mut whole = Vec::new();
+    let mut whole = Vec::with_capacity(if is_page { PAGE_CAPACITY } else { 0 });
     while let Some(frame) = body.frame().await {
         whole.extend_from_slice(frame?.data_ref().map_or(&[], |data| data));
     }

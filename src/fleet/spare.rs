@@ -91,6 +91,8 @@ impl<'a> Spare<'a> {
                 ..peer(options, node, now)
             }
         });
+        // Boxed, since each future that holds them would otherwise have room for both.
+        let (leases, nodes) = (Box::pin(leases), Box::pin(nodes));
         // A Node has to be newer than the renewal that vouches for it. A first sample shows no renewal.
         let (sample, nodes) = if self.histories.is_empty() {
             cluster.side_by_side(leases, nodes).await
