@@ -3,6 +3,7 @@
 mod identity;
 mod node_name;
 pub mod object;
+mod operation;
 mod pace;
 mod read;
 mod refusal;
@@ -15,7 +16,7 @@ pub use node_name::{NodeName, Origin};
 pub use object::{
     Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, Service, Taint, age, ago, timestamp,
 };
-pub use refusal::Operation;
+pub use operation::Operation;
 pub use role::Role;
 pub use selector::Selector;
 pub use wakeup::Wakeup;

@@ -1,6 +1,7 @@
 //! Gets and lists. No request names a resourceVersion, so none is answered from a cache that may be stale.
 
 use super::object::{Slim, bounded};
+use super::operation::NODE_LEASES;
 use super::refusal::not_the_answer;
 use super::{Claim, Cluster, Disk, Lease, Node, Object, Operation, Pod, Service};
 use crate::fault::{Fault, Kind, Seen, or_absent};
@@ -32,8 +33,6 @@ const ITEM_LIMIT: usize = 100_000;
 const PAGE_LIMIT: usize = 1000;
 
 const LIST_SIZE_LIMIT: usize = 256 << 20;
-
-pub(super) const NODE_LEASES: &str = "kube-node-lease";
 
 impl Cluster {
     pub async fn node(&self, name: &str) -> Seen<Node> {

@@ -1,52 +1,18 @@
 //! Gives a failed request its kind and its words. Only the API server's own word counts, of presence or of absence.
 
 use super::object::bounded;
+use super::operation::Operation;
 use super::role::Role;
 use crate::connect::{BadReply, Link};
 use crate::fault::{Fault, Kind};
 use http::StatusCode;
-use kube::Resource;
 use kube::core::Status;
 use kube::core::response::reason;
 use serde::Deserialize;
-use std::borrow::Cow;
 use std::error::Error;
 use std::time::Duration;
 
 pub const NODE_USER: &str = "system:node:";
-
-/// A request, as RBAC and our messages describe it.
-#[derive(Clone, Copy)]
-pub struct Operation<'a> {
-    pub verb: &'static str,
-    pub resource: &'static str,
-    /// What a good reply holds.
-    pub answer: &'static str,
-    pub namespace: Option<&'a str>,
-    pub name: &'a str,
-}
-
-impl<'a> Operation<'a> {
-    pub fn to<K: Resource<DynamicType = ()>>(verb: &'static str, namespace: Option<&'a str>, name: &'a str) -> Self {
-        let word = |word: Cow<'static, str>| if let Cow::Borrowed(word) = word { word } else { "object" };
-        Self {
-            verb,
-            resource: word(K::plural(&())),
-            answer: word(K::kind(&())),
-            namespace,
-            name,
-        }
-    }
-
-    /// What RBAC must allow, in its own words: "get leases in kube-system".
-    pub(super) fn permission(self) -> String {
-        let scope = self
-            .namespace
-            .map(|namespace| format!(" in {namespace}"))
-            .unwrap_or_default();
-        format!("{} {}{scope}", self.verb, self.resource)
-    }
-}
 
 /// What a failure means for the requests after it.
 pub enum FollowUp {

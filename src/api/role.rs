@@ -1,7 +1,6 @@
 //! The roles in templates/rbac, and the `kubectl apply` that mends a denial.
 
-use super::Operation;
-use super::read::NODE_LEASES;
+use super::operation::{NODE_LEASES, Operation};
 
 /// The file that has all that a command needs, by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
