@@ -45,12 +45,15 @@ pinned_kubernetes() {
   conda_prefix "kubernetes-$1" "kubernetes-server=$1" "kubernetes-client=$1" etcd=3.4.16
 }
 
-# use_kubernetes PROGRAM...: puts them on PATH, from KUBEBUILDER_ASSETS, PATH or the cache.
+# use_kubernetes PROGRAM...: puts them on PATH, from KUBEBUILDER_ASSETS, PATH or the cache, or says why not and fails.
 use_kubernetes() {
   local assets=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:} absent pinned
   absent=$(PATH=$assets$PATH missing "$@")
   if [[ -n $absent ]]; then
-    pinned=$(pinned_kubernetes "$KUBERNETES_VERSION") || die "not in KUBEBUILDER_ASSETS or on PATH: $absent"
+    if ! pinned=$(pinned_kubernetes "$KUBERNETES_VERSION"); then
+      echo "${0##*/}: not in KUBEBUILDER_ASSETS or on PATH: $absent" >&2
+      return 1
+    fi
     PATH=$pinned:$PATH
   fi
   export PATH=$assets$PATH
@@ -70,7 +73,9 @@ use_coredns() {
 
 # Adds the target if need be.
 has_rust_target() {
-  [[ -d $(rustc --print target-libdir --target "$1") ]] || rustup target add "$1"
+  [[ ! -d $(rustc --print target-libdir --target "$1") ]] || return 0
+  echo "installing the Rust target $1 with rustup"
+  rustup target add "$1"
 }
 
 project_version() {
