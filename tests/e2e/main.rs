@@ -33,10 +33,17 @@ mod fleet {
 /// `pre-stop`, `post-start` and `reset` on stand-in Nodes, with an API server. No address of theirs is this machine's,
 /// so the probes never run.
 mod update {
+    mod baseline;
     mod compare;
+    mod cordon;
     mod drain;
     mod halt;
     mod interrupted;
+    mod last_write;
+    mod midway;
+    mod overtaken;
+    mod owner;
+    mod record;
     mod turns;
 }
 
@@ -58,6 +65,7 @@ mod root {
     mod bosh_hooks;
     mod kubelet;
     mod network;
+    mod own_machine;
     mod packages;
     mod systemd;
 }

@@ -76,7 +76,10 @@ fn a_dns_pod_that_cannot_be_scheduled_is_not_this_nodes_fault() {
         rig.cordon("resolver", true);
         rig.kubectl(&format!("delete pods --namespace kube-system --selector {DNS}"));
         worker.restart_kubelet();
-        passes(worker).says("DNS");
+        let run = worker.gate(PASSING).args("--output json").run().exits(0);
+        // The probe was made and failed, and was excused.
+        assert_eq!(run.finding("dns")["state"], "note", "{}", run.stdout);
+        assert_eq!((worker.annotation(RECORD), worker.annotation(HALTED)), (None, None));
         assert!(matches!(&rig.pods(DNS)[..], [pod] if pod.node.is_none()));
     });
 }
@@ -157,7 +160,7 @@ fn side_by_side(updates: &[Update]) {
             .into_iter()
             .chain(updates.iter().map(|(name, _)| *name))
             .collect();
-        let rig = Rig::start(&names);
+        let rig = Rig::start_without_role(&names);
         rig.add_canary();
         rig.add_daemon_set("agent");
         each_at_once(updates, |(name, update)| update(rig.host(name)));

@@ -154,6 +154,37 @@ fn the_only_node_of_a_cluster_is_drained_and_handed_back() {
     });
 }
 
+/// With no canary, and no pod on the drained node, only DNS can show that pods get no network.
+#[test]
+#[ignore = "needs root and nodes that run pods"]
+fn the_only_node_passes_only_once_its_dns_answers_again() {
+    in_sandbox(|| {
+        let rig = Rig::start(&["only"]);
+        let only = rig.host("only");
+        only.gate(DRAIN).run().exits(0);
+        only.inject(Fault::MissingCniPlugin);
+        only.reboot();
+        let running = only.gate("post-start --stable-for 2s --timeout 30s").start();
+        eventually("DNS is let back", || !only.is_cordoned());
+        running
+            .finish()
+            .exits(1)
+            .assert(|run| run.summary().to_lowercase().contains("dns"), "blame on DNS");
+        assert!(only.is_cordoned() && only.annotation(HALTED).is_some());
+
+        only.mend(Fault::MissingCniPlugin);
+        only.gate(PASSING).run().exits(0);
+        only.shell("busybox nslookup -timeout=5 kubernetes.default.svc.cluster.local 10.96.0.10");
+        assert_untouched(only);
+
+        only.gate(DRAIN).run().exits(0);
+        only.restart_kubelet();
+        only.gate(PASSING).run().exits(0);
+        assert_eq!(serving(&rig, DNS), 1);
+        assert_untouched(only);
+    });
+}
+
 /// All replicas of `web` are on the worker. Another node has DNS, and room for them.
 fn with_web_on_a_worker(replicas: usize, test: impl FnOnce(&Rig, Host)) {
     in_sandbox(|| {

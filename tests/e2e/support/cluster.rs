@@ -195,8 +195,8 @@ impl std::ops::Deref for Cluster {
 /// The administrator's access.
 #[derive(Clone)]
 pub struct Api {
-    agent: ureq::Agent,
-    port: u16,
+    pub(super) agent: ureq::Agent,
+    pub(super) port: u16,
 }
 
 impl Api {

@@ -1,5 +1,6 @@
 //! A cluster whose nodes run real pods, and what an update can do to one of them. Use it within `in_sandbox`.
 
+use super::stand_in::grant_nodes_role;
 use super::{Cluster, Gate, Run, binary, repository};
 use serde_json::Value;
 use std::ffi::OsStr;
@@ -13,7 +14,16 @@ pub struct Rig(Cluster);
 
 impl Rig {
     /// Returns once every node takes pods and can resolve names. The one DNS pod is bound to the first node.
+    ///
+    /// The kubelets have the role of templates/rbac/nodes.yaml.
     pub fn start(nodes: &[&str]) -> Self {
+        let rig = Self::start_without_role(nodes);
+        grant_nodes_role(&rig);
+        rig
+    }
+
+    /// The kubelets have only what Kubernetes gives them.
+    pub fn start_without_role(nodes: &[&str]) -> Self {
         Self(Cluster::start_with_nodes(&[], nodes))
     }
 

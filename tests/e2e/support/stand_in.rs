@@ -1,13 +1,42 @@
 //! A Node and its pods on a real API server, with the test in place of the kubelet and the controllers.
 
 use super::cluster::{Api, Repeating};
-use super::{Cluster, Gate, gate, healthy};
+use super::node::labelled;
+use super::{Cluster, Gate, eventually, gate, healthy, repository};
 use serde_json::{Value, json};
+use std::sync::LazyLock;
 
 pub const RECORD: &str = "node-gate/record";
 pub const HALTED: &str = "node-gate/halted";
 
 pub type Change = fn(&StandIn);
+
+/// Applies templates/rbac/nodes.yaml, and returns once it is in force.
+pub fn grant_nodes_role(cluster: &Cluster) {
+    cluster.kubectl(&format!(
+        "apply -f {}",
+        repository("templates/rbac/nodes.yaml").display()
+    ));
+    eventually("a kubelet may list all pods", || {
+        cluster.send("GET", "/api/v1/pods?limit=1", "", Some("any")).unwrap().0 == 200
+    });
+}
+
+/// Nodes `NAME-0`, `NAME-1` and so on, which share a budget, in a cluster that many pools share.
+///
+/// Their kubelets have the role of templates/rbac/nodes.yaml.
+pub fn pool<const N: usize>(name: &str) -> [StandIn<'static>; N] {
+    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+        let cluster = Cluster::start();
+        grant_nodes_role(&cluster);
+        cluster
+    });
+    std::array::from_fn(|index| {
+        let node = StandIn::new(&CLUSTER, &format!("{name}-{index}"));
+        node.patch(json!({"metadata": {"labels": {"pool": name}}}));
+        node
+    })
+}
 
 /// Its pods are in a namespace of the same name.
 #[derive(Clone)]
@@ -18,7 +47,8 @@ pub struct StandIn<'a> {
 
 impl<'a> StandIn<'a> {
     pub fn new(cluster: &'a Cluster, name: &str) -> Self {
-        cluster.create(healthy(name));
+        // As a kubelet's, it has a label. The server tracks no field's manager on a Node that began with no field.
+        cluster.create(labelled(healthy(name), "kubernetes.io/hostname", name));
         cluster.call("POST", "/api/v1/namespaces", &json!({"metadata": {"name": name}}));
         Self {
             cluster,
@@ -38,6 +68,49 @@ impl<'a> StandIn<'a> {
     pub fn post_start(&self, flags: &str) -> Gate {
         self.gate("post-start --proof none --stable-for 0s --timeout 60s")
             .args(flags)
+    }
+
+    /// The flags with which a node of a [`pool`] asks for a turn.
+    pub fn turn_flags(&self) -> String {
+        let (pool, _) = self.name.rsplit_once('-').unwrap();
+        format!("--take-turn --selector pool={pool}")
+    }
+
+    pub fn take_turn(&self, flags: &str) -> Gate {
+        self.pre_stop(&self.turn_flags()).args(flags)
+    }
+
+    /// It changes with every write to the Node.
+    pub fn resource_version(&self) -> Value {
+        self.node()["metadata"]["resourceVersion"].clone()
+    }
+
+    pub fn record(&self) -> Value {
+        serde_json::from_str(&self.annotation(RECORD).expect("there is no record")).unwrap()
+    }
+
+    pub fn set_ready(&self, status: &str) {
+        self.cluster.set_ready(&self.name, status);
+    }
+
+    /// As an admin does.
+    pub fn set_cordon(&self, is_cordoned: bool) {
+        let command = if is_cordoned { "cordon" } else { "uncordon" };
+        self.cluster.kubectl(&format!("{command} {}", self.name));
+    }
+
+    pub fn set_allocatable(&self, resources: Value) {
+        self.patch(json!({"status": {"allocatable": resources}}));
+    }
+
+    /// A pod `held`, whose eviction the budget `tight` refuses until [`Self::let_the_held_pod_go`].
+    pub fn add_held_pod(&self) {
+        self.add_pod("held", "ReplicaSet/held", Value::Null);
+        self.set_budget("tight", "held", 0);
+    }
+
+    pub fn let_the_held_pod_go(&self) {
+        self.set_budget("tight", "held", 1);
     }
 
     pub fn node(&self) -> Value {

@@ -1,13 +1,13 @@
-//! The record, and what `post-start` makes of it.
+//! What `post-start` makes of the record.
 
-use crate::support::stand_in::{Change, RECORD, StandIn};
+use crate::support::stand_in::{Change, StandIn};
 use crate::support::*;
 use serde_json::{Value, json};
 
 const CSI_NODES: &str = "/apis/storage.k8s.io/v1/csinodes";
 
 /// A node that has one of everything, and a DaemonSet that is broken already.
-fn furnished(name: &str) -> StandIn<'static> {
+pub(super) fn furnished(name: &str) -> StandIn<'static> {
     let node = StandIn::new(shared(), name);
     let resources = json!({"cpu": "4", "memory": "8Gi", "a.test/gpu": "2", "hugepages-2Mi": "1Gi"});
     let addresses =
@@ -36,10 +36,6 @@ fn furnished(name: &str) -> StandIn<'static> {
     node
 }
 
-fn allocatable(node: &StandIn, resources: Value) {
-    node.patch(json!({"status": {"allocatable": resources}}));
-}
-
 #[test]
 #[ignore = "needs an API server"]
 fn each_loss_blocks_again_and_again_until_it_is_accepted() {
@@ -48,9 +44,9 @@ fn each_loss_blocks_again_and_again_until_it_is_accepted() {
         ("daemonset/NS/agent", |node| node.remove_pod("agent-1")),
         ("pod/NS/static", |node| node.remove_pod("static")),
         ("pod/NS/critical", |node| node.set_pod("critical", "False", 1)),
-        ("a.test/gpu", |node| allocatable(node, json!({"a.test/gpu": "1"}))),
+        ("a.test/gpu", |node| node.set_allocatable(json!({"a.test/gpu": "1"}))),
         ("hugepages-2Mi", |node| {
-            allocatable(node, json!({"hugepages-2Mi": null}))
+            node.set_allocatable(json!({"hugepages-2Mi": null}))
         }),
         ("disk.test", |node| {
             _ = shared().call("DELETE", &format!("{CSI_NODES}/{}", node.name), &Value::Null)
@@ -66,18 +62,19 @@ fn each_loss_blocks_again_and_again_until_it_is_accepted() {
         let node = furnished(&format!("loss-{index}"));
         let name = name.replace("NS", &node.name);
         node.pre_stop("").run().exits(0);
-        let record = node.annotation(RECORD);
+        let baseline = node.record()["baseline"].clone();
+        assert!(baseline.is_object());
         lose(&node);
         for _ in 0..2 {
             node.post_start("--timeout 4s")
                 .run()
                 .exits(1)
-                .says(&format!("--accept-loss {name}\n"))
+                .says(&format!("--accept-loss {name}"))
                 .blames(&name);
             node.pre_stop("").run().exits(0).says("is kept");
             assert_eq!(
-                (node.marks(), node.annotation(RECORD)),
-                ("record halt".into(), record.clone())
+                (node.marks(), &node.record()["baseline"]),
+                ("record halt".into(), &baseline)
             );
         }
         node.post_start("--accept-loss")
@@ -97,10 +94,7 @@ fn what_may_change_in_an_update_is_at_most_a_note() {
         .run()
         .exits(0)
         .says("1 DaemonSet, 1 static pod, 1 critical pod, 4 resources, 1 CSI driver");
-    allocatable(
-        &node,
-        json!({"cpu": "3500m", "a.test/gpu": "3", "hugepages-2Mi": "1024Mi"}),
-    );
+    node.set_allocatable(json!({"cpu": "3700m", "a.test/gpu": "3", "hugepages-2Mi": "1024Mi"}));
     node.patch(json!({"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.9"}, {"type": "ExternalIP", "address": "192.0.2.2"}]}}));
     let taints = [
         ("node-role.kubernetes.io/x", "NoSchedule"),
@@ -122,7 +116,7 @@ fn what_may_change_in_an_update_is_at_most_a_note() {
         .run()
         .exits(0)
         .says("has what it had");
-    run.says("cpu: 3500m allocatable, down from 4")
+    run.says("cpu: 3700m allocatable, down from 4")
         .says("changed from 192.0.2.1 to 192.0.2.9");
     assert_eq!(node.marks(), "cordon");
 
@@ -156,7 +150,7 @@ fn after_a_reboot_pods_have_to_start_anew_and_a_restart_in_the_hold_starts_it_ag
 fn with_no_record_it_is_wait_and_the_read_only_role_still_passes() {
     let node = furnished("unrecorded");
     node.add_canary("canary-1");
-    let version = node.node()["metadata"]["resourceVersion"].clone();
+    let version = node.resource_version();
     let read_only = || {
         node.post_start("--node unrecorded")
             .config(shared().role_config("wait"))
@@ -168,89 +162,16 @@ fn with_no_record_it_is_wait_and_the_read_only_role_still_passes() {
         .says("may not delete the canary")
         .says("event: not written");
     node.gate("reset").run().exits(0).says("nothing to hand back");
-    assert_eq!(node.node()["metadata"]["resourceVersion"], version);
+    assert_eq!(node.resource_version(), version);
 
+    node.remove_pod("canary-1");
     node.pre_stop("").run().exits(0);
     read_only()
-        .args("--timeout 6s")
+        .args("--timeout 6s --accept-loss disk.test")
         .run()
         .exits(1)
         .blames("cannot hand back")
-        .says("CSINode: left out")
         .says("halt: not written");
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn a_record_that_cannot_be_read_blocks_both_commands_and_names_reset() {
-    let (deep, long) = (
-        "[".repeat(10_000),
-        format!(r#"{{"version":1,"x":"{}"}}"#, "x".repeat(100_000)),
-    );
-    let records = [
-        ("\x1b[2J{", "damaged"),
-        (r#"{"version":1}"#, "damaged"),
-        (&deep, "damaged"),
-        (&long, "damaged"),
-        (r#"{"version":2}"#, "version 2"),
-    ];
-    each_at_once(records.into_iter().enumerate(), |(index, (record, why))| {
-        let node = StandIn::new(shared(), &format!("unreadable-{index}"));
-        node.annotate(RECORD, record);
-        shared().cordon(&node.name, true);
-        for command in [node.pre_stop("--drain"), node.post_start("")] {
-            command
-                .args("--timeout 3s")
-                .run()
-                .exits(1)
-                .blames(why)
-                .blames("node-gate reset")
-                .never_says("\x1b");
-        }
-        assert_eq!(node.annotation(RECORD).unwrap(), record);
-        node.gate("reset").run().exits(0).says("whose the cordon is");
-        assert_eq!(node.marks(), "cordon");
-    });
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn the_stored_version_1_record_is_honoured() {
-    let node = StandIn::new(shared(), "version-1");
-    node.annotate(RECORD, &read(repository("tests/fixtures/records/version-1.json")));
-    let report = node.post_start("--timeout 3s -o json").run().exits(1).json();
-    let failing = report["findings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|finding| finding["state"] == "fail");
-    let subjects: Vec<&str> = failing.map(|finding| finding["subject"].as_str().unwrap()).collect();
-    let want = "daemonset/kube-system/node-gate-canary daemonset/kube-system/agent pod/kube-system/proxy-n \
-        example.com/gpu hugepages-2Mi ExternalIP InternalIP disk.example.com";
-    assert_eq!(
-        (subjects.join(" "), node.marks()),
-        (want.into(), "record halt cordon".into())
-    );
-    node.post_start("--accept-loss *")
-        .run()
-        .exits(0)
-        .says("removed our cordon, the record, the turn, the halt");
-    assert_eq!(node.marks(), "");
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn a_record_past_its_limit_is_refused() {
-    let node = StandIn::new(shared(), "crowded");
-    let many: serde_json::Map<_, _> = (0..400)
-        .map(|index| (format!("a.test/{index:040}"), json!("1")))
-        .collect();
-    allocatable(&node, many.into());
-    node.pre_stop("--timeout 3s --drain")
-        .run()
-        .exits(1)
-        .blames("past the limit of 16 KiB");
-    assert_eq!(node.marks(), "");
 }
 
 #[test]

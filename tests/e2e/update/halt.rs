@@ -1,9 +1,9 @@
 //! What a failed `post-start` leaves behind, and what clears it.
 
 use crate::support::node::{listener, on_this_machine};
-use crate::support::stand_in::{HALTED, StandIn};
+use crate::support::stand_in::{HALTED, StandIn, pool};
 use crate::support::*;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 #[test]
 #[ignore = "needs an API server"]
@@ -68,14 +68,14 @@ fn a_halt_is_seen_by_all_until_a_pass_or_reset_clears_it() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_rollout_that_goes_on_anyway_is_handed_back_and_nothing_is_undone() {
-    let node = StandIn::new(shared(), "anyway");
+    let [node] = pool("anyway");
     node.add_pod("stuck", "ReplicaSet/stuck", Value::Null);
     node.pre_stop("--drain --warn-only --timeout 3s")
         .run()
         .exits(0)
         .says("may not stop");
     assert_eq!(node.marks(), "record cordon");
-    shared().set_ready("anyway", "False");
+    node.set_ready("False");
     node.post_start("--timeout 2s").run().exits(1);
     node.post_start("--timeout 2s --warn-only")
         .run()
@@ -85,7 +85,7 @@ fn a_rollout_that_goes_on_anyway_is_handed_back_and_nothing_is_undone() {
 
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("bypass");
-    shared().set_ready("anyway", "True");
+    node.set_ready("True");
     let running = node
         .pre_stop("--drain --bypass-file")
         .arg(&file)
@@ -111,32 +111,18 @@ fn a_rollout_that_goes_on_anyway_is_handed_back_and_nothing_is_undone() {
 
 #[test]
 #[ignore = "needs an API server"]
-fn our_cordon_is_lifted_for_dns_and_set_again_unless_an_admin_has_set_theirs() {
-    let cluster = Cluster::start();
-    let dns = json!({"metadata": {"name": "kube-dns", "labels": {"k8s-app": "kube-dns"}}, "spec": {"ports": [{"port": 53, "protocol": "UDP"}]}});
-    cluster.call("POST", "/api/v1/namespaces/kube-system/services", &dns);
-    each_at_once(["deadline", "signal", "theirs"], |ending| {
-        let node = StandIn::new(&cluster, ending);
+fn a_node_that_stops_in_spite_of_a_refusal_is_recorded() {
+    each_at_once([("drain", false), ("turn", true)], |(name, takes_turn)| {
+        let [node] = pool(&format!("warned-{name}"));
         node.add_pod("agent", "DaemonSet/agent", Value::Null);
-        node.pre_stop("--drain").run().exits(0);
-        node.set_pod("agent", "False", 1);
-        let running = node
-            .post_start(if ending == "deadline" { "--timeout 5s" } else { "" })
-            .start();
-        eventually("the cordon is lifted", || !node.is_cordoned());
-        let (code, marks) = match ending {
-            "deadline" => (1, "record halt cordon"),
-            "signal" => {
-                running.child.signal(rustix::process::Signal::TERM);
-                (143, "record cordon")
-            }
-            _ => {
-                cluster.cordon(ending, true);
-                node.set_pod("agent", "True", 1);
-                (0, "cordon")
-            }
-        };
-        running.finish().exits(code);
-        assert_eq!(node.marks(), marks, "{ending}");
+        node.add_pod("bare", "", Value::Null);
+        let flags = if takes_turn { node.turn_flags() } else { String::new() };
+        let run = node.pre_stop(&flags).args("--drain --warn-only --timeout 6s").run();
+        run.exits(0).says(&format!("{}/bare", node.name));
+        assert_eq!(node.pods(), ["agent", "bare"]);
+
+        node.remove_pod("agent");
+        let run = node.post_start("--timeout 4s").run();
+        run.exits(1).blames(&format!("daemonset/{}/agent", node.name));
     });
 }

@@ -1,10 +1,10 @@
 //! Lost answers, signals and the deadline, at each request of a whole update.
 
-use crate::support::gateway::{Fate, gateway};
-use crate::support::stand_in::{RECORD, StandIn};
+use crate::support::gateway::{Fate, gateway, is_patch};
+use crate::support::stand_in::{RECORD, StandIn, pool};
 use crate::support::*;
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 const PRE_STOP: [&str; 7] = [
     "GET /api/v1/nodes/",
     "/pods?",
-    "turn",
+    "PATCH",
     "csinodes",
     "unschedulable",
     "/eviction",
@@ -20,20 +20,15 @@ const PRE_STOP: [&str; 7] = [
 ];
 const POST_START: [&str; 5] = ["GET /api/v1/nodes/", "/pods?", "DELETE", "PATCH", "/events"];
 
-fn with_pods<'a>(cluster: &'a Cluster, name: &str) -> StandIn<'a> {
-    let node = StandIn::new(cluster, name);
+fn with_pods(name: &str) -> StandIn<'static> {
+    let [node] = pool(name);
     node.add_pod("web", "ReplicaSet/web", Value::Null);
     node.add_canary("canary-1");
     node
 }
 
 fn turn_and_drain(node: &StandIn) -> String {
-    let peers = node.cluster.role_config("can-stop");
-    format!(
-        "--node {} --take-turn --max-unavailable 100% --drain --peers-kubeconfig {}",
-        node.name,
-        peers.display()
-    )
+    format!("--node {} --drain {}", node.name, node.turn_flags())
 }
 
 /// Starts a command whose first request with this text meets this fate. Returns once that request has been taken.
@@ -62,10 +57,9 @@ fn meeting(node: &StandIn, arguments: &str, step: &'static str, fate: fn() -> Fa
 #[test]
 #[ignore = "needs an API server"]
 fn pre_stop_undoes_itself_at_any_step_and_after_a_kill_a_rerun_or_reset_does() {
-    let cluster = Cluster::start();
     for ending in ["term", "deadline", "kill-rerun", "kill-reset"] {
         each_at_once(PRE_STOP[..6].iter().enumerate(), |(index, step)| {
-            let node = with_pods(&cluster, &format!("{ending}-{index}"));
+            let node = with_pods(&format!("{ending}-{index}"));
             let timeout = if ending == "deadline" { 5 } else { 60 };
             let arguments = format!("pre-stop --timeout {timeout} {}", turn_and_drain(&node));
             let running = meeting(&node, &arguments, step, || Fate::HoldAnswer);
@@ -106,7 +100,7 @@ fn pre_stop_undoes_itself_at_any_step_and_after_a_kill_a_rerun_or_reset_does() {
 #[ignore = "needs an API server"]
 fn post_start_never_passes_when_it_is_cut_short_and_only_the_deadline_leaves_a_halt() {
     for ending in ["term", "deadline"] {
-        each_at_once(POST_START[..4].iter().enumerate(), |(index, step)| {
+        each_at_once(POST_START[..3].iter().enumerate(), |(index, step)| {
             let node = StandIn::new(shared(), &format!("cut-{ending}-{index}"));
             node.add_canary("canary-1");
             node.pre_stop("--drain").run().exits(0);
@@ -119,17 +113,15 @@ fn post_start_never_passes_when_it_is_cut_short_and_only_the_deadline_leaves_a_h
             if ending == "term" {
                 running.child.signal(Signal::TERM);
             }
-            let run = running
-                .finish()
-                .assert(|run| run.code != Some(0) && run.json()["verdict"] != "pass", "no pass");
-            let want = match (ending, *step) {
-                ("term", "PATCH") => "",
-                ("term", _) => "record cordon",
-                (_, "PATCH") => "halt",
-                _ => "record halt cordon",
+            let (codes, marks) = match ending {
+                "term" => ([143].as_slice(), "record cordon"),
+                _ => ([1, 3].as_slice(), "record halt cordon"),
             };
-            assert_eq!(node.marks(), want, "{ending} at {step}");
-            assert_eq!(run.finding("hand-back")["write"] == "unconfirmed", *step == "PATCH");
+            running.finish().assert(
+                |run| codes.contains(&run.code.unwrap()) && run.json()["verdict"] != "pass",
+                "no pass",
+            );
+            assert_eq!(node.marks(), marks, "{ending} at {step}");
         });
     }
 }
@@ -137,11 +129,10 @@ fn post_start_never_passes_when_it_is_cut_short_and_only_the_deadline_leaves_a_h
 #[test]
 #[ignore = "needs an API server"]
 fn a_lost_answer_changes_nothing_in_the_end() {
-    let cluster = Cluster::start();
     each_at_once(
         PRE_STOP.iter().zip(POST_START.iter().cycle()).enumerate(),
         |(index, (before, after))| {
-            let node = with_pods(&cluster, &format!("n{index}"));
+            let node = with_pods(&format!("lost-{index}"));
             let kubelet = node.keep_ending_pods();
             let arguments = format!("pre-stop --timeout 60s -o json {}", turn_and_drain(&node));
             let run = meeting(&node, &arguments, before, || Fate::LoseAnswer)
@@ -181,7 +172,7 @@ fn a_cordon_that_an_admin_sets_just_before_ours_stays_theirs() {
     let node = StandIn::new(shared(), "raced");
     let patches = AtomicUsize::new(0);
     let mock = gateway(&node, move |request| {
-        if request.starts_with("PATCH") && patches.fetch_add(1, Ordering::SeqCst) == 0 {
+        if is_patch(request) && patches.fetch_add(1, Ordering::SeqCst) == 0 {
             shared().cordon("raced", true);
         }
         Fate::Pass
@@ -196,7 +187,7 @@ fn a_cordon_that_an_admin_sets_just_before_ours_stays_theirs() {
 fn a_starting_servers_403_does_not_leave_a_hole_in_the_baseline() {
     let node = StandIn::new(shared(), "denied-once");
     node.add_pod("agent", "DaemonSet/agent", Value::Null);
-    meeting(&node, "pre-stop --node denied-once", "/pods?", denial)
+    meeting(&node, "pre-stop --node denied-once", "/pods?", || Fate::refusal(403))
         .finish()
         .exits(0);
     assert!(node.annotation(RECORD).unwrap().contains("denied-once/agent"));
@@ -205,23 +196,24 @@ fn a_starting_servers_403_does_not_leave_a_hole_in_the_baseline() {
         &node,
         "post-start --node denied-once --proof none --stable-for 0s --timeout 4s",
         "/pods?",
-        denial,
+        || Fate::refusal(403),
     )
     .finish()
-    .exits(1);
+    .exits(1)
+    .blames("daemonset/denied-once/agent");
 }
 
 #[test]
 #[ignore = "needs an API server"]
 fn one_403_does_not_turn_the_canary_off() {
-    let node = StandIn::new(shared(), "canary-denied");
+    let node = StandIn::new(shared(), "delete-denied");
     node.add_canary("canary-1");
-    let arguments = "post-start --node canary-denied --proof none --stable-for 0s --timeout 5s";
-    meeting(&node, arguments, "DELETE", denial)
+    let arguments = "post-start --node delete-denied --proof none --stable-for 0s --timeout 5s";
+    meeting(&node, arguments, "DELETE", || Fate::refusal(403))
         .finish()
         .exits(1)
-        .blames("canary")
-        .says("deleted");
+        .blames("canary");
+    assert_eq!(node.pods(), ["-canary-1"]);
 }
 
 #[test]
@@ -231,7 +223,7 @@ fn a_write_that_arrives_after_the_undo_has_no_effect() {
     let unanswered = || Fate::Reply(String::new());
     let is_first = AtomicBool::new(true);
     let mock = gateway(&node, move |request| {
-        if request.starts_with("PATCH") && is_first.swap(false, Ordering::SeqCst) {
+        if is_patch(request) && is_first.swap(false, Ordering::SeqCst) {
             unanswered()
         } else {
             Fate::Pass
@@ -243,7 +235,7 @@ fn a_write_that_arrives_after_the_undo_has_no_effect() {
     let (_, late) = mock
         .requests()
         .into_iter()
-        .find(|(_, request)| request.starts_with("PATCH"))
+        .find(|(_, request)| is_patch(request))
         .unwrap();
     let (status, _) = shared()
         .send(
@@ -254,12 +246,4 @@ fn a_write_that_arrives_after_the_undo_has_no_effect() {
         )
         .unwrap();
     assert_eq!((status, node.marks()), (409, String::new()));
-}
-
-fn denial() -> Fate {
-    let body = json!({"kind": "Status", "message": "forbidden"}).to_string();
-    Fate::Reply(format!(
-        "HTTP/1.1 403 X\r\ncontent-length: {}\r\n\r\n{body}",
-        body.len()
-    ))
 }

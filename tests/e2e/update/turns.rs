@@ -1,7 +1,8 @@
 //! Nodes that ask for a turn at once.
 
+use crate::support::gateway::Checkpoint;
 use crate::support::node::labelled;
-use crate::support::stand_in::{RECORD, StandIn};
+use crate::support::stand_in::{RECORD, StandIn, grant_nodes_role, pool};
 use crate::support::*;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -43,7 +44,7 @@ fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
         .pre_stop("--take-turn --timeout 2s")
         .run()
         .exits(3)
-        .says("--peers-kubeconfig");
+        .says("nodes.yaml");
     asker.add_pod("bare", "", Value::Null);
     let version = asker.node()["metadata"]["resourceVersion"].clone();
     ask(&asker, "--drain --timeout 2s").run().exits(1).blames("asker/bare");
@@ -68,8 +69,8 @@ fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
     assert_eq!(asker.marks(), "");
 
     // Asking again repeats the checks, and a refusal leaves the earlier turn in place.
-    let record = holder.annotation(RECORD);
     ask(&holder, "").run().exits(0);
+    let record = holder.annotation(RECORD);
     asker.annotate(RECORD, "damaged");
     ask(&holder, "--timeout 2s")
         .run()
@@ -119,5 +120,71 @@ fn a_list_that_does_not_show_the_turn_grants_none() {
         .arg(peers)
         .run();
     run.exits(3).logs("does not show this node and its turn");
+    assert_eq!(node.marks(), "");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn two_askers_that_were_killed_after_writing_their_turns_go_one_after_the_other() {
+    let nodes: [_; 2] = pool("killed-askers");
+    let checkpoints = nodes.each_ref().map(|node| {
+        let checkpoint = Checkpoint::at_patch(node, 1);
+        let _killed = checkpoint.gate("pre-stop").args(&node.turn_flags()).start();
+        checkpoint.reached();
+        checkpoint
+    });
+    assert_eq!(checkpoints.each_ref().map(Checkpoint::deliver), [200, 200]);
+
+    let down = AtomicUsize::new(0);
+    each_at_once(&nodes, |node| {
+        node.take_turn("").run().exits(0);
+        assert_eq!(down.fetch_add(1, Ordering::SeqCst), 0, "both have a turn");
+        sleep(3.0);
+        down.fetch_sub(1, Ordering::SeqCst);
+        node.post_start("").run().exits(0);
+    });
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_rerun_that_is_refused_keeps_no_turn_that_was_never_confirmed() {
+    let [killed, holder] = pool("unconfirmed");
+    let checkpoint = Checkpoint::at_patch(&killed, 1);
+    let running = checkpoint.gate("pre-stop").args(&killed.turn_flags()).start();
+    checkpoint.reached();
+    drop(running);
+    holder.take_turn("").run().exits(0);
+    assert_eq!(checkpoint.deliver(), 200);
+
+    killed.take_turn("--timeout 6s").run().exits(1).blames(&holder.name);
+    holder.post_start("").run().exits(0);
+    holder.take_turn("--timeout 10s").run().exits(0);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn the_role_for_nodes_is_all_that_a_kubelet_needs_for_a_turn_and_a_drain() {
+    let cluster = Cluster::start();
+    let (node, peer) = (StandIn::new(&cluster, "n"), StandIn::new(&cluster, "peer"));
+    node.add_pod("web", "ReplicaSet/web", Value::Null);
+    let _kubelet = node.keep_ending_pods();
+    let version = node.resource_version();
+    let run = node.pre_stop("--take-turn --drain --timeout 4s").run();
+    run.exits(3).says("kubectl apply").says("nodes.yaml");
+    assert_eq!((node.resource_version(), node.pods()), (version, vec!["web".into()]));
+
+    grant_nodes_role(&cluster);
+    node.pre_stop("--take-turn --drain")
+        .run()
+        .exits(0)
+        .never_says("may not");
+    assert_eq!((node.marks(), node.pods()), ("record cordon".into(), vec![]));
+    peer.pre_stop("--take-turn --timeout 4s")
+        .run()
+        .exits(1)
+        .blames("n: holds a turn");
+    let (status, _) = cluster.send("PATCH", "/api/v1/nodes/n", "{}", Some("peer")).unwrap();
+    assert_eq!(status, 403, "the role lets a node write to another");
+    node.post_start("").run().exits(0).never_says("may not");
     assert_eq!(node.marks(), "");
 }

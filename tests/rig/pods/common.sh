@@ -6,7 +6,7 @@ rig=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 
 DISKS=/var/lib/nodes
 # The folders of which each node has its own, and keeps over a reboot.
-OWN_FOLDERS=(/etc/{cni,kubernetes,runc} /var/lib/{cni,containerd,kubelet,kube-proxy,workloads} /var/log)
+OWN_FOLDERS=(/etc/{cni,kubernetes,runc} /var/lib/{cni,containerd,kubelet,kube-proxy,node-gate,workloads} /var/log)
 CNI_PLUGINS=/usr/lib/cni
 
 GATEWAY=192.0.2.1
