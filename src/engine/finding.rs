@@ -1,6 +1,6 @@
 //! What checks produce: findings, and the fingerprints by which the gate notices change.
 
-use crate::fault::Fault;
+use crate::fault::{Fault, Kind};
 use crate::text;
 use serde::Serialize;
 use std::fmt;
@@ -72,6 +72,9 @@ pub struct Finding {
     pub next_step: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub write: Option<Outcome>,
+    /// The API server gave no answer, which a denial would be. BOSH's pre-stop tells a broken VM by this.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unanswered: bool,
     /// The cause in a few words, for the summary. It holds no age, so progress can tell change from time passing.
     #[serde(skip)]
     pub brief: String,
@@ -89,6 +92,7 @@ impl Finding {
             detail,
             next_step: None,
             write: None,
+            unanswered: false,
             brief,
         }
     }
@@ -97,6 +101,7 @@ impl Finding {
         let next_step = fault.next_step.as_deref().map(text::clean);
         Self {
             next_step,
+            unanswered: check == Check::Api && matches!(fault.kind, Kind::Local | Kind::Unanswered),
             ..Self::new(check, subject, State::Unknown, &fault.cause)
         }
     }

@@ -219,7 +219,10 @@ impl Interruption<'_> {
         } else {
             format!(" after {}", text::span(self.open))
         };
-        Finding::new(Check::Api, "reading", State::Unknown, format!("{detail}{since}")).brief(detail)
+        Finding {
+            unanswered: true,
+            ..Finding::new(Check::Api, "reading", State::Unknown, format!("{detail}{since}")).brief(detail)
+        }
     }
 }
 
