@@ -13,8 +13,6 @@
     name: node-gate
     release: node-gate
     properties:
-      # k3s makes and removes these DaemonSets as Services come and go.
-      accept_loss: ["daemonset/*/svclb-*"]
       # k3s-wrapper cordons the node to drain it, and ignores a failure to uncordon it.
       post_start: {expect_uncordon: true}
 
@@ -24,5 +22,4 @@
     name: node-gate
     release: node-gate
     properties:
-      accept_loss: ["daemonset/*/svclb-*"]
       post_start: {expect_uncordon: true}

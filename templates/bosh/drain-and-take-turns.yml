@@ -1,6 +1,8 @@
 # An ops-file that has each k3s VM take a turn and drain before it stops. It goes after add-node-gate.yml:
-#   bosh deploy k3s.yml -o add-node-gate.yml -o drain-and-take-turns.yml --var-file node_gate_peers_kubeconfig=FILE
-# FILE is a kubeconfig with the role in templates/rbac/can-stop.yaml. Servers use their own k3s.yaml.
+#   kubectl apply -f templates/rbac/nodes.yaml
+#   bosh deploy k3s.yml -o add-node-gate.yml -o drain-and-take-turns.yml -v node_gate_delete_emptydir_data=true
+# The role lets agents read the other nodes. With true, the drain evicts pods that have an emptyDir on disk, and that
+# data is lost. With false, such a pod refuses the stop, and k3s's own metrics-server has one.
 # Change the two instance groups' names below to yours: BOSH takes no variables in a path.
 - type: replace
   path: /instance_groups/name=server/jobs/name=node-gate/properties?/pre_stop/take_turn
@@ -11,6 +13,10 @@
   value: true
 
 - type: replace
+  path: /instance_groups/name=server/jobs/name=node-gate/properties?/pre_stop/delete_emptydir_data
+  value: ((node_gate_delete_emptydir_data))
+
+- type: replace
   path: /instance_groups/name=agent/jobs/name=node-gate/properties?/pre_stop/take_turn
   value: true
 
@@ -19,8 +25,8 @@
   value: true
 
 - type: replace
-  path: /instance_groups/name=agent/jobs/name=node-gate/properties?/pre_stop/kubeconfig
-  value: ((node_gate_peers_kubeconfig))
+  path: /instance_groups/name=agent/jobs/name=node-gate/properties?/pre_stop/delete_emptydir_data
+  value: ((node_gate_delete_emptydir_data))
 
 # The wrapper sleeps in the hope that the node has recovered. The gate waits until it has.
 - type: replace

@@ -1,8 +1,7 @@
 //! The example play, on nodes that run real pods.
 
-use crate::support::ansible::{failure, playbook};
+use crate::support::ansible::{failure, rolling_update};
 use crate::support::cluster::Repeating;
-use crate::support::peers::PEERS_KUBECONFIG;
 use crate::support::pods::Rig;
 use crate::support::workloads::serving;
 use crate::support::*;
@@ -22,7 +21,7 @@ const FOLDER: &str = "/var/tmp/ansible";
 fn cluster() -> Rig {
     let rig = Rig::start(&["w2", "w1", "control"]);
     rig.kubectl("label node control node-role.kubernetes.io/control-plane=");
-    rig.install_peers_kubeconfig();
+    rig.let_nodes_read_each_other();
     rig.add_canary();
     rig.add_deployment("web", 3, "control");
     rig.add_budget("web", "web", 2);
@@ -49,19 +48,13 @@ fn roll(rig: &Rig, update: &str, post_start_timeout: &str) -> (Run, usize) {
     let tasks = json!([{"shell": {"cmd": update, "chdir": repository("tests/rig")}, "delegate_to": "localhost"}]);
     let variables = json!({
         "update_tasks": write(folder.join("update.yml"), tasks.to_string()),
-        "node_gate_binary": binary(), "node_gate_cluster_kubeconfig": PEERS_KUBECONFIG, "node_gate_timeout": "90s",
+        "node_gate_binary": binary(), "node_gate_timeout": "90s",
         "node_gate_post_start_args": ["--stable-for=1s", "--timeout", post_start_timeout],
         "node_gate_cluster_args": ["--stable-for=0s", "--proof=none"]});
 
     let ((counted, counts), api) = (mpsc::channel(), rig.api.clone());
     let counting = Repeating::every(0.1, move || counted.send(serving(&api, WEB)).unwrap());
-    let run = playbook(
-        folder,
-        &repository("templates/ansible/rolling-update.yml"),
-        &inventory,
-        &variables,
-    )
-    .run();
+    let run = rolling_update(folder, &inventory, &variables).run();
     drop(counting);
     (run, counts.iter().min().unwrap())
 }
@@ -106,7 +99,7 @@ fn a_bad_update_halts_at_the_first_node_which_stays_ready_cordoned_and_empty() {
             "./fault {{ inventory_hostname }} inject missing-cni-plugin && ./node {{ inventory_hostname }} reboot";
         let (run, fewest) = roll(&rig, update, "20s");
         let (task, message) = failure(&run.exits(2));
-        assert_eq!(task, "node_gate : Run node-gate post-start");
+        assert_eq!(task, "node_gate.rollout.node_gate : Run node-gate post-start");
         assert!(
             message.starts_with("control is not healthy") && message.contains("node-gate-canary"),
             "{message}"

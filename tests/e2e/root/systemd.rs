@@ -2,7 +2,9 @@
 
 mod compare;
 mod manager;
+mod options;
 mod reboot;
+mod upgrade;
 mod wait;
 
 use crate::support::*;

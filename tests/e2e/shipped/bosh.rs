@@ -19,7 +19,7 @@ fn the_staged_release_runs_pre_stop_and_post_start_outside_the_checkout() {
             .run()
             .exits(0);
         compile_package(release.path(), &release.path().join("src"));
-        let properties = "{pre_stop: {drain: true}, post_start: {proof: none, stable_for: 0, timeout: 30}}";
+        let properties = "{pre_stop: {drain: true, delete_emptydir_data: false}, post_start: {proof: none, stable_for: 0, timeout: 30}}";
         render_from(release.path(), properties, Path::new(JOB), false).exits(0);
         drop(release);
 

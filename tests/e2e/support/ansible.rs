@@ -1,6 +1,6 @@
 //! Runs Ansible's programs, with all that they keep in one folder.
 
-use super::{Gate, Run, write};
+use super::{Gate, Run, repository, write};
 use serde_json::Value;
 use std::path::Path;
 
@@ -28,6 +28,21 @@ pub fn playbook(folder: &Path, play: &Path, inventory: &str, variables: &Value) 
         .arg("-e")
         .arg(variables.to_string())
         .arg(play)
+}
+
+/// The collection's own playbook, with the checkout as the installed collection.
+pub fn rolling_update(folder: &Path, inventory: &str, variables: &Value) -> Gate {
+    let namespace = folder.join("collections/ansible_collections/node_gate");
+    if !namespace.exists() {
+        std::fs::create_dir_all(&namespace).unwrap();
+        std::os::unix::fs::symlink(repository("templates/ansible"), namespace.join("rollout")).unwrap();
+    }
+    playbook(
+        folder,
+        Path::new("node_gate.rollout.rolling_update"),
+        inventory,
+        variables,
+    )
 }
 
 /// The name and the message of the one task that failed.

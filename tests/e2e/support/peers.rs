@@ -1,22 +1,36 @@
-//! The credential with which the nodes of a [`Rig`] read each other.
+//! What the tests of BOSH, systemd and Ansible set up in a cluster.
 
-use super::pods::Rig;
-use super::{shell, write};
-use serde_json::json;
+use super::{Cluster, eventually, read, repository};
+use serde_json::{Value, json};
 
-/// Where the shipped units and the docs expect it. The sandbox shares this folder with its nodes.
-pub const PEERS_KUBECONFIG: &str = "/etc/node-gate/peers.kubeconfig";
+impl Cluster {
+    /// Applies the shipped role, and returns once it is in force.
+    pub fn let_nodes_read_each_other(&self) {
+        self.kubectl(&format!(
+            "apply -f {}",
+            repository("templates/rbac/nodes.yaml").display()
+        ));
+        eventually("a kubelet may list Nodes", || {
+            matches!(self.send("GET", "/api/v1/nodes", "", Some("any")), Ok((200, _)))
+        });
+    }
 
-impl Rig {
-    /// With just the shipped read-only role of `can-stop`.
-    pub fn install_peers_kubeconfig(&self) {
-        self.role_config("can-stop");
-        let token = self.kubectl("create token -n kube-system node-gate-can-stop");
-        let cluster = json!({"server": format!("https://192.0.2.10:{}", self.port),
-            "certificate-authority-data": shell(&self.dir, "base64 --wrap 0 ca.crt")});
-        write(
-            PEERS_KUBECONFIG,
-            self.config_text(cluster, json!({"token": token.trim()})),
-        );
+    /// Leaves on the Node what the `pre-stop --take-turn --drain` that wrote version 1 did, had it only these resources.
+    pub fn drain_as_version_1(&self, node: &str, resources: Value) {
+        let mut record: Value =
+            serde_json::from_str(&read(repository("tests/fixtures/records/version-1.json"))).unwrap();
+        let baseline = record["baseline"].as_object_mut().unwrap();
+        for value in baseline.values_mut() {
+            match value {
+                Value::Array(items) => items.clear(),
+                Value::Object(items) => items.clear(),
+                Value::Bool(worked) => *worked = false,
+                _ => {}
+            }
+        }
+        baseline["resources"] = resources;
+        let annotations = json!({"node-gate/record": record.to_string()});
+        let patch = json!({"metadata": {"annotations": annotations}, "spec": {"unschedulable": true}});
+        self.call("PATCH", &format!("/api/v1/nodes/{node}?fieldManager=node-gate"), &patch);
     }
 }

@@ -40,15 +40,17 @@ fn are_all_flags_of(command: &str, flags: &[String], exceptions: &str) {
 /// With values as people type them.
 const EVERY_PROPERTY: &str = "node_name: 42, context: c, server: 'https://127.0.0.1:1', output: json, quiet: yes,
     positive: One, ignore: [Two], negative: Three, require: {KernelDeadlock: False}, strict: 'true',
-    ignore_taint: [a], block_taint: [b], accept_loss: dns,
+    ignore_taint: [a], block_taint: [b], accept_loss: [dns, a.test/fpga=1],
     post_start: {timeout: 1h 30m, stable_for: 0, proof: none, warn_only: true, require_schedulable: on, api_ready: true,
-                 critical_pods: true, pods: ['a in (b, c),!d'], kubelet_version: 1.30, expect_uncordon: true},
+                 critical_pods: true, pods: ['a in (b, c),!d'], kubelet_version: 1.30, expect_uncordon: true,
+                 uncordon_early: true},
     pre_stop: {selector: a=b, max_unavailable: 10%, proof: lease, voters: 0, warn_only: true,
+               delete_emptydir_data: true, evict_jobs: true, ignore_workloads: true,
                evict_unmanaged: true, drain_selector: '!a', grace_period: 1m 0.5s}";
 
 #[test]
 #[ignore = "needs Ruby"]
-fn every_flag_of_post_start_and_wait_has_a_property() {
+fn every_flag_of_post_start_has_a_property() {
     let compared = flags(&format!("{{{EVERY_PROPERTY}}}"), &["post_start"]);
     for want in [
         "--node=42",
@@ -56,14 +58,17 @@ fn every_flag_of_post_start_and_wait_has_a_property() {
         "--stable-for=0.0",
         "--require=KernelDeadlock=false",
         "--kubelet-version=1.30",
+        "--accept-loss=a.test/fpga=1",
         "--pods=a in (b, c),!d",
     ] {
         assert!(compared.iter().any(|flag| flag == want), "{want} in {compared:?}");
     }
-    are_all_flags_of("post-start", &compared, "");
-    let not_compared = format!("{{compare: false, {EVERY_PROPERTY}}}");
-    are_all_flags_of("wait", &flags(&not_compared, &["post_start"]), "");
-    are_all_flags_of("reset", &flags(&not_compared, &["reset"]), "--warn-only");
+    are_all_flags_of("post-start", &compared, "--owner --peers-kubeconfig");
+    are_all_flags_of(
+        "reset",
+        &flags(&format!("{{{EVERY_PROPERTY}}}"), &["reset"]),
+        "--warn-only",
+    );
 }
 
 #[test]
@@ -72,23 +77,51 @@ fn every_flag_of_can_stop_and_pre_stop_has_a_property() {
     let properties = format!("{{{EVERY_PROPERTY}}}");
     are_all_flags_of(
         "can-stop",
-        &flags(&properties, &["pre_stop", "peer"]),
+        &flags(&properties, &["pre_stop", "quorum", "budget"]),
         "--require-schedulable",
     );
-    let mut with_a_turn = flags(&properties, &["pre_stop", "peer", "drain"]);
+    let mut with_a_turn = flags(&properties, &["pre_stop", "quorum", "budget", "record", "drain"]);
     with_a_turn.push("--take-turn".into());
     are_all_flags_of(
         "pre-stop",
         &with_a_turn,
-        "--require-schedulable --peers-kubeconfig --leaving",
+        "--require-schedulable --peers-kubeconfig --leaving --owner",
     );
 }
 
 #[test]
 #[ignore = "needs Ruby"]
-fn recording_gets_fifteen_seconds_at_most() {
-    assert_eq!(flags("{}", &["record"])[0], "--timeout=15");
-    assert_eq!(flags("pre_stop: {timeout: 4}", &["record"])[0], "--timeout=4.0");
+fn a_record_that_cannot_refuse_the_stop_gets_fifteen_seconds_at_most() {
+    let timeout = |pre_stop: &str| {
+        let flags = flags(&format!("pre_stop: {{{pre_stop}}}"), &["pre_stop", "only_record"]);
+        flags.into_iter().rfind(|flag| flag.starts_with("--timeout")).unwrap()
+    };
+    assert_eq!(timeout(""), "--timeout=300.0");
+    assert_eq!(timeout("block_if_unseen: false"), "--timeout=15");
+    assert_eq!(timeout("warn_only: true, timeout: 4"), "--timeout=4.0");
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn a_drain_renders_only_once_the_fate_of_emptydir_data_is_chosen() {
+    for unset in ["", "delete_emptydir_data: null", "delete_emptydir_data: ''"] {
+        render(
+            &format!("pre_stop: {{drain: true, {unset}}}"),
+            tempfile::tempdir().unwrap(),
+            false,
+        )
+        .exits(1)
+        .logs("property 'pre_stop.delete_emptydir_data'")
+        .logs("that data is lost")
+        .logs("metrics-server");
+    }
+    let chosen = |value: bool| {
+        flags(
+            &format!("pre_stop: {{drain: true, delete_emptydir_data: {value}}}"),
+            &["drain"],
+        )
+    };
+    assert_eq!(chosen(false), ["--drain"]);
 }
 
 #[test]
@@ -117,8 +150,10 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
         ("pre_stop: {selector: 'a in b'}", "pre_stop.selector"),
         ("pre_stop: {max_unavailable: 0}", "pre_stop.max_unavailable"),
         ("post_deploy: {min_ready: 150%}", "post_deploy.min_ready"),
-        ("compare: sometimes", "compare"),
-        ("{compare: false, accept_loss: 'dns, service-network'}", "accept_loss"),
+        ("accept_loss: 'dns, service-network'", "accept_loss"),
+        ("accept_loss: [a.test/gpu=some]", "accept_loss"),
+        ("accept_loss: [a.test/gpu=-1]", "accept_loss"),
+        ("post_start: {uncordon_early: soon}", "post_start.uncordon_early"),
         ("post_start: {expect_uncordon: [a]}", "post_start.expect_uncordon"),
         ("post_stop: {max_pause: 0}", "post_stop.max_pause"),
         ("pre_stop: {drain: gently}", "pre_stop.drain"),
@@ -126,8 +161,6 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
         ("pre_stop: {evict_unmanaged: some}", "pre_stop.evict_unmanaged"),
         ("pre_stop: {drain_selector: 'a b'}", "pre_stop.drain_selector"),
         ("pre_stop: {grace_period: -1}", "pre_stop.grace_period"),
-        ("{compare: false, pre_stop: {drain: true}}", "pre_stop.drain"),
-        ("{compare: false, pre_stop: {take_turn: true}}", "pre_stop.take_turn"),
         (
             "{post_start: {enabled: false}, pre_stop: {drain: true}}",
             "pre_stop.drain",
@@ -178,9 +211,8 @@ fn the_addon_and_the_ops_file_add_the_same_job_of_this_release() {
         assert_eq!(&manifest["instance_groups"][group]["jobs"][1], job);
     }
     let flags = flags(&job["properties"].to_string(), &["post_start"]);
-    for want in ["--expect-uncordon", "--accept-loss=daemonset/*/svclb-*"] {
-        assert!(flags.iter().any(|flag| flag == want), "{want} in {flags:?}");
-    }
+    assert!(flags.iter().any(|flag| flag == "--expect-uncordon"), "{flags:?}");
+    assert!(!flags.iter().any(|flag| flag.starts_with("--accept-loss")), "{flags:?}");
 }
 
 #[test]
@@ -192,11 +224,11 @@ fn the_second_ops_file_turns_on_drains_and_turns_and_ends_the_wrappers_sleep() {
         assert_eq!(wrapper, &json!({"k3s": {"bosh-post-start-delay-seconds": 0}}));
         assert_eq!([&gate["pre_stop"]["drain"], &gate["pre_stop"]["take_turn"]], [true; 2]);
         assert_eq!(gate["post_start"]["expect_uncordon"], true);
-        // Only servers have a k3s.yaml.
-        assert_eq!(gate["pre_stop"]["kubeconfig"].is_string(), group == 1);
-        let interpolated = gate
-            .to_string()
-            .replace("((node_gate_peers_kubeconfig))", "clusters: []");
+        let interpolated = gate.to_string().replace("((node_gate_delete_emptydir_data))", "true");
+        assert!(
+            !interpolated.contains("(("),
+            "it needs no other variable: {interpolated}"
+        );
         render(&interpolated, tempfile::tempdir().unwrap(), false).exits(0);
     }
 }

@@ -1,11 +1,16 @@
 //! The record that pre-stop leaves for post-start.
 
 use super::vm::{PODS, Vm};
-use super::{BYPASS, PROGRAM, both_logs_end_with, passes_in_silence};
+use super::{BYPASS, K3S_ADMIN_CONFIG, both_logs_end_with, passes_in_silence};
 use crate::support::bosh::{K3S_KUBELET_CONFIG, Stop, hook, install, pre_stop, template};
 use crate::support::kubelet::NODE;
 use crate::support::*;
 use serde_json::{Value, json};
+
+/// On the persistent disk, where it outlives a recreate.
+fn has_copy_of_record() -> bool {
+    !shell("/var/vcap/store/node-gate", "find . -type f -size +0").is_empty()
+}
 
 #[test]
 #[ignore = "needs root, Ruby and a kubelet"]
@@ -18,6 +23,7 @@ fn with_no_properties_it_records_and_compares_beside_k3s_and_does_nothing_else()
         let node = machine.cluster.node(NODE).unwrap();
         assert!(node["metadata"]["annotations"]["node-gate/record"].is_string());
         assert!(node["spec"]["unschedulable"].is_null());
+        assert!(has_copy_of_record());
         assert_eq!(hook("drain").run().exits(0).stdout, "0\n");
         passes_in_silence(hook("post-stop").run());
 
@@ -27,7 +33,16 @@ fn with_no_properties_it_records_and_compares_beside_k3s_and_does_nothing_else()
             "agents-0 is healthy",
         );
         assert!(machine.cluster.node(NODE).unwrap()["metadata"]["annotations"]["node-gate/record"].is_null());
+        assert!(!has_copy_of_record());
         passes_in_silence(hook("post-deploy").run());
+
+        pre_stop(Stop::Update).run().exits(0);
+        assert!(has_copy_of_record());
+        gate("reset").run().exits(0);
+        assert!(
+            !has_copy_of_record(),
+            "a command that is run by hand must find the hooks' copy"
+        );
     });
 }
 
@@ -46,70 +61,86 @@ fn a_loss_fails_every_deploy_until_it_is_accepted() {
         pre_stop(Stop::Update).run().exits(0);
         hook("post-start").run().exits(1);
         vm.deploy(json!({"accept_loss": ["example.com/*"]}));
+        vm.set_gpus(1);
         hook("post-start").run().exits(0).says("example.com/gpu");
+        vm.assert_unmarked();
+
+        // For those who want no comparison.
+        vm.add_pod("agent", Some("DaemonSet"));
+        vm.deploy(json!({"accept_loss": ["*"]}));
+        pre_stop(Stop::Update).run().exits(0);
+        vm.set_gpus(0);
+        vm.cluster.call("DELETE", &format!("{PODS}/agent"), &Value::Null);
+        hook("post-start").run().exits(0);
         vm.assert_unmarked();
     });
 }
 
 #[test]
 #[ignore = "needs root and Ruby"]
-fn the_addon_awaits_the_wrappers_uncordon_and_lets_a_load_balancer_go() {
+fn the_addon_awaits_the_wrappers_uncordon_and_lets_a_load_balancer_go_but_not_fail() {
     in_sandbox(|| {
         let vm = Vm::start();
         vm.add_pod("svclb-web", Some("DaemonSet"));
         vm.deploy(template("runtime-config.yml")["addons"][0]["jobs"][0]["properties"].clone());
         pre_stop(Stop::Update).run().exits(0);
+        let failing = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+        vm.cluster.call("PATCH", &format!("{PODS}/svclb-web/status"), &failing);
+        both_logs_end_with(hook("post-start").run().exits(1), "svclb-web");
+
         vm.cluster.cordon(NODE, true);
         vm.cluster.call("DELETE", &format!("{PODS}/svclb-web"), &Value::Null);
         both_logs_end_with(hook("post-start").run().exits(1), "cordon");
         vm.cluster.cordon(NODE, false);
-        hook("post-start").run().exits(0).says("daemonset/default/svclb-web");
+        hook("post-start").run().exits(0).says("svclb-web");
     });
 }
 
 #[test]
 #[ignore = "needs root and Ruby"]
-fn turning_it_off_removes_what_the_old_pre_stop_left_and_then_writes_nothing() {
+fn turning_post_start_off_removes_what_the_old_pre_stop_left_and_then_writes_nothing() {
     in_sandbox(|| {
         let vm = Vm::start();
-        for off in [json!({"compare": false}), json!({"post_start": {"enabled": false}})] {
+        write(K3S_ADMIN_CONFIG, read(vm.cluster.admin_config()));
+        for is_bypassed in [false, true] {
             vm.set_gpus(2);
-            vm.deploy(json!({}));
+            vm.deploy(json!({"pre_stop": {"drain": true, "timeout": 30}}));
             pre_stop(Stop::Update).run().exits(0);
-            assert!(vm.has_record());
+            assert!(vm.holds_turn() && vm.is_cordoned());
             vm.set_gpus(0);
-            vm.deploy(off);
-            hook("post-start").run().exits(0);
+            vm.deploy(json!({"post_start": {"enabled": false}}));
+            if is_bypassed {
+                write(BYPASS, "");
+            }
+            hook("post-start").run().exits(0).never_says("WARNING");
             vm.assert_unmarked();
 
+            // The deploy that removes the job runs this pre-stop, and no post-start.
             let before = vm.node();
-            passes_in_silence(pre_stop(Stop::Update).run());
-            hook("post-start").run().exits(0);
+            pre_stop(Stop::Update).run().exits(0);
             assert_eq!(vm.node(), before);
         }
-
-        vm.deploy(json!({}));
-        pre_stop(Stop::Update).run().exits(0);
-        vm.deploy(json!({"compare": false, "output": "json"}));
-        write(BYPASS, "");
-        assert_eq!(hook("post-start").run().exits(0).json()["verdict"], "bypassed");
-        vm.assert_unmarked();
     });
 }
 
 #[test]
 #[ignore = "needs root and Ruby"]
-fn with_compare_off_the_record_goes_even_if_the_cluster_is_seen_late() {
+fn with_post_start_off_the_cluster_is_awaited_only_if_pre_stop_has_left_something() {
     in_sandbox(|| {
         let vm = Vm::start();
         vm.deploy(json!({}));
         pre_stop(Stop::Update).run().exits(0);
-        vm.deploy(json!({"compare": false, "output": "json", "post_start": {"timeout": 30}}));
+        vm.deploy(json!({"post_start": {"enabled": false, "timeout": "1h"}}));
         std::fs::rename(K3S_KUBELET_CONFIG, "/var/vcap/late").unwrap();
-        let running = hook("post-start").start().until("it is still there");
+        let running = hook("post-start").start().until("could not be judged");
         std::fs::rename("/var/vcap/late", K3S_KUBELET_CONFIG).unwrap();
-        assert_eq!(running.finish().exits(0).json()["command"], "wait");
+        running.finish().exits(0).never_says("WARNING");
         vm.assert_unmarked();
+
+        std::fs::remove_file(K3S_KUBELET_CONFIG).unwrap();
+        let mut running = hook("post-start").start();
+        eventually("it ends long before its timeout", || !running.is_running());
+        running.finish().exits(0).says("node-gate reset");
     });
 }
 
@@ -119,7 +150,7 @@ fn an_instance_that_is_deleted_leaves_no_baseline() {
     in_sandbox(|| {
         let vm = Vm::start();
         vm.deploy(json!({}));
-        passes_in_silence(pre_stop(Stop::DeleteDeployment).run());
+        pre_stop(Stop::DeleteDeployment).run().exits(0).says("being deleted");
         pre_stop(Stop::ScaleDown).run().exits(0);
         vm.assert_unmarked();
 
@@ -127,24 +158,5 @@ fn an_instance_that_is_deleted_leaves_no_baseline() {
         assert!(vm.has_record());
         pre_stop(Stop::ScaleDown).run().exits(0);
         vm.assert_unmarked();
-    });
-}
-
-#[test]
-#[ignore = "needs root and Ruby"]
-fn a_failure_to_record_or_to_reset_blocks_nothing() {
-    in_sandbox(|| {
-        install(json!({"pre_stop": {"timeout": 1, "block_if_unseen": true}}));
-        pre_stop(Stop::Update)
-            .run()
-            .exits(0)
-            .says("WARNING")
-            .says("no kubeconfig");
-        std::fs::remove_file(PROGRAM).unwrap();
-        pre_stop(Stop::Update).run().exits(0).says("WARNING").says("no verdict");
-
-        install(json!({"post_start": {"enabled": false}}));
-        let run = hook("post-start").run().exits(0).logs("node-gate reset");
-        run.assert(|run| run.seconds < 10.0, "an end within seconds");
     });
 }

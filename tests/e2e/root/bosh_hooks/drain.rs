@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 fn a_failed_drain_refuses_the_stop_and_a_good_one_ends_with_post_start() {
     in_sandbox(|| {
         let vm = Vm::start();
+        vm.cluster.let_nodes_read_each_other();
         vm.add_pod("agent", Some("DaemonSet"));
         vm.add_pod("bare", None);
         vm.add_pod("web", Some("ReplicaSet"));
@@ -37,18 +38,6 @@ fn a_failed_drain_refuses_the_stop_and_a_good_one_ends_with_post_start() {
         assert!(vm.is_cordoned() && vm.has_record());
         hook("post-start").run().exits(0);
         vm.assert_unmarked();
-
-        // The old pre-stop's cordon is lifted before a `wait` that it would block.
-        pre_stop(Stop::Update).run().exits(0);
-        vm.deploy(json!({"compare": false, "post_start": {"require_schedulable": true}}));
-        hook("post-start").run().exits(0);
-        vm.assert_unmarked();
-
-        vm.cluster.order("stop-api");
-        vm.deploy(json!({"pre_stop": {"drain": true, "timeout": 1}}));
-        pre_stop(Stop::Update).run().exits(0).says("WARNING");
-        vm.deploy(json!({"pre_stop": {"drain": true, "timeout": 1, "block_if_unseen": true}}));
-        pre_stop(Stop::Update).run().exits(3).says("--skip-drain");
     });
 }
 
@@ -64,6 +53,25 @@ fn a_bad_node_is_cordoned_again_after_the_wrappers_uncordon() {
         let running = hook("post-start").start().until("example.com/gpu");
         vm.cluster.cordon(NODE, false);
         eventually("the cordon is back", || vm.is_cordoned());
+        vm.set_gpus(2);
+        running.finish().exits(0);
+        vm.assert_unmarked();
+    });
+}
+
+#[test]
+#[ignore = "needs root and Ruby"]
+fn uncordon_early_lets_an_operator_that_shuns_cordoned_nodes_do_its_work() {
+    in_sandbox(|| {
+        let vm = Vm::start();
+        vm.set_gpus(2);
+        vm.deploy(json!({"pre_stop": {"drain": true}, "post_start": {"timeout": 60, "uncordon_early": true}}));
+        pre_stop(Stop::Update).run().exits(0);
+        assert!(vm.is_cordoned());
+        vm.set_gpus(0);
+        let running = hook("post-start").start();
+        eventually("the cordon is lifted", || !vm.is_cordoned());
+        assert!(vm.has_record());
         vm.set_gpus(2);
         running.finish().exits(0);
         vm.assert_unmarked();

@@ -6,7 +6,10 @@ mod post_deploy;
 mod post_start;
 mod post_stop;
 mod pre_stop;
+mod quorum;
 mod turns;
+mod unseen;
+mod upgrade;
 mod vm;
 
 use crate::support::Run;

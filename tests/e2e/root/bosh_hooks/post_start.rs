@@ -1,5 +1,5 @@
 use super::{BYPASS, PROGRAM, both_logs_end_with};
-use crate::support::bosh::{K3S_KUBELET_CONFIG, hook, install};
+use crate::support::bosh::{K3S_KUBELET_CONFIG, Stop, hook, install, pre_stop};
 use crate::support::node::{listener, on_this_machine, with_conditions};
 use crate::support::*;
 use serde_json::{Value, json};
@@ -61,24 +61,28 @@ fn it_keeps_an_inline_kubeconfig_secret_and_can_be_softened_or_bypassed() {
 
 #[test]
 #[ignore = "needs root and Ruby"]
-fn a_bypass_shows_its_age_even_if_the_program_is_broken() {
+fn a_bypass_lapses_after_an_hour_even_if_the_program_is_broken() {
     in_sandbox(|| {
-        install(json!({}));
-        let bypass_since = |when: &str| {
+        install(json!({"post_start": {"timeout": 2}}));
+        let touched = |when: &str| {
             shell(
                 "/",
                 &format!("mkdir -p \"$(dirname {BYPASS})\"; touch --date '{when}' {BYPASS}"),
             );
-            both_logs_end_with(hook("post-start").run().exits(0), "bypassed")
+            hook("post-start").run()
         };
-        bypass_since("72 hours ago").says("3d");
+        both_logs_end_with(touched("58 minutes ago").exits(0), "bypassed").says("58m");
+        touched("2 hours ago").exits(3).says("lapsed");
 
         // Bash runs an empty file, as a crash can leave one, as a script that succeeds.
         write(PROGRAM, "");
-        bypass_since("72 hours ago").says("is 3d old");
-        bypass_since("5 hours ago").says("is 5h old");
-        bypass_since("7 minutes ago").says("is 7m");
+        both_logs_end_with(touched("58 minutes ago").exits(0), "bypassed").says("is 58m");
+        for (when, age) in [("61 minutes ago", "is 1h old"), ("72 hours ago", "is 3d old")] {
+            both_logs_end_with(touched(when).exits(3).says("lapsed").logs(age), "no verdict");
+        }
+        touched("2 days").exits(3).says("lapsed");
+        pre_stop(Stop::Update).run().exits(3).says("lapsed");
         std::fs::remove_file(BYPASS).unwrap();
-        both_logs_end_with(hook("post-start").run().exits(3), "no verdict");
+        both_logs_end_with(hook("post-start").run().exits(3).never_says("lapsed"), "no verdict");
     });
 }

@@ -19,11 +19,15 @@ fn it_deregisters_only_a_vm_that_is_about_to_be_deleted() {
     in_sandbox(|| {
         let mut machine = Machine::running();
         let kubeconfig = read(machine.cluster.role_config("deregister"));
-        install(json!({"post_stop": {"deregister": true, "timeout": 2, "kubeconfig": kubeconfig}}));
+        let deploy = |timeout: u8| {
+            install(json!({"post_stop": {"deregister": true, "timeout": timeout, "kubeconfig": kubeconfig}}))
+        };
+        deploy(2);
         pre_stop(Stop::Recreate).run().exits(0);
         both_logs_end_with(hook("post-stop").run().exits(0).says("WARNING"), "still runs");
 
         machine.kubelet = None;
+        deploy(60);
         passes_in_silence(hook("post-stop").run());
         pre_stop(Stop::Recreate).run().exits(0);
         pre_stop(Stop::Update).run().exits(0);
@@ -43,6 +47,7 @@ fn a_failed_drain_keeps_the_node_in_a_later_stop_but_a_slow_drain_or_stop_does_n
         let vm = Vm::start();
         let stopped_kubelet = on_this_machine(healthy(NODE), &listener());
         vm.cluster.patch(NODE, json!({"status": stopped_kubelet["status"]}));
+        vm.cluster.renew(NODE, 1);
         let kubeconfig = read(vm.cluster.role_config("deregister"));
         vm.deploy(json!({"post_stop": {"deregister": true, "timeout": 10, "kubeconfig": kubeconfig}}));
         let drain = || hook("drain").env("BOSH_JOB_STATE", "{}");

@@ -24,7 +24,9 @@ fn it_refuses_a_harmful_stop_but_never_traps_the_operator() {
         let kubeconfig = read(cluster.role_config("can-stop"));
         let on = |node: &str| {
             let pre_stop = json!({"enabled": true, "timeout": 2, "kubeconfig": kubeconfig});
-            install(json!({"compare": false, "node_name": node, "pre_stop": pre_stop}))
+            install(
+                json!({"post_start": {"enabled": false}, "kubeconfig": read(cluster.kubelet_config(node)), "node_name": node, "pre_stop": pre_stop}),
+            )
         };
 
         on("worker");
@@ -46,17 +48,6 @@ fn it_refuses_a_harmful_stop_but_never_traps_the_operator() {
         std::fs::remove_file(PROGRAM).unwrap();
         pre_stop(Stop::Update).run().exits(0).says("bypassed");
         std::fs::remove_file(BYPASS).unwrap();
-
-        cluster.order("stop-api");
-        on("worker");
-        both_logs_end_with(
-            pre_stop(Stop::Update).run().exits(0).says("WARNING"),
-            "could not be judged",
-        );
-        install(
-            json!({"kubeconfig": kubeconfig, "pre_stop": {"enabled": true, "timeout": 1, "block_if_unseen": true}}),
-        );
-        pre_stop(Stop::Update).run().exits(3).says("--skip-drain");
     });
 }
 

@@ -2,7 +2,7 @@
 
 use super::vm::Vm;
 use super::{K3S_ADMIN_CONFIG, both_logs_end_with, passes_in_silence};
-use crate::support::bosh::{Stop, hook, pre_stop};
+use crate::support::bosh::{Stop, hook, k3s_manifest_with, pre_stop};
 use crate::support::kubelet::NODE;
 use crate::support::node::{listener, on_this_machine};
 use crate::support::*;
@@ -71,12 +71,17 @@ fn a_vm_waits_for_its_turn_and_keeps_it_until_post_start() {
 fn a_stop_that_goes_on_without_a_turn_is_still_recorded_and_drained() {
     in_sandbox(|| {
         let vm = vm_with_a_peer();
-        // An agent has no k3s.yaml, and its kubelet may not read other nodes.
-        vm.deploy(json!({"pre_stop": {"take_turn": true, "drain": true, "block_if_unseen": true, "timeout": 2}}));
-        pre_stop(Stop::Update).run().exits(3).says("--skip-drain");
+        // An agent has no k3s.yaml, and without the role its kubelet may not read other nodes.
+        vm.deploy(json!({"pre_stop": {"take_turn": true, "drain": true, "timeout": 2}}));
+        pre_stop(Stop::Update)
+            .run()
+            .exits(3)
+            .says("--skip-drain")
+            .says("nodes.yaml");
         vm.assert_unmarked();
 
-        vm.deploy(json!({"pre_stop": {"take_turn": true, "drain": true}}));
+        let lenient = json!({"take_turn": true, "drain": true, "block_if_unseen": false, "ignore_workloads": true});
+        vm.deploy(json!({"pre_stop": lenient}));
         pre_stop(Stop::Update).run().exits(0).says("WARNING");
         assert!(vm.pods().is_empty() && vm.is_cordoned() && vm.has_record() && !holds_a_turn(&vm));
         hook("post-start").run().exits(0);
@@ -144,5 +149,24 @@ fn a_scale_down_checks_quorum_and_drains_but_takes_no_turn_and_leaves_no_baselin
         vm.set_gpus(0);
         hook("post-start").run().exits(0);
         vm.assert_unmarked();
+    });
+}
+
+#[test]
+#[ignore = "needs root and Ruby"]
+fn an_agent_of_the_shipped_ops_files_needs_only_the_role_for_nodes() {
+    in_sandbox(|| {
+        let vm = vm_with_a_peer();
+        vm.cluster.let_nodes_read_each_other();
+        let manifest = k3s_manifest_with(&["add-node-gate.yml", "drain-and-take-turns.yml"]);
+        let mut properties = manifest["instance_groups"][1]["jobs"][1]["properties"].clone();
+        properties["pre_stop"]["delete_emptydir_data"] = json!(false);
+        properties["pre_stop"]["timeout"] = json!(30);
+        vm.deploy(properties);
+        pre_stop(Stop::Update).run().exits(0).never_says("WARNING");
+        assert!(vm.pods().is_empty() && vm.is_cordoned() && holds_a_turn(&vm));
+        hook("post-start").run().exits(0);
+        vm.assert_unmarked();
+        pre_stop(Stop::ScaleDown).run().exits(0).says("can stop");
     });
 }

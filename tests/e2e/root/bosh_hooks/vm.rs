@@ -26,6 +26,7 @@ impl Vm {
             ("post_start", "stable_for", json!(0)),
             ("post_start", "timeout", json!(4)),
             ("pre_stop", "timeout", json!(4)),
+            ("pre_stop", "delete_emptydir_data", json!(false)),
         ] {
             if properties[hook][name].is_null() {
                 properties[hook][name] = value;
@@ -44,6 +45,12 @@ impl Vm {
 
     pub fn has_record(&self) -> bool {
         self.has_annotation("node-gate/record")
+    }
+
+    pub fn holds_turn(&self) -> bool {
+        let node = self.node();
+        let record = node["metadata"]["annotations"]["node-gate/record"].as_str();
+        record.is_some_and(|record| !serde_json::from_str::<Value>(record).unwrap()["turn"].is_null())
     }
 
     pub fn is_halted(&self) -> bool {
@@ -69,15 +76,20 @@ impl Vm {
             .patch(NODE, json!({"status": {"capacity": gpus, "allocatable": gpus}}));
     }
 
-    /// A Ready pod, whose controller has its name. With no grace period, it ends without a kubelet.
     pub fn add_pod(&self, name: &str, controller: Option<&str>) {
+        self.add_pod_with(name, controller, json!({}));
+    }
+
+    /// A Ready pod, whose controller has its name. With no grace period, it ends without a kubelet.
+    pub fn add_pod_with(&self, name: &str, controller: Option<&str>, mut spec: Value) {
         let owners =
             Vec::from_iter(controller.map(
                 |kind| json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true}),
             ));
         let metadata = json!({"name": name, "labels": {"app": name}, "ownerReferences": owners});
-        let containers = json!([{"name": "main", "image": "none"}]);
-        let spec = json!({"nodeName": NODE, "terminationGracePeriodSeconds": 0, "containers": containers});
+        spec["nodeName"] = json!(NODE);
+        spec["terminationGracePeriodSeconds"] = json!(0);
+        spec["containers"] = json!([{"name": "main", "image": "none"}]);
         self.cluster
             .call("POST", PODS, &json!({"metadata": metadata, "spec": spec}));
         let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});

@@ -1,17 +1,10 @@
-//! The drop-in that records before each stop, and compares after it.
+//! The record before each stop, and the comparison after it.
 
-use super::manager::{LOG, Systemd, install, options, write_unit};
+use super::manager::{GATE, LOG, Systemd, install, options, write_unit};
 use crate::support::kubelet::NODE;
 use crate::support::pods::{Fault, Rig};
 use crate::support::*;
 use serde_json::{Value, json};
-
-pub const COMPARING: [&str; 4] = [
-    "node-gate.service",
-    "node-gate.service.d/kubelet.conf",
-    "node-gate.service.d/compare.conf",
-    "node-gate-record.service",
-];
 
 /// For a start that is expected to pass.
 pub const PATIENT: &str = "NODE_GATE_ARGS=--stable-for 0s --timeout 80s";
@@ -19,7 +12,7 @@ pub const PATIENT: &str = "NODE_GATE_ARGS=--stable-for 0s --timeout 80s";
 /// For a start that is expected to fail.
 const IMPATIENT: &str = "NODE_GATE_ARGS=--stable-for 0s --timeout 10s";
 
-fn annotation(machine: &Machine, key: &str) -> Value {
+pub fn annotation(machine: &Machine, key: &str) -> Value {
     machine.cluster.node(NODE).unwrap()["metadata"]["annotations"][format!("node-gate/{key}")].clone()
 }
 
@@ -32,7 +25,7 @@ pub fn last_line() -> String {
 fn each_stop_records_and_each_start_compares_also_after_one_that_failed() {
     in_sandbox(|| {
         let machine = Machine::prepared();
-        let systemd = Systemd::with_kubelet(&COMPARING);
+        let systemd = Systemd::with_kubelet(&GATE);
         let (record, halt) = (|| annotation(&machine, "record"), || annotation(&machine, "halted"));
         options(PATIENT);
         systemd.run("enable node-gate").exits(0);
@@ -73,6 +66,55 @@ fn each_stop_records_and_each_start_compares_also_after_one_that_failed() {
 
 #[test]
 #[ignore = "needs root, systemd and a kubelet"]
+fn a_restart_of_the_kubelet_leaves_a_node_that_a_script_has_drained_to_that_script() {
+    in_sandbox(|| {
+        let machine = Machine::prepared();
+        let systemd = Systemd::with_kubelet(&GATE);
+        let is_cordoned = || machine.cluster.node(NODE).unwrap()["spec"]["unschedulable"] == true;
+        options(PATIENT);
+        systemd.run("enable node-gate").exits(0);
+        systemd.run("start kubelet node-gate").exits(0);
+
+        gate("pre-stop --drain").run().exits(0);
+        let record = annotation(&machine, "record");
+        systemd.run("restart kubelet node-gate").exits(0);
+        assert!(is_cordoned() && record.is_string());
+        assert_eq!(annotation(&machine, "record"), record);
+
+        gate("post-start --stable-for 0s").run().exits(0);
+        assert!(!is_cordoned() && annotation(&machine, "record").is_null());
+    });
+}
+
+#[test]
+#[ignore = "needs root, systemd and a kubelet"]
+fn the_units_and_a_command_run_by_hand_share_the_copy_of_the_record() {
+    in_sandbox(|| {
+        let machine = Machine::prepared();
+        let systemd = Systemd::with_kubelet(&GATE);
+        options(PATIENT);
+        systemd.run("enable node-gate").exits(0);
+        systemd.run("start kubelet node-gate").exits(0);
+        let gpus = json!({"a.test/gpu": "2"});
+        machine
+            .cluster
+            .patch(NODE, json!({"status": {"capacity": gpus, "allocatable": gpus}}));
+        systemd.run("stop kubelet").exits(0);
+
+        // The kubelet registers anew, with no record and no GPUs.
+        machine.cluster.delete(NODE);
+        options("NODE_GATE_ARGS=--stable-for 0s --timeout 25s");
+        systemd.run("start kubelet node-gate").exits(1);
+        assert!(last_line().contains("a.test/gpu"));
+
+        gate("reset").run().exits(0);
+        options(PATIENT);
+        systemd.run("restart node-gate").exits(0);
+    });
+}
+
+#[test]
+#[ignore = "needs root, systemd and a kubelet"]
 fn a_shutdown_waits_for_the_record_and_goes_on_if_it_cannot_be_made() {
     in_sandbox(|| {
         let machine = Machine::prepared();
@@ -85,13 +127,13 @@ fn a_shutdown_waits_for_the_record_and_goes_on_if_it_cannot_be_made() {
             stand_in("network") + "[Unit]\nWants=network.target\nBefore=network.target\n",
         );
         write_unit("network.target", "[Unit]\n");
-        let systemd = Systemd::with_kubelet(&COMPARING);
+        let systemd = Systemd::with_kubelet(&GATE);
         options(&format!("{PATIENT}\nNODE_GATE_RECORD_ARGS=--timeout 3s"));
         systemd.run("enable node-gate").exits(0);
         systemd.run("start network containerd kubelet node-gate").exits(0);
         systemd
             .run("show node-gate-record")
-            .says("pre-stop --timeout 15s")
+            .says("--timeout 15s")
             .says("TimeoutStopUSec=30s");
 
         // The record now takes its whole timeout, so a stop that did not wait for it would come first.
@@ -101,7 +143,7 @@ fn a_shutdown_waits_for_the_record_and_goes_on_if_it_cannot_be_made() {
         let mut stops: Vec<_> = log.rsplit_once("could not be").unwrap().1.lines().skip(1).collect();
         stops.sort_unstable();
         assert_eq!(stops, ["containerd stops", "kubelet stops", "network stops"]);
-        systemd.run("is-failed node-gate-record").exits(1);
+        systemd.run("is-failed node-gate-record").exits(0);
     });
 }
 
@@ -110,7 +152,7 @@ fn a_shutdown_waits_for_the_record_and_goes_on_if_it_cannot_be_made() {
 fn both_probes_work_under_the_units_hardening() {
     in_sandbox(|| {
         let rig = Rig::start(&["n1"]);
-        install(&COMPARING);
+        install(&GATE);
         let systemd = Systemd::on_node("n1");
         options(PATIENT);
         systemd.run("enable node-gate").exits(0);

@@ -12,6 +12,13 @@ pub const UNITS: &str = "/usr/local/lib/rig/units";
 /// What the gate's units print. There is no journal here.
 pub const LOG: &str = "/usr/local/lib/rig/log";
 
+/// What the manual has a kubeadm node install.
+pub const GATE: [&str; 3] = [
+    "node-gate.service",
+    "node-gate.service.d/kubelet.conf",
+    "node-gate-record.service",
+];
+
 pub fn write_unit(name: &str, text: impl AsRef<str>) {
     write(format!("{UNITS}/{name}"), text.as_ref());
 }

@@ -1,8 +1,7 @@
 //! The timer and unit that reboot a node in its turn.
 
-use super::compare::{COMPARING, PATIENT, last_line};
-use super::manager::{LOG, Systemd, install, options, write_unit};
-use crate::support::peers::PEERS_KUBECONFIG;
+use super::compare::{PATIENT, last_line};
+use super::manager::{GATE, LOG, Systemd, install, options, write_unit};
 use crate::support::pods::Rig;
 use crate::support::*;
 use std::path::Path;
@@ -11,7 +10,7 @@ use std::path::Path;
 const REBOOT_ORDERED: &str = "/var/tmp/reboot-ordered";
 
 /// The shipped unit, with nothing changed but the reboot itself.
-fn install_reboot_unit() {
+pub fn install_reboot_unit() {
     let shipped = read(repository("templates/systemd/node-gate-reboot.service"));
     let (before, after) = shipped.split_once("\nExecStart=systemctl reboot\n").unwrap();
     let harmless = format!("{before}\nExecStart=touch {REBOOT_ORDERED}\n{after}");
@@ -19,7 +18,7 @@ fn install_reboot_unit() {
     write_unit("node-gate-reboot.service", harmless);
 }
 
-fn is_reboot_ordered() -> bool {
+pub fn is_reboot_ordered() -> bool {
     Path::new(REBOOT_ORDERED).exists()
 }
 
@@ -29,10 +28,10 @@ fn a_node_that_needs_it_reboots_in_its_turn_and_drained_and_is_handed_back_after
     in_sandbox(|| {
         let rig = Rig::start(&["peer", "n1"]);
         let (peer, node) = (rig.host("peer"), rig.host("n1"));
-        rig.install_peers_kubeconfig();
+        rig.let_nodes_read_each_other();
         rig.add_daemon_set("agent");
         rig.add_deployment("web", 1, "n1");
-        install(&COMPARING);
+        install(&GATE);
         install(&["node-gate-reboot.timer"]);
         install_reboot_unit();
         write_unit("timers.target", "[Unit]\n");
@@ -45,10 +44,7 @@ fn a_node_that_needs_it_reboots_in_its_turn_and_drained_and_is_handed_back_after
         assert!(!is_reboot_ordered() && !node.is_cordoned());
 
         node.shell("touch /run/reboot-required");
-        peer.gate("pre-stop --take-turn --peers-kubeconfig")
-            .arg(PEERS_KUBECONFIG)
-            .run()
-            .exits(0);
+        peer.gate("pre-stop --take-turn").run().exits(0);
         systemd.run("start node-gate-reboot").exits(1);
         assert!(last_line().contains("peer: holds a turn"));
         assert!(!is_reboot_ordered() && !node.is_cordoned());
@@ -64,12 +60,10 @@ fn a_node_that_needs_it_reboots_in_its_turn_and_drained_and_is_handed_back_after
         assert_eq!(node.pods("app=web"), []);
 
         // The shutdown runs a plain pre-stop too, which must leave the turn and the cordon as they are.
-        let record = node.annotation("node-gate/record").unwrap();
         systemd.shut_down();
         drop(systemd);
-        assert!(node.is_cordoned() && node.annotation("node-gate/record") == Some(record));
-        peer.gate("can-stop --timeout 2s")
-            .config(PEERS_KUBECONFIG)
+        assert!(node.is_cordoned());
+        peer.gate("pre-stop --take-turn --timeout 3s")
             .run()
             .exits(1)
             .says("turn");

@@ -1,16 +1,14 @@
-//! The gate that only waits, around a real kubelet.
+//! The wait for health, around a real kubelet.
 
-use super::manager::{LOG, Systemd, options, write_unit};
+use super::manager::{GATE, LOG, Systemd, options, write_unit};
 use crate::support::*;
-
-const ONESHOT: [&str; 2] = ["node-gate.service", "node-gate.service.d/kubelet.conf"];
 
 #[test]
 #[ignore = "needs root, systemd and a kubelet"]
 fn the_oneshot_passes_reruns_with_the_kubelet_and_fails_without_stopping_it() {
     in_sandbox(|| {
         let mut machine = Machine::prepared();
-        let systemd = Systemd::with_kubelet(&ONESHOT);
+        let systemd = Systemd::with_kubelet(&GATE);
         let passes = || read(LOG).matches("agents-0 is healthy").count();
         systemd.run("enable node-gate").exits(0);
         systemd.run("restart kubelet node-gate").exits(0).lasts_at_least(15.0);
@@ -48,7 +46,7 @@ fn a_kubelet_that_systemd_keeps_restarting_does_not_keep_the_caller_waiting() {
             "kubelet.service.d/restart.conf",
             "[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestart=always\nRestartSec=2\n",
         );
-        let systemd = Systemd::with_kubelet(&ONESHOT);
+        let systemd = Systemd::with_kubelet(&GATE);
         systemd.run("show node-gate --property JobTimeoutUSec").says("=6min");
         options("NODE_GATE_ARGS=--timeout 10s");
         write_unit("node-gate.service.d/shorter.conf", "[Unit]\nJobTimeoutSec=12s\n");

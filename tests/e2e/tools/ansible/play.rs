@@ -1,6 +1,6 @@
 //! The example play, on stand-in Nodes.
 
-use crate::support::ansible::{failure, playbook};
+use crate::support::ansible::{failure, rolling_update};
 use crate::support::node::labelled;
 use crate::support::*;
 use serde_json::{Value, json};
@@ -15,13 +15,7 @@ fn roll(folder: &Path, variables: &Value, more: &[Value]) -> (Run, String) {
     tasks.extend_from_slice(more);
     let mut variables = variables.clone();
     variables["update_tasks"] = json!(write(folder.join("update.yml"), json!(tasks).to_string()));
-    let run = playbook(
-        folder,
-        &repository("templates/ansible/rolling-update.yml"),
-        INVENTORY,
-        &variables,
-    )
-    .run();
+    let run = rolling_update(folder, INVENTORY, &variables).run();
     (run, read(marks).trim().to_owned())
 }
 
@@ -50,7 +44,7 @@ fn it_leaves_the_hosts_after_the_bad_one_untouched_and_goes_on_once_that_is_mend
     let (task, message) = failure(&run.exits(2));
     assert_eq!(
         (task.as_str(), updated.as_str()),
-        ("node_gate : Run node-gate post-start", "server w1 w2")
+        ("node_gate.rollout.node_gate : Run node-gate post-start", "server w1 w2")
     );
     assert!(
         message.starts_with("w2 is not healthy after") && message.contains("Ready=False"),
@@ -64,7 +58,7 @@ fn it_leaves_the_hosts_after_the_bad_one_untouched_and_goes_on_once_that_is_mend
     let (task, message) = failure(&run.exits(2));
     assert_eq!(
         (task.as_str(), updated.as_str()),
-        ("node_gate : Run node-gate pre-stop", "")
+        ("node_gate.rollout.node_gate : Run node-gate pre-stop", "")
     );
     assert!(
         message.contains("w2") && message.contains("node-gate reset"),
@@ -79,18 +73,16 @@ fn it_leaves_the_hosts_after_the_bad_one_untouched_and_goes_on_once_that_is_mend
 
 #[test]
 #[ignore = "needs ansible-playbook"]
-fn without_a_credential_for_the_peers_on_any_one_host_it_fails_at_once_and_names_the_variable() {
+fn a_named_kubeconfig_that_one_host_lacks_fails_the_play_before_any_host_is_changed() {
     let folder = tempfile::tempdir().unwrap();
     for host in ["server", "w1", "w2"] {
         write(folder.path().join(host), "");
     }
     let all_but_w3 = json!({"node_gate_cluster_kubeconfig": folder.path().join("{{ inventory_hostname }}")});
-    for variables in [json!({}), all_but_w3] {
-        let (run, updated) = roll(folder.path(), &variables, &[]);
-        run.exits(2)
-            .says("[w3]: FAILED")
-            .says("Set node_gate_cluster_kubeconfig")
-            .never_says("Run node-gate");
-        assert_eq!(updated, "");
-    }
+    let (run, updated) = roll(folder.path(), &all_but_w3, &[]);
+    run.exits(2)
+        .says("[w3]: FAILED")
+        .says("node_gate_cluster_kubeconfig names")
+        .never_says("Run node-gate");
+    assert_eq!(updated, "");
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use std::path::Path;
 
 /// Runs one entry point of the role on one host, then shows the registered verdict, also after a failure.
-fn role(folder: &Path, entry: &str, variables: &Value) -> Gate {
+pub fn role(folder: &Path, entry: &str, variables: &Value) -> Gate {
     let tasks = json!([{"block": [{"include_role": {"name": "node_gate", "tasks_from": entry}}],
         "always": [{"debug": {"msg": "registered {{ node_gate_report.verdict | default('nothing') }}"}}]}]);
     let play = write(

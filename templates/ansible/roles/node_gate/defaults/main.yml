@@ -12,6 +12,11 @@ node_gate_cluster_args: []
 node_gate_deregister_args: []
 node_gate_take_turn: false
 node_gate_drain: false
+node_gate_delete_emptydir_data: false
+node_gate_evict_jobs: false
+node_gate_ignore_workloads: false
 node_gate_pre_stop_args: []
+node_gate_accept_loss: []
+node_gate_uncordon_early: false
 node_gate_post_start_args: []
 node_gate_reset_args: []

@@ -22,7 +22,7 @@ argument_specs:
           type: str
           default: /usr/local/bin/node-gate
         node_gate_cluster_kubeconfig:
-          description: A kubeconfig on the host for a turn, can_stop, cluster and deregister. Unset, node_gate_kubeconfig.
+          description: A kubeconfig on the host for reading other nodes and their pods, and for deregister. Unset, node_gate_kubeconfig.
           type: str
       node_gate_args: &arguments
         description: More arguments for the command, one an item.
@@ -49,19 +49,41 @@ argument_specs:
     options:
       <<: *common
       node_gate_take_turn:
-        description: First wait for a turn to be down, reading the other nodes with node_gate_cluster_kubeconfig.
+        description: First wait for a turn to be down.
         type: bool
         default: false
       node_gate_drain:
         description: Cordon the node and evict its pods.
         type: bool
         default: false
+      node_gate_delete_emptydir_data:
+        description: The drain also evicts pods that have an emptyDir on disk, whose data is then lost.
+        type: bool
+        default: false
+      node_gate_evict_jobs:
+        description: The drain evicts pods that run to completion, and does not wait for them to finish.
+        type: bool
+        default: false
+      node_gate_ignore_workloads:
+        description: Do not record applications' pods, and do not keep them serving during the drain.
+        type: bool
+        default: false
+      node_gate_accept_loss: &losses
+        description: What the node may lose in the update, each as GLOB or NAME=COUNT.
+        type: list
+        elements: str
+        default: []
       node_gate_can_stop_args: *arguments
       node_gate_pre_stop_args: *arguments
   post_start:
     short_description: After an update, compare the node with its record, and hand it back (node-gate post-start)
     options:
       <<: *common
+      node_gate_accept_loss: *losses
+      node_gate_uncordon_early:
+        description: Lift the drain's cordon once the node reads healthy, before the comparison ends.
+        type: bool
+        default: false
       node_gate_args: *arguments
       node_gate_post_start_args: *arguments
   reset:

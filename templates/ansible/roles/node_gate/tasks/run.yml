@@ -6,6 +6,11 @@
     fail_msg: The arguments for node-gate {{ node_gate_command }} must be a list, such as [--stable-for, 30s]
     quiet: true
 
+- name: Check the arguments
+  ansible.builtin.include_tasks: check_version.yml
+  vars:
+    node_gate_arguments: "{{ node_gate_argument_lists | flatten }}"
+
 - name: Install node-gate
   ansible.builtin.copy:
     src: "{{ node_gate_binary }}"

@@ -1,7 +1,7 @@
 ---
 - name: Take a turn, record what the node has, and drain it
   ansible.builtin.include_role:
-    name: node_gate
+    name: node_gate.rollout.node_gate
     tasks_from: pre_stop
   vars:
     node_gate_take_turn: true
@@ -12,5 +12,5 @@
 
 - name: Wait until the node has what it had, and hand it back
   ansible.builtin.include_role:
-    name: node_gate
+    name: node_gate.rollout.node_gate
     tasks_from: post_start
