@@ -1,5 +1,6 @@
 //! Reads and writes through `kube::Api`, within limits of time, size and rate.
 
+mod dns;
 mod identity;
 mod node_name;
 pub mod object;
@@ -7,16 +8,19 @@ mod operation;
 mod pace;
 mod read;
 mod refusal;
+mod resource_slices;
 mod role;
 mod selector;
 mod wakeup;
 
+pub use dns::{DnsEndpoint, DnsService};
 pub use identity::Identity;
 pub use node_name::{NodeName, Origin};
 pub use object::{
     Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, Service, Taint, age, ago, timestamp,
 };
 pub use operation::Operation;
+pub use resource_slices::SliceReader;
 pub use role::Role;
 pub use selector::Selector;
 pub use wakeup::Wakeup;

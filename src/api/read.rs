@@ -5,7 +5,6 @@ use super::operation::NODE_LEASES;
 use super::refusal::not_the_answer;
 use super::{Claim, Cluster, Disk, Lease, Node, Object, Operation, Pod, Service};
 use crate::fault::{Fault, Kind, Seen, or_absent};
-use k8s_openapi::api::core::v1::Endpoints;
 use k8s_openapi::api::storage::v1::CSINode;
 use kube::api::{GetParams, ListParams, ObjectList};
 use kube::core::Request;
@@ -106,19 +105,13 @@ impl Cluster {
             .collect())
     }
 
-    pub async fn services(&self, namespace: &str, params: ListParams) -> Result<Vec<Service>, Fault> {
-        self.collect(&|client| Api::namespaced(client, namespace), Some(namespace), params)
-            .await
-    }
-
-    /// Endpoints, since a kubelet may not read EndpointSlices.
-    pub async fn has_ready_endpoint(&self, namespace: &str, service: &str) -> Seen<bool> {
-        let found = self.get_whole::<Endpoints>(|client| Api::namespaced(client, namespace), Some(namespace), service);
-        let Some(endpoints) = found.await? else { return Ok(None) };
-        let mut subsets = endpoints.subsets.into_iter().flatten();
-        Ok(Some(
-            subsets.any(|subset| subset.addresses.is_some_and(|ready| !ready.is_empty())),
-        ))
+    /// Those of one namespace, or of all.
+    pub async fn services(&self, namespace: Option<&str>, params: ListParams) -> Result<Vec<Service>, Fault> {
+        let api = |client| match namespace {
+            Some(namespace) => Api::namespaced(client, namespace),
+            None => Api::all(client),
+        };
+        self.collect(&api, namespace, params).await
     }
 
     /// The volume that a claim is bound to.
@@ -181,7 +174,7 @@ impl Cluster {
         Ok(Some(object.into_facts().served_at(date)))
     }
 
-    async fn get_whole<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(
+    pub(super) async fn get_whole<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(
         &self,
         api: impl FnOnce(Client) -> Api<K>,
         namespace: Option<&str>,
@@ -209,15 +202,34 @@ impl Cluster {
         Ok(items)
     }
 
+    /// For a kind whose path depends on the version that the server has.
+    pub(super) async fn collect_at<T: Slim>(&self, path: String, params: ListParams) -> Result<Vec<T>, Fault> {
+        let mut items = Vec::new();
+        self.list_at(path, None, params.limit(PAGE_SIZE), &mut |item| items.push(item))
+            .await?;
+        Ok(items)
+    }
+
     async fn list<T: Slim>(
         &self,
         api: &dyn Fn(Client) -> Api<Object<T>>,
+        namespace: Option<&str>,
+        params: ListParams,
+        take: &mut dyn FnMut(T),
+    ) -> Result<(), Fault> {
+        let path = api(self.link().await?.client.clone()).resource_url().to_owned();
+        self.list_at(path, namespace, params, take).await
+    }
+
+    async fn list_at<T: Slim>(
+        &self,
+        path: String,
         namespace: Option<&str>,
         mut params: ListParams,
         take: &mut dyn FnMut(T),
     ) -> Result<(), Fault> {
         let (link, operation) = (self.link().await?, Operation::to::<Object<T>>("list", namespace, ""));
-        let requests = Request::new(api(link.client.clone()).resource_url());
+        let requests = Request::new(path);
         let mut snapshot_date = None;
         let (began, received_before, mut items) = (Instant::now(), link.received(), 0);
         let list = format!("the list of {} from {}", operation.resource, link.label());

@@ -21,6 +21,7 @@ pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
         State::Fail,
         format!("post-start failed{when}: {why}"),
     );
-    let step = "repair it and run node-gate post-start there, or clear the halt with node-gate reset";
+    let step = "once it is repaired, or a slow driver has come up, run node-gate post-start there: a pass lifts the halt; \
+                or clear the halt with node-gate reset";
     Some(finding.brief(format!("halted ({why})")).next_step(step))
 }

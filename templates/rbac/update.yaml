@@ -16,6 +16,10 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list]}
+  # To find DNS in any namespace, and see whether it is waiting for this node. On the node, for the probes too.
+  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [""], resources: [endpoints], verbs: [get]}
   # For --drain. A scale says how many pods have to come back. The claims tell the volumes of pods that stay
   # from those that have to detach.
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
@@ -55,9 +59,6 @@ metadata:
 rules:
   # For the canary. If yours is in another namespace, grant this there.
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
-  # To see whether DNS is waiting for this node.
-  - {apiGroups: [""], resources: [services], verbs: [list]}
-  - {apiGroups: [""], resources: [endpoints], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -75,8 +76,6 @@ metadata:
   namespace: default
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # For the probe of the Service network, where this role is used on the node.
-  - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

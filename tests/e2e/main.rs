@@ -36,6 +36,7 @@ mod update {
     mod baseline;
     mod compare;
     mod cordon;
+    mod devices;
     mod drain;
     mod halt;
     mod interrupted;
@@ -43,6 +44,7 @@ mod update {
     mod midway;
     mod overtaken;
     mod owner;
+    mod past;
     mod record;
     mod turns;
 }
@@ -76,4 +78,5 @@ mod pods {
     mod canary;
     mod compare;
     mod drain;
+    mod network;
 }

@@ -8,6 +8,7 @@ mod metadata;
 pub mod node;
 mod placement;
 mod pod;
+mod resource_slice;
 mod service;
 mod volume;
 
@@ -15,6 +16,7 @@ pub use lease::Lease;
 pub use metadata::{HALTED, Metadata, RECORD};
 pub use node::{Node, Taint};
 pub use pod::{Owner, Pod};
+pub use resource_slice::ResourceSlice;
 pub use service::Service;
 pub use volume::{Claim, Disk};
 

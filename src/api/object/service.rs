@@ -1,13 +1,15 @@
 //! A Service that the probes go to.
 
-use super::{Slim, Unused, bounded};
+use super::{Labels, Pod, Slim, Unused, bounded};
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 use std::net::{IpAddr, SocketAddr};
 
 #[derive(Clone, Debug)]
 pub struct Service {
+    pub namespace: String,
     pub name: String,
+    pub has_dns_label: bool,
     spec: Spec,
 }
 
@@ -16,6 +18,22 @@ impl Service {
     pub fn address(&self, protocol: &str) -> Option<SocketAddr> {
         let port = self.spec.ports.iter().find(|port| port.protocol == protocol)?;
         Some(SocketAddr::new(self.spec.cluster_ip.parse::<IpAddr>().ok()?, port.port))
+    }
+
+    /// Its cluster IP and UDP port 53. With the label of DNS, any UDP port will do.
+    pub fn dns_address(&self) -> Option<SocketAddr> {
+        let first = self.address("UDP")?;
+        if self.spec.ports.iter().any(|it| it.protocol == "UDP" && it.port == 53) {
+            return Some(SocketAddr::new(first.ip(), 53));
+        }
+        self.has_dns_label.then_some(first)
+    }
+
+    pub fn selects(&self, pod: &Pod) -> bool {
+        let selector = &self.spec.selector;
+        pod.namespace == self.namespace
+            && !selector.is_empty()
+            && selector.iter().all(|(key, value)| pod.has_label(key, value))
     }
 }
 
@@ -26,6 +44,8 @@ pub struct Spec {
     cluster_ip: String,
     #[serde(deserialize_with = "bounded::list")]
     ports: Vec<Port>,
+    #[serde(deserialize_with = "bounded::map")]
+    selector: Labels,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -42,7 +62,12 @@ impl Slim for Service {
     type Status = Unused;
 
     fn new(metadata: ObjectMeta, spec: Spec, _: Unused) -> Self {
+        let labels = metadata.labels.unwrap_or_default();
         Self {
+            has_dns_label: labels
+                .get("k8s-app")
+                .is_some_and(|app| app == "kube-dns" || app == "coredns"),
+            namespace: metadata.namespace.unwrap_or_default(),
             name: metadata.name.unwrap_or_default(),
             spec,
         }

@@ -62,7 +62,9 @@ impl AcceptedLosses {
         if amount > 0.0 {
             flag = format!("{flag}={}", text::shell_word(left));
         }
-        Finding::new(check, name, State::Fail, detail)
-            .next_step(format!("{repair}; if this loss is meant, add --accept-loss {flag}"))
+        Finding::new(check, name, State::Fail, detail).next_step(format!(
+            "{repair}; if it only needs more time, a second post-start passes and lifts the halt; \
+             if this loss is meant, add --accept-loss {flag}"
+        ))
     }
 }

@@ -1,7 +1,7 @@
 //! The drivers in the node's CSINode.
 
 use super::recorded::{Comparison, Names, Present, Recorded, counted};
-use crate::engine::Assessment;
+use crate::engine::{Assessment, Check};
 use crate::text;
 use crate::update::survey::Needs;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,10 @@ impl Recorded for CsiDrivers {
     fn take(&mut self, present: &Present<'_>) {
         self.0
             .extend(present.survey.drivers.seen().into_iter().flatten().cloned());
+    }
+
+    fn report_left_out(&self, present: &Present<'_>, out: &mut Assessment) {
+        present.survey.drivers.value_or_report(Check::Record, "CSINode", out);
     }
 
     fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) {

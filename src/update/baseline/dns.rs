@@ -3,15 +3,16 @@
 use super::probed::Target;
 use super::recorded::{Comparison, Present, Recorded};
 use crate::engine::{Assessment, Check, Finding, State};
-use crate::update::survey::Needs;
-use crate::update::survey::Probe;
+use crate::update::survey::{Needs, Probe};
 use serde::{Deserialize, Serialize};
 
-pub const TARGET: Target = Target {
+const TARGET: Target = Target {
     name: "dns",
     what: "DNS",
+    service: "the DNS Service",
+    silence: "DNS does not answer",
     repair: "check the DNS pods, and the CNI's routes or tunnels to them",
-    probe: |probes| &probes.dns,
+    probe: |survey| &survey.dns,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,12 +23,16 @@ impl Recorded for Dns {
         self.0 |= TARGET.answers(present);
     }
 
+    fn report_left_out(&self, present: &Present<'_>, out: &mut Assessment) {
+        TARGET.report_left_out(present, out);
+    }
+
     fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) {
         if !self.0 {
-            return;
+            return out.add(TARGET.not_checked("pre-stop recorded no answer from it"));
         }
         let survey = &comparison.present.survey;
-        let is_silent = matches!(survey.probes.seen().map(|probes| &probes.dns), Some(Probe::Fails(..)));
+        let is_silent = matches!(survey.dns.seen(), Some(Probe::Fails(..)));
         if is_silent && survey.shows_dns_down() && !comparison.dns_must_answer {
             let detail = "DNS has no ready endpoint, so its silence says nothing of this node";
             out.add(Finding::new(Check::Loss, TARGET.name, State::Note, detail));

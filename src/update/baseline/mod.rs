@@ -8,10 +8,15 @@ mod cordoned;
 mod critical_pods;
 mod csi_drivers;
 mod daemon_sets;
+mod devices;
 mod dns;
+mod labels;
+mod pod_count;
+mod pod_network;
 mod probed;
 mod recorded;
 mod resources;
+mod runtime_handlers;
 mod service_network;
 mod static_pods;
 mod taints;
@@ -24,7 +29,7 @@ use crate::api::{Node, Pod, ago};
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::state::{Record, Unreadable};
 use crate::text;
-use crate::update::survey::{Needs, OptionalRead};
+use crate::update::survey::Needs;
 use recorded::Recorded;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -63,16 +68,27 @@ macro_rules! baseline_of {
 // In the order of the report. A thing that version 1 of the record lacks needs `#[serde(default)]`.
 baseline_of! {
     canaries: canaries::CanarySets,
+    #[serde(flatten)]
     daemon_sets: daemon_sets::DaemonSets,
     static_pods: static_pods::StaticPods,
     critical_pods: critical_pods::CriticalPods,
     resources: resources::Resources,
+    #[serde(default)]
+    pod_count: pod_count::PodCount,
+    #[serde(default)]
+    devices: devices::Devices,
+    #[serde(default)]
+    runtime_handlers: runtime_handlers::RuntimeHandlers,
+    #[serde(default)]
+    labels: labels::Labels,
     addresses: addresses::Addresses,
     taints: taints::Taints,
     cordoned: cordoned::Cordoned,
     drivers: csi_drivers::CsiDrivers,
     service_network: service_network::ServiceNetwork,
     dns: dns::Dns,
+    #[serde(default)]
+    pod_network: pod_network::PodNetwork,
 }
 
 impl Baseline {
@@ -174,20 +190,12 @@ impl Baseline {
 
 /// Says what is left out of a baseline that is taken from this.
 pub fn report_left_out(present: &Present<'_>, out: &mut Assessment) {
-    present.survey.report_unread(out);
-    match &present.survey.probes {
-        OptionalRead::Seen(probes) => {
-            out.findings.extend(
-                [service_network::TARGET, dns::TARGET]
-                    .iter()
-                    .filter_map(|target| target.silence(probes)),
-            );
-        }
-        _ if !present.is_on_the_node => {
-            let detail = "the Service network and DNS are left out, since this is not the node itself";
-            out.add(Finding::new(Check::Loss, "probes", State::Note, detail));
-        }
-        _ => {}
+    for thing in Baseline::default().things() {
+        thing.report_left_out(present, out);
+    }
+    if !present.is_on_the_node {
+        let detail = "the Service network, DNS and the pod network are left out, since this is not the node itself";
+        out.add(Finding::new(Check::Loss, "probes", State::Note, detail));
     }
 }
 

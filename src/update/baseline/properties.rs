@@ -5,13 +5,13 @@ use crate::api::object::node::Address;
 use crate::api::{Object, Taint, timestamp};
 use crate::health::rules::Rules;
 use crate::testing::{fixture, healthy, now, options, seeded};
-use crate::update::survey::{Probe, Probes, Survey};
+use crate::update::survey::{OptionalRead, Probe, Survey};
 use proptest::prelude::*;
 use proptest::sample::subsequence;
 use serde_json::json;
 
 /// What a node can have, by the name that its loss is given. The taint stands for being without it.
-const THINGS: [&str; 10] = [
+const THINGS: [&str; 15] = [
     "daemonset/k/agent",
     "pod/k/static",
     "pod/k/critical",
@@ -22,6 +22,11 @@ const THINGS: [&str; 10] = [
     "taint",
     "service-network",
     "dns",
+    "pod-network",
+    "disk",
+    "pods",
+    "runtime-handler/nvidia",
+    "gpu.test",
 ];
 
 fn pod(name: &str, owner: &str, is_ready: bool, container: &str) -> Pod {
@@ -29,7 +34,8 @@ fn pod(name: &str, owner: &str, is_ready: bool, container: &str) -> Pod {
     let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }});
     let running = json!({"containerID": container, "state": {"running": {"startedAt": "2026-01-02T03:04:05Z"}}});
     let pod = json!({"metadata": {"namespace": "k", "name": name, "uid": name, "ownerReferences": [owner]},
-        "spec": {"priorityClassName": "system-node-critical"}, "status": {"conditions": [ready], "containerStatuses": [running]}});
+        "spec": {"priorityClassName": "system-node-critical", "nodeSelector": {"disk": "ssd"}, "containers": [{"name": "main"}]},
+        "status": {"conditions": [ready], "containerStatuses": [running]}});
     serde_json::from_value::<Object<Pod>>(pod).unwrap().into_facts()
 }
 
@@ -44,11 +50,11 @@ impl Machine {
     fn having(things: &[&str]) -> Self {
         let has = |name: &str| things.contains(&name);
         let probe = |name| {
-            if has(name) {
+            OptionalRead::Seen(if has(name) {
                 Probe::Works
             } else {
                 Probe::Fails(([192, 0, 2, 1], 1).into(), "silence".into())
-            }
+            })
         };
         let address = Address {
             kind: "ExternalIP".into(),
@@ -59,13 +65,21 @@ impl Machine {
             effect: "NoSchedule".into(),
         };
         let node = Node {
-            allocatable: ["a.test/gpu", "hugepages-2Mi"]
+            allocatable: ["a.test/gpu", "hugepages-2Mi", "pods"]
                 .map(|name| (name.into(), if has(name) { "2Ki" } else { "0" }.into()))
                 .into(),
             addresses: has("ExternalIP").then_some(address).into_iter().collect(),
             taints: (!has("taint")).then_some(taint).into_iter().collect(),
+            labels: has("disk").then(|| ("disk".into(), "ssd".into())).into_iter().collect(),
+            runtime_handlers: vec![if has("runtime-handler/nvidia") { "nvidia" } else { "" }.into()],
             ..healthy("n")
         };
+        let devices = if has("gpu.test") {
+            json!([{"name": "a"}])
+        } else {
+            json!([])
+        };
+        let slice = serde_json::from_value(json!({"driver": "gpu.test", "devices": devices})).unwrap();
         let pods = vec![
             pod("agent", "DaemonSet", has("daemonset/k/agent"), "containerd://old"),
             pod("static", "Node", has("pod/k/static"), "containerd://old"),
@@ -73,11 +87,12 @@ impl Machine {
         ];
         let survey = Survey {
             drivers: OptionalRead::Seen(has("disk.test").then(|| "disk.test".into()).into_iter().collect()),
-            probes: OptionalRead::Seen(Probes {
-                service_network: probe("service-network"),
-                dns: probe("dns"),
-            }),
+            slices: OptionalRead::Seen(Some(vec![slice])),
+            service_network: probe("service-network"),
+            dns: probe("dns"),
+            pod_network: probe("pod-network"),
             dns_is_down: OptionalRead::Seen(false),
+            dns_service: None,
         };
         Self { node, pods, survey }
     }
@@ -148,6 +163,17 @@ fn a_value_that_no_pre_stop_writes_is_damage() {
         edits.extend([(path, "name".into()), (path, "/name".into())]);
     }
     edits.push((r#""daemonSets""#, r#""demonSets""#.into()));
+    for field in [
+        r#""devices":{"gpu.test":0}"#,
+        r#""devices":{"gpu.test":"eight"}"#,
+        r#""podCount":-1"#,
+        r#""labels":["disk"]"#,
+        r#""runtimeHandlers":[""]"#,
+        r#""podNetwork":null"#,
+        r#""daemonSetContainers":{"name":[]}"#,
+    ] {
+        edits.push((r#""dns":"#, format!(r#"{field},"dns":"#)));
+    }
     for (from, to) in edits {
         assert_eq!(
             stored(&fixture("records/version-1.json").replace(from, &to)),
@@ -197,8 +223,49 @@ fn a_count_is_accepted_down_to_its_limit_and_memory_may_fall_by_a_tenth() {
     assert!(lost("64Gi", "2", "--accept-loss memory=64Gi").is_empty());
 }
 
+/// A node with these DaemonSets, Ready or not. All have the same containers.
+fn running(sets: &[(&str, bool)]) -> Machine {
+    let pods = sets
+        .iter()
+        .map(|(name, is_ready)| pod(name, "DaemonSet", *is_ready, "containerd://old"));
+    Machine {
+        pods: pods.collect(),
+        ..Machine::having(&[])
+    }
+}
+
+#[test]
+fn a_version_1_record_knows_no_successor() {
+    let baseline = stored(&fixture("records/version-1.json")).unwrap().unwrap();
+    let lost = losses(&baseline, &running(&[("newcomer", true)]).present(), "");
+    assert!(lost.contains(&"daemonset/kube-system/agent".into()), "{lost:?}");
+}
+
+fn daemon_sets(names: [&'static str; 3]) -> impl Strategy<Value = Vec<(&'static str, bool)>> {
+    any::<[Option<bool>; 3]>().prop_map(move |states| {
+        let sets = names.into_iter().zip(states);
+        sets.filter_map(|(name, is_ready)| Some((name, is_ready?))).collect()
+    })
+}
+
 proptest! {
     #![proptest_config(seeded())]
+
+    #[test]
+    fn each_lost_daemon_set_needs_a_ready_newcomer_of_its_own(
+        before in daemon_sets(["a", "b", "c"]),
+        newcomers in daemon_sets(["x", "y", "z"]),
+    ) {
+        let ready = |sets: &[(&str, bool)]| sets.iter().filter(|(_, is_ready)| *is_ready).count();
+        // Those that were broken have recovered, which makes none of them a successor.
+        let recovered = before.iter().filter(|(_, was_ready)| !was_ready).map(|(name, _)| (*name, true));
+        let after = running(&recovered.chain(newcomers.clone()).collect::<Vec<_>>());
+        let mut baseline = running(&before).baseline();
+        let unreplaced = ready(&before).saturating_sub(ready(&newcomers));
+        prop_assert_eq!(losses(&baseline, &after.present(), "").len(), unreplaced);
+        baseline.add_gains(&after.present());
+        prop_assert_eq!(losses(&baseline, &after.present(), "").len(), unreplaced);
+    }
 
     #[test]
     fn a_node_that_is_as_it_was_or_better_passes(before in things(), gained in things()) {
@@ -223,7 +290,8 @@ proptest! {
         let denied = crate::fault::Fault::new("denied");
         let survey = Survey { drivers: OptionalRead::Denied(denied.clone()), ..Survey::default() };
         let blind = Present { pods: OptionalRead::Denied(denied), survey: &survey, ..machine.present() };
-        let is_on_the_node_object = |thing: &&str| ["a.test/gpu", "hugepages-2Mi", "ExternalIP", "taint"].contains(thing);
+        let is_on_the_node_object = |thing: &&str|
+            ["a.test/gpu", "hugepages-2Mi", "ExternalIP", "taint", "disk", "pods", "runtime-handler/nvidia"].contains(thing);
         prop_assert_eq!(losses(&machine.baseline(), &blind, "").is_empty(), before.iter().all(is_on_the_node_object));
     }
 

@@ -23,6 +23,9 @@ pub trait Recorded {
         self.take(present);
     }
 
+    /// For `pre-stop`: says so if `take` had to do without it.
+    fn report_left_out(&self, _present: &Present<'_>, _out: &mut Assessment) {}
+
     /// Adds a finding for each loss. What the node lacked before is not required.
     fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment);
 
@@ -92,7 +95,7 @@ impl Comparison<'_> {
         None
     }
 
-    pub fn not_read_yet(&self, name: &str) -> Finding {
+    fn not_read_yet(&self, name: &str) -> Finding {
         Finding::new(Check::Loss, name, State::Pending, "not read yet")
             .brief(format!("{} is not read yet", text::quote(name)))
     }
@@ -108,13 +111,17 @@ impl Comparison<'_> {
     pub fn require_ready(&self, name: &str, pod: Option<&Pod>, out: &mut Assessment) {
         match pod {
             Some(pod) if pod.is_ready() => {
-                // The restarts of something that may be lost must not keep the hold from ending.
-                if !self.accepted.accepts(name) {
-                    out.fingerprints.push(pods::fingerprint(pod));
-                }
+                self.hold_steady(name, pod, out);
                 out.add(Finding::new(Check::Loss, name, State::Pass, "Ready"));
             }
             pod => out.add(self.not_ready(Check::Loss, name, &text::quote(name), pod)),
+        }
+    }
+
+    /// A restart of this pod starts the hold again, unless what it stands for may be lost.
+    pub fn hold_steady(&self, name: &str, pod: &Pod, out: &mut Assessment) {
+        if !self.accepted.accepts(name) {
+            out.fingerprints.push(pods::fingerprint(pod));
         }
     }
 

@@ -6,11 +6,13 @@ use crate::engine::Assessment;
 use crate::update::survey::Needs;
 use serde::{Deserialize, Serialize};
 
-pub const TARGET: Target = Target {
+const TARGET: Target = Target {
     name: "service-network",
     what: "the Service network",
+    service: "the kubernetes Service",
+    silence: "the Service network does not answer",
     repair: "check kube-proxy, or what replaces it",
-    probe: |probes| &probes.service_network,
+    probe: |survey| &survey.service_network,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +21,10 @@ pub struct ServiceNetwork(bool);
 impl Recorded for ServiceNetwork {
     fn take(&mut self, present: &Present<'_>) {
         self.0 |= TARGET.answers(present);
+    }
+
+    fn report_left_out(&self, present: &Present<'_>, out: &mut Assessment) {
+        TARGET.report_left_out(present, out);
     }
 
     fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) {

@@ -1,7 +1,7 @@
-//! The keys of the taints that keep pods off the node. Here the loss is to have a new one.
+//! The keys of the taints that keep pods off the node. The loss is to have a new one, and one that is gone is a note.
 
 use super::recorded::{Comparison, Names, Present, Recorded};
-use crate::engine::{Assessment, Check};
+use crate::engine::{Assessment, Check, Finding, State};
 use crate::health::taints;
 use crate::text;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,12 @@ impl Recorded for Taints {
     fn add_gains(&mut self, _: &Present<'_>) {}
 
     fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) {
+        for key in &self.0 {
+            if !comparison.present.node.taints.iter().any(|taint| taint.key == *key) {
+                let detail = "this taint is gone, so pods that it kept off can come";
+                out.add(Finding::new(Check::Loss, key, State::Note, detail));
+            }
+        }
         let present = comparison
             .present
             .node

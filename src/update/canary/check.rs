@@ -66,9 +66,10 @@ impl CanaryCheck<'_> {
 
     /// DNS is down for a reason that lies elsewhere, so a canary that runs cannot become Ready.
     fn cannot_resolve(&self, pods: &[Pod]) -> bool {
-        self.comparison.present.survey.shows_dns_down()
+        let survey = self.comparison.present.survey;
+        survey.shows_dns_down()
             && !self.comparison.dns_must_answer
-            && !pods.iter().any(|pod| pod.is_dns() && pod.is_live())
+            && !pods.iter().any(|pod| survey.is_dns_pod(pod) && pod.is_live())
     }
 
     fn judge_one(&self, set: &String, pods: &[Pod], out: &mut Assessment) {

@@ -104,7 +104,7 @@ impl<'a> Inventory<'a> {
                 .present()
                 .all_pods()
                 .iter()
-                .any(|pod| pod.is_dns() && is_evicted(pod)),
+                .any(|pod| found.survey.is_dns_pod(pod) && is_evicted(pod)),
         }
     }
 

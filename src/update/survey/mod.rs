@@ -3,18 +3,22 @@
 mod network;
 mod optional_read;
 
-pub use network::{Probe, Probes};
+pub use network::Probe;
 pub use optional_read::{Denials, OptionalRead};
 
-use crate::engine::{Assessment, Check, Context};
+use crate::api::object::ResourceSlice;
+use crate::api::{DnsService, Pod, SliceReader};
+use crate::engine::Context;
 use network::Network;
 
 /// Which parts of a survey to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
     pub drivers: bool,
+    pub slices: bool,
     pub service_network: bool,
     pub dns: bool,
+    pub pod_network: bool,
     pub dns_endpoints: bool,
 }
 
@@ -22,16 +26,19 @@ impl Needs {
     /// All that a baseline is taken from.
     pub const BASELINE: Self = Self {
         drivers: true,
+        slices: true,
         service_network: true,
         dns: true,
+        pod_network: true,
         dns_endpoints: false,
     };
 
-    /// From anywhere but the node itself, a cluster IP may be a stranger's address.
+    /// From anywhere but the node itself, a cluster IP or a pod's may be a stranger's address.
     pub fn with_probes_only_if(self, is_on_the_node: bool) -> Self {
         Self {
             service_network: self.service_network && is_on_the_node,
             dns: self.dns && is_on_the_node,
+            pod_network: self.pod_network && is_on_the_node,
             ..self
         }
     }
@@ -41,9 +48,15 @@ impl Needs {
 pub struct Survey {
     /// The drivers in its CSINode.
     pub drivers: OptionalRead<Vec<String>>,
-    pub probes: OptionalRead<Probes>,
+    /// `None` on a server that has no such API.
+    pub slices: OptionalRead<Option<Vec<ResourceSlice>>>,
+    pub service_network: OptionalRead<Probe>,
+    pub dns: OptionalRead<Probe>,
+    pub pod_network: OptionalRead<Probe>,
     /// The DNS Service is known to have no ready endpoint.
     pub dns_is_down: OptionalRead<bool>,
+    /// If it was looked for, and found.
+    pub dns_service: Option<DnsService>,
 }
 
 impl Survey {
@@ -51,44 +64,39 @@ impl Survey {
         self.dns_is_down.seen() == Some(&true)
     }
 
-    /// Says which of the parts that a baseline is taken from could not be read.
-    pub fn report_unread(&self, out: &mut Assessment) {
-        self.drivers.value_or_report(Check::Record, "CSINode", out);
-        self.probes.value_or_report(Check::Record, "Services", out);
+    /// By a well-known label, or by the DNS Service's own selector.
+    pub fn is_dns_pod(&self, pod: &Pod) -> bool {
+        pod.is_dns() || self.dns_service.as_ref().is_some_and(|dns| dns.service.selects(pod))
     }
 }
 
 #[derive(Default)]
 pub struct Surveyor {
     network: Network,
+    slices: SliceReader,
     denials: Denials,
 }
 
 impl Surveyor {
     pub async fn read(&mut self, cx: &Context, node: &str, needs: Needs) -> Survey {
-        let (mut probes, mut dns_is_down, mut drivers) = (None, None, None);
-        if needs.service_network || needs.dns {
-            probes = Some(self.network.probe(cx, needs.service_network, needs.dns).await);
-        }
-        if needs.dns_endpoints
-            || matches!(
-                probes,
-                Some(Ok(Probes {
-                    dns: Probe::Fails(..),
-                    ..
-                }))
-            )
-        {
-            dns_is_down = Some(self.network.dns_is_down(cx).await);
-        }
+        // These futures are large, and each caller up the stack would hold copies of them.
+        let network = Box::pin(self.network.read(cx, node, needs)).await;
+        let (mut drivers, mut slices) = (None, None);
         if needs.drivers {
             drivers = Some(cx.cluster.csi_drivers(node).await);
+        }
+        if needs.slices {
+            slices = Some(Box::pin(self.slices.read(&cx.cluster, node)).await);
         }
         self.denials.next_reading();
         Survey {
             drivers: self.denials.classify("drivers", drivers),
-            probes: self.denials.classify("services", probes),
-            dns_is_down: self.denials.classify("endpoints", dns_is_down),
+            slices: self.denials.classify("slices", slices),
+            service_network: self.denials.classify("service network", network.service_network),
+            dns: self.denials.classify("dns", network.dns),
+            pod_network: self.denials.classify("pod network", network.pod_network),
+            dns_is_down: self.denials.classify("endpoints", network.dns_is_down),
+            dns_service: network.dns_service,
         }
     }
 }

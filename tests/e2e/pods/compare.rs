@@ -8,7 +8,7 @@ use crate::support::*;
 type Update = (&'static str, fn(Host));
 
 /// Long enough for the fault to be all that is left: a kubelet that starts can be NotReady for 10 s.
-const FAILING: &str = "post-start --stable-for 2s --timeout 30s";
+pub const FAILING: &str = "post-start --stable-for 2s --timeout 30s";
 
 #[test]
 #[ignore = "needs root and nodes that run pods"]
@@ -79,6 +79,7 @@ fn a_dns_pod_that_cannot_be_scheduled_is_not_this_nodes_fault() {
         let run = worker.gate(PASSING).args("--output json").run().exits(0);
         // The probe was made and failed, and was excused.
         assert_eq!(run.finding("dns")["state"], "note", "{}", run.stdout);
+        assert_eq!(run.finding("pod-network")["state"], "note", "{}", run.stdout);
         assert_eq!((worker.annotation(RECORD), worker.annotation(HALTED)), (None, None));
         assert!(matches!(&rig.pods(DNS)[..], [pod] if pod.node.is_none()));
     });
@@ -142,7 +143,7 @@ fn only_the_canary_shows(host: Host, fault: Fault) {
     fails_until_mended(host, fault, "canary", &["Service network", "daemonset/default/agent"]);
 }
 
-fn fails_until_mended(host: Host, fault: Fault, cause: &str, unharmed: &[&str]) {
+pub fn fails_until_mended(host: Host, fault: Fault, cause: &str, unharmed: &[&str]) {
     pre_stop(host);
     host.inject(fault);
     let is_fair = |run: &Run| !unharmed.iter().any(|other| run.summary().contains(other));
@@ -168,13 +169,14 @@ fn side_by_side(updates: &[Update]) {
 }
 
 #[track_caller]
-fn pre_stop(host: Host) {
-    host.gate("pre-stop").run().exits(0);
+pub fn pre_stop(host: Host) -> Run {
+    let run = host.gate("pre-stop").run().exits(0);
     assert!(host.annotation(RECORD).is_some());
+    run
 }
 
 #[track_caller]
-fn passes(host: Host) -> Run {
+pub fn passes(host: Host) -> Run {
     let run = host.gate(PASSING).run().exits(0);
     assert_eq!((host.annotation(RECORD), host.annotation(HALTED)), (None, None));
     run
@@ -182,7 +184,7 @@ fn passes(host: Host) -> Run {
 
 /// The node is halted, though all that `wait` can see of it is well.
 #[track_caller]
-fn fails(host: Host, command: &str) -> Run {
+pub fn fails(host: Host, command: &str) -> Run {
     let run = host.gate(command).run().exits(1);
     assert!(host.annotation(RECORD).is_some() && host.annotation(HALTED).is_some());
     host.gate("wait --stable-for 0s --timeout 30s").run().exits(0);

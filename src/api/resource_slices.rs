@@ -1,0 +1,84 @@
+//! Lists a node's ResourceSlices, in whichever version of their API the server has.
+
+use super::object::ResourceSlice;
+use super::refusal::not_the_answer;
+use super::{Cluster, Operation};
+use crate::fault::{Fault, Kind, Seen};
+use kube::api::ListParams;
+use serde::Deserialize;
+
+const GROUP: &str = "resource.k8s.io";
+
+/// Newest first. Versions before these describe devices in another way.
+const VERSIONS: [&str; 4] = ["v1", "v1beta2", "v1beta1", "v1alpha3"];
+
+#[derive(Default)]
+pub struct SliceReader {
+    /// The version that discovery named. Until it has, the newest is tried, which saves a request on most servers.
+    discovered: Option<&'static str>,
+}
+
+impl SliceReader {
+    /// `None` if the server has no such API.
+    pub async fn read(&mut self, cluster: &Cluster, node: &str) -> Seen<Vec<ResourceSlice>> {
+        let tried = self.discovered.unwrap_or(VERSIONS[0]);
+        let fault = match list(cluster, tried, node).await {
+            Ok(slices) => return Ok(Some(slices)),
+            Err(fault) => fault,
+        };
+        // Authorization comes before routing, so an API that the server lacks can be denied.
+        let may_be_lacking =
+            matches!(fault.kind, Kind::NotServed | Kind::Refused) || (fault.is_denial() && self.discovered.is_none());
+        if !may_be_lacking {
+            return Err(fault);
+        }
+        self.discovered = discover(cluster).await?;
+        match self.discovered {
+            None => Ok(None),
+            Some(version) if version == tried => Err(fault),
+            Some(version) => list(cluster, version, node).await.map(Some),
+        }
+    }
+}
+
+async fn list(cluster: &Cluster, version: &str, node: &str) -> Result<Vec<ResourceSlice>, Fault> {
+    let params = ListParams::default().fields(&format!("spec.nodeName={node}"));
+    cluster
+        .collect_at(format!("/apis/{GROUP}/{version}/resourceslices"), params)
+        .await
+}
+
+#[derive(Deserialize)]
+struct Groups {
+    groups: Vec<Group>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    name: String,
+    versions: Vec<Version>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    version: String,
+}
+
+/// It asks for all groups, since a 404 for one could as well be a proxy's.
+async fn discover(cluster: &Cluster) -> Seen<&'static str> {
+    let operation = Operation {
+        verb: "get",
+        resource: "/apis",
+        answer: "list of API groups",
+        namespace: None,
+        name: "",
+    };
+    let Ok(Groups { groups }) = serde_json::from_str(&cluster.get_text(operation, "/apis").await?) else {
+        return Err(not_the_answer(&*cluster.link().await?, operation));
+    };
+    let Some(group) = groups.iter().find(|group| group.name == GROUP) else {
+        return Ok(None);
+    };
+    let is_served = |version: &&str| group.versions.iter().any(|served| served.version == *version);
+    Ok(VERSIONS.into_iter().find(is_served))
+}
