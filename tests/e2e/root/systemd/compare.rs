@@ -36,7 +36,9 @@ fn each_stop_records_and_each_start_compares_also_after_one_that_failed() {
         assert!(record().is_null());
 
         systemd.run("stop kubelet").exits(0);
-        let baseline = record();
+        // Each pre-stop leaves its own mark in the record, so only the baseline stays the same.
+        let baseline = || serde_json::from_str::<Value>(record().as_str().unwrap()).unwrap()["baseline"].clone();
+        let first_baseline = baseline();
         machine.cluster.patch(
             NODE,
             json!({"spec": {"taints": [{"key": "a.test/new", "effect": "NoSchedule"}]}}),
@@ -45,7 +47,7 @@ fn each_stop_records_and_each_start_compares_also_after_one_that_failed() {
         for _try in 0..2 {
             systemd.run("restart kubelet node-gate").exits(1);
             assert!(last_line().contains("a.test/new"));
-            assert_eq!(record(), baseline);
+            assert_eq!(baseline(), first_baseline);
             assert!(halt().is_string());
             systemd.run("is-active kubelet").exits(0);
         }
