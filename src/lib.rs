@@ -14,6 +14,8 @@ mod fault;
 mod fleet;
 mod health;
 mod host;
+#[cfg(test)]
+mod layers;
 mod liveness;
 mod state;
 #[cfg(test)]

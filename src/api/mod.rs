@@ -12,18 +12,21 @@ mod resource_slices;
 mod role;
 mod selector;
 mod wakeup;
+mod workloads;
 
 pub use dns::{DnsEndpoint, DnsService};
 pub use identity::Identity;
 pub use node_name::{NodeName, Origin};
 pub use object::{
-    Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, Service, Taint, age, ago, timestamp,
+    ALLOW_DOWNTIME, Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, Service, Taint,
+    age, ago, timestamp,
 };
 pub use operation::Operation;
 pub use resource_slices::SliceReader;
 pub use role::Role;
 pub use selector::Selector;
 pub use wakeup::Wakeup;
+pub use workloads::Scalable;
 
 use crate::api::object::bounded;
 use crate::connect::{Connector, Link, REQUEST_LIMIT, Source, WaitingFor};

@@ -190,7 +190,7 @@ impl Cluster {
         }
     }
 
-    async fn collect<T: Slim>(
+    pub(super) async fn collect<T: Slim>(
         &self,
         api: &dyn Fn(Client) -> Api<Object<T>>,
         namespace: Option<&str>,
@@ -210,7 +210,7 @@ impl Cluster {
         Ok(items)
     }
 
-    async fn list<T: Slim>(
+    pub(super) async fn list<T: Slim>(
         &self,
         api: &dyn Fn(Client) -> Api<Object<T>>,
         namespace: Option<&str>,

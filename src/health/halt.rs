@@ -5,7 +5,7 @@ use crate::engine::{Check, Finding, State};
 use crate::text;
 use std::time::SystemTime;
 
-/// The annotation holds the time, a space, and the summary of the `post-start` that failed.
+/// The annotation holds the time, a space, and the summary of the `post-start` or the drain that failed.
 pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
     let halt = node.halt.as_deref()?;
     let dated = halt
@@ -19,7 +19,7 @@ pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
         Check::Halt,
         "halted",
         State::Fail,
-        format!("post-start failed{when}: {why}"),
+        format!("the rollout stopped here{when}: {why}"),
     );
     let step = "once it is repaired, or a slow driver has come up, run node-gate post-start there: a pass lifts the halt; \
                 or clear the halt with node-gate reset";

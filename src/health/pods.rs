@@ -114,6 +114,10 @@ impl Trouble {
                     format!("not Ready{age}, container {}{why}", text::quote(container)),
                 )
             }
+            None if let Some(why) = &pod.unschedulable => (
+                "Unschedulable",
+                format!("no node can take it{}", text::explanation("", why)),
+            ),
             None => {
                 let reason = if pod.ready.reason.is_empty() {
                     &pod.phase

@@ -17,6 +17,6 @@ pub use patch::Patch;
 pub use record::{Record, Unreadable};
 pub use refusal::Refusal;
 pub use run::{Answer, Run};
-pub use step::{Recording, Step, patch_for};
+pub use step::{Recording, Step, halt_text, patch_for};
 
 pub use stored_baseline::StoredBaseline;

@@ -67,6 +67,10 @@ impl NodeState {
         self.fields.halt.is_some()
     }
 
+    pub fn is_halted_by_drain(&self) -> bool {
+        self.is_halted() && self.readable_record().is_some_and(|record| record.halted_by_drain)
+    }
+
     pub fn holds_turn(&self) -> bool {
         self.readable_record().is_some_and(|record| record.turn.is_some())
     }

@@ -32,6 +32,8 @@ pub struct Record {
     pub cordon_is_lifted: bool,
     /// The drain evicted a DNS pod, which may be waiting to come back here.
     pub evicted_dns: bool,
+    /// The halt is for replacements that failed on other nodes, which no `post-start` here could see.
+    pub halted_by_drain: bool,
     #[serde(deserialize_with = "Option::deserialize")]
     pub baseline: Option<StoredBaseline>,
     /// Fields of later releases.
@@ -70,6 +72,7 @@ impl Default for Record {
             cordon_is_ours: false,
             cordon_is_lifted: false,
             evicted_dns: false,
+            halted_by_drain: false,
             baseline: None,
             unknown: Map::new(),
         }
@@ -121,7 +124,11 @@ impl Record {
 
     /// Whether it says nothing but which run wrote it.
     pub(super) fn is_empty(&self) -> bool {
-        self.turn.is_none() && !self.cordon_is_ours && self.baseline.is_none() && self.unknown.is_empty()
+        self.turn.is_none()
+            && !self.cordon_is_ours
+            && !self.halted_by_drain
+            && self.baseline.is_none()
+            && self.unknown.is_empty()
     }
 
     pub(super) fn drop_turn(&mut self) {

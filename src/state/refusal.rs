@@ -9,6 +9,7 @@ pub enum Refusal {
     /// By a newer run, or by a hand-back that is not this run's.
     Overtaken,
     OtherOwner(Option<String>),
+    HaltedByDrain,
     Unreadable(Unreadable),
     /// The size that the record would have.
     TooLarge(usize),
@@ -28,7 +29,9 @@ impl Refusal {
                 failure(&format!("an update is under way that was begun with {owner}, and the node is left to it"))
                     .next_step("if nothing will finish that update, run node-gate post-start with no --owner")
             }
-            Self::Unreadable(why) => {
+            Self::HaltedByDrain => failure("its drain halted, since the pods that it moved did not come back elsewhere")
+.next_step("mend the node that its halt names, and run pre-stop --drain here again; or run node-gate reset"),
+Self::Unreadable(why) => {
                 let (what, other_way) = match why {
                     Unreadable::Damaged => ("is damaged".into(), ""),
                     Unreadable::Later(version) => (format!("is of version {version}, from a later node-gate"), "use that release, or "),

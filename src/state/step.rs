@@ -6,6 +6,8 @@ use super::record::{Record, SIZE_LIMIT};
 use super::refusal::Refusal;
 use super::run::Run;
 use super::stored_baseline::StoredBaseline;
+use crate::text;
+use std::time::SystemTime;
 
 /// What a step may add to a record whose size has been accepted: a turn, an owner's name, and the like.
 const ROOM_TO_GROW: usize = 512;
@@ -25,6 +27,10 @@ pub enum Step {
     OpenForPods,
     /// Keeps the record, the turn and our cordon, and notes this text on the Node.
     Halt(String),
+    /// For a drain whose replacements fail elsewhere. This node is sound, so it gets its pods back, and keeps its turn.
+    HaltDrain(String),
+    /// A drain has passed, which ends the halt of an earlier one.
+    FinishDrain(Recording),
     /// Takes back what this run did, and leaves what an earlier run or anybody else did.
     Undo,
     /// Removes all that is ours.
@@ -50,6 +56,7 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
     }
     let mut next = NextState::of(state);
     match (step, state.record.as_ref().err()) {
+        (Step::HandBack | Step::Halt(_), _) if state.is_halted_by_drain() => return Err(Refusal::HaltedByDrain),
         (Step::HandBack | Step::Reset, _) => next.hand_back(),
         // A node that has passed is never halted, whatever became of the hand-back.
         (Step::Halt(_), _) if run.may_have_handed_back() => next.cordon(),
@@ -64,6 +71,15 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
         (Step::Record(recording), _) => next.record(recording, run)?,
         (Step::Cordon, _) => next.cordon(),
         (Step::OpenForPods, _) => next.open_for_pods(),
+        (Step::FinishDrain(recording), _) => {
+            next.record(recording, run)?;
+            if std::mem::take(&mut next.sign(run).halted_by_drain) {
+                next.halt = None;
+            }
+        }
+        // A node that post-start has halted is bad itself, and has to keep that halt and its cordon.
+        (Step::HaltDrain(_), _) if state.is_halted() && !state.is_halted_by_drain() => next.undo(run),
+        (Step::HaltDrain(text), _) => next.halt_drain(text, run),
         (Step::Undo, _) => next.undo(run),
     }
     let patch = Patch {
@@ -173,6 +189,14 @@ impl<'a> NextState<'a> {
         self.is_cordoned &= self.now.cordon != Some(CordonOwner::Us);
     }
 
+    fn halt_drain(&mut self, text: &str, run: &Run) {
+        self.lift_our_cordon();
+        let record = self.sign(run);
+        record.drop_cordon();
+        record.halted_by_drain = true;
+        self.halt = Some(text.to_owned());
+    }
+
     fn hand_back(&mut self) {
         self.lift_our_cordon();
         (self.record, self.keeps_unreadable_record, self.halt) = (None, false, None);
@@ -196,4 +220,9 @@ impl<'a> NextState<'a> {
             self.record.take_if(|record| record.is_empty());
         }
     }
+}
+
+/// The value of the halt's annotation.
+pub fn halt_text(now: SystemTime, summary: &str) -> String {
+    format!("{} {}", text::time(now), text::clean(summary))
 }

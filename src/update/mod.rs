@@ -11,6 +11,7 @@ mod lifecycle;
 mod shared_options;
 mod survey;
 mod turn;
+mod workloads;
 
 #[cfg(test)]
 mod simulation;

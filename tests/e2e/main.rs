@@ -38,6 +38,9 @@ mod update {
     mod cordon;
     mod devices;
     mod drain;
+    mod drain_consent;
+    mod drain_refusals;
+    mod drain_workloads;
     mod halt;
     mod interrupted;
     mod last_write;

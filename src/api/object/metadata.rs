@@ -30,6 +30,9 @@ pub struct Metadata {
     owner_references: Vec<OwnerReference>,
     #[serde(deserialize_with = "bounded::list")]
     managed_fields: Vec<ManagedFields>,
+    #[serde(deserialize_with = "bounded::list")]
+    finalizers: Vec<String>,
+    deletion_grace_period_seconds: Option<i64>,
     deletion_timestamp: Option<String>,
     #[serde(rename = "continue", deserialize_with = "bounded::text")]
     pub next_page: String,
@@ -74,6 +77,9 @@ impl From<ManagedFields> for ManagedFieldsEntry {
 pub const RECORD: &str = "node-gate/record";
 pub const HALTED: &str = "node-gate/halted";
 pub const MIRROR: &str = "kubernetes.io/config.mirror";
+pub const ALLOW_DOWNTIME: &str = "node-gate/allow-downtime";
+pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+pub const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -84,6 +90,18 @@ struct Annotations {
     halted: Option<String>,
     #[serde(rename = "kubernetes.io/config.mirror", deserialize_with = "present")]
     mirror: Option<String>,
+    #[serde(rename = "node-gate/allow-downtime", deserialize_with = "present")]
+    allow_downtime: Option<String>,
+    #[serde(
+        rename = "cluster-autoscaler.kubernetes.io/safe-to-evict",
+        deserialize_with = "present"
+    )]
+    safe_to_evict: Option<String>,
+    #[serde(
+        rename = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
+        deserialize_with = "present"
+    )]
+    safe_volumes: Option<String>,
 }
 
 fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
@@ -92,8 +110,16 @@ fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Err
 
 impl From<Metadata> for ObjectMeta {
     fn from(metadata: Metadata) -> Self {
-        let Annotations { record, halted, mirror } = metadata.annotations;
-        let annotations = [(RECORD, record), (HALTED, halted), (MIRROR, mirror)].into_iter();
+        let found = metadata.annotations;
+        let annotations = [
+            (RECORD, found.record),
+            (HALTED, found.halted),
+            (MIRROR, found.mirror),
+            (ALLOW_DOWNTIME, found.allow_downtime),
+            (SAFE_TO_EVICT, found.safe_to_evict),
+            (SAFE_VOLUMES, found.safe_volumes),
+        ]
+        .into_iter();
         let managers = metadata
             .managed_fields
             .into_iter()
@@ -111,6 +137,8 @@ impl From<Metadata> for ObjectMeta {
             resource_version: Some(metadata.resource_version),
             labels: Some(metadata.labels),
             owner_references: Some(metadata.owner_references),
+            finalizers: Some(metadata.finalizers),
+            deletion_grace_period_seconds: metadata.deletion_grace_period_seconds,
             deletion_timestamp: metadata
                 .deletion_timestamp
                 .map(|time| Time(time.parse().unwrap_or(Timestamp::MAX))),

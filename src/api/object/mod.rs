@@ -13,7 +13,7 @@ mod service;
 mod volume;
 
 pub use lease::Lease;
-pub use metadata::{HALTED, Metadata, RECORD};
+pub use metadata::{ALLOW_DOWNTIME, HALTED, Metadata, RECORD};
 pub use node::{Node, Taint};
 pub use pod::{Owner, Pod};
 pub use resource_slice::ResourceSlice;

@@ -1,6 +1,6 @@
-//! A Pod on this node.
+//! A Pod.
 
-use super::metadata::MIRROR;
+use super::metadata::{ALLOW_DOWNTIME, MIRROR, SAFE_TO_EVICT, SAFE_VOLUMES};
 use super::placement::Affinity;
 use super::volume::Source;
 use super::{Condition, Labels, Named, Slim, Taint, bounded};
@@ -37,6 +37,16 @@ pub struct Pod {
     pub claims: Vec<String>,
     /// It names an attachable volume itself, with no claim.
     pub has_inline_disk: bool,
+    /// The autoscaler's annotation says that an eviction loses nothing.
+    pub is_safe_to_evict: bool,
+    /// Its `emptyDir` volumes on disk, but for those that the autoscaler's annotation gives up.
+    pub empty_dirs: Vec<String>,
+    /// It may be evicted even if that takes its workload down.
+    pub allows_downtime: bool,
+    /// Why the scheduler has found no node for it, if it has tried.
+    pub unschedulable: Option<String>,
+    /// What keeps it in the API although it was deleted and its containers have ended.
+    pub held_by_finalizers: Vec<String>,
     /// Its status was written before the node's reboot, so it says nothing. Only `post-start` can tell.
     pub is_stale: bool,
 }
@@ -50,8 +60,16 @@ pub enum Owner {
     Kubelet,
     /// By its name.
     DaemonSet(String),
-    /// Any other controller, by its uid.
-    Controller(String),
+    Controller(Box<Controller>),
+}
+
+/// Any controller but a DaemonSet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Controller {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
 }
 
 impl Pod {
@@ -80,6 +98,10 @@ impl Pod {
 
     pub fn is_ready(&self) -> bool {
         self.is_live() && self.ready.is_true() && !self.is_stale
+    }
+
+    pub fn has_restarted(&self) -> bool {
+        self.containers.iter().any(|container| container.restart_count > 0)
     }
 
     pub fn is_canary(&self) -> bool {
@@ -243,15 +265,44 @@ impl Slim for Pod {
             .into_iter()
             .flatten()
             .find(|owner| owner.controller == Some(true));
-        let is_mirror = metadata
-            .annotations
-            .is_some_and(|annotations| annotations.contains_key(MIRROR));
+        let annotations = metadata.annotations.unwrap_or_default();
+        let is_mirror = annotations.contains_key(MIRROR);
+        let is_true = |key: &str| {
+            annotations
+                .get(key)
+                .is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
+        };
+        let is_safe_volume = |name: &str| {
+            annotations
+                .get(SAFE_VOLUMES)
+                .is_some_and(|list| list.split(',').any(|safe| safe.trim() == name))
+        };
+        let empty_dirs = spec
+            .volumes
+            .iter()
+            .filter_map(Source::empty_dir_on_disk)
+            .filter(|name| !is_safe_volume(name));
+        let is_unschedulable =
+            |condition: &&Condition| condition.is("PodScheduled") && condition.reason == "Unschedulable";
+        // The kubelet deletes a pod with no grace period once it has ended its containers.
+        let has_ended =
+            metadata.deletion_grace_period_seconds == Some(0) || matches!(&*status.phase, "Succeeded" | "Failed");
+        let is_held = has_ended && metadata.deletion_timestamp.is_some();
         let name = metadata.name.unwrap_or_default();
         let selected_labels = spec.node_selector.into_keys().chain(spec.affinity.into_label_keys());
         Self {
             container_names: spec.containers.into_iter().map(|container| container.name).collect(),
             runs_to_completion: matches!(&*spec.restart_policy, "Never" | "OnFailure"),
             selected_labels: selected_labels.collect(),
+            is_safe_to_evict: is_true(SAFE_TO_EVICT),
+            empty_dirs: empty_dirs.map(str::to_owned).collect(),
+            allows_downtime: is_true(ALLOW_DOWNTIME),
+            unschedulable: status
+                .conditions
+                .iter()
+                .find(is_unschedulable)
+                .map(|condition| condition.message.clone()),
+            held_by_finalizers: metadata.finalizers.filter(|_| is_held).unwrap_or_default(),
             tolerates_cordon: spec.tolerations.iter().any(tolerates_cordon),
             has_inline_disk: spec.volumes.iter().any(Source::is_inline_disk),
             claims: spec
@@ -265,7 +316,12 @@ impl Slim for Pod {
                 _ if is_mirror => Owner::Kubelet,
                 Some(owner) if owner.kind == "Node" => Owner::Kubelet,
                 Some(owner) if owner.kind == "DaemonSet" => Owner::DaemonSet(owner.name),
-                Some(owner) => Owner::Controller(owner.uid),
+                Some(owner) => Owner::Controller(Box::new(Controller {
+                    api_version: owner.api_version,
+                    kind: owner.kind,
+                    name: owner.name,
+                    uid: owner.uid,
+                })),
                 None => Owner::Nobody,
             },
             namespace: metadata.namespace.unwrap_or_default(),

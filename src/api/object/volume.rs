@@ -13,6 +13,7 @@ pub struct Source {
     name: String,
     persistent_volume_claim: Option<ClaimName>,
     ephemeral: Option<Unused>,
+    empty_dir: Option<EmptyDir>,
     csi: Option<Csi>,
     /// Any of the older kinds that are attached.
     #[serde(
@@ -47,7 +48,22 @@ struct Csi {
     volume_handle: String,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct EmptyDir {
+    #[serde(deserialize_with = "bounded::text")]
+    medium: String,
+}
+
 impl Source {
+    /// Its name, if it is an `emptyDir` on disk. One in memory would not outlast a reboot anyway.
+    pub(super) fn empty_dir_on_disk(&self) -> Option<&str> {
+        self.empty_dir
+            .as_ref()
+            .filter(|dir| dir.medium.is_empty())
+            .map(|_| &*self.name)
+    }
+
     pub(super) fn is_inline_disk(&self) -> bool {
         self.iscsi.is_some()
     }

@@ -1,8 +1,9 @@
-//! The Ready pods of a critical priority class that are neither a DaemonSet's nor static.
+//! The Ready pods of a critical priority class that nothing else in the baseline covers.
 
 use super::recorded::{Comparison, Names, Present, Recorded, are_namespaced, counted};
 use crate::api::{Owner, Pod};
 use crate::engine::Assessment;
+use crate::update::workloads::Workload;
 use serde::{Deserialize, Serialize};
 
 /// Each is named `namespace/name`.
@@ -11,7 +12,11 @@ pub struct CriticalPods(Names);
 
 impl Recorded for CriticalPods {
     fn take(&mut self, present: &Present<'_>) {
-        let is_recorded = |pod: &&Pod| pod.is_critical && !matches!(pod.owner, Owner::Kubelet | Owner::DaemonSet(_));
+        // A workload is compared by its count, since another of its replicas may be the Ready one afterwards.
+        let is_counted = |pod: &Pod| !present.ignores_workloads && Workload::of(pod).is_some();
+        let is_recorded = |pod: &&Pod| {
+            pod.is_critical && !is_counted(pod) && !matches!(pod.owner, Owner::Kubelet | Owner::DaemonSet(_))
+        };
         self.0.extend(present.ready_pods().filter(is_recorded).map(Pod::path));
     }
 

@@ -20,6 +20,7 @@ mod runtime_handlers;
 mod service_network;
 mod static_pods;
 mod taints;
+mod workloads;
 
 pub use accepted::AcceptedLosses;
 pub use boot::is_recent as is_boot_recent;
@@ -72,6 +73,8 @@ baseline_of! {
     daemon_sets: daemon_sets::DaemonSets,
     static_pods: static_pods::StaticPods,
     critical_pods: critical_pods::CriticalPods,
+    #[serde(default)]
+    workloads: workloads::Workloads,
     resources: resources::Resources,
     #[serde(default)]
     pod_count: pod_count::PodCount,
@@ -132,6 +135,10 @@ impl Baseline {
             self.instances = present.ready_pods().filter_map(boot::instance).collect();
         }
         self.things_mut().into_iter().for_each(|thing| thing.add_gains(present));
+    }
+
+    pub fn taken(&self) -> &str {
+        &self.taken
     }
 
     /// What has to be read for a comparison.

@@ -14,7 +14,7 @@ use serde_json::json;
 const THINGS: [&str; 15] = [
     "daemonset/k/agent",
     "pod/k/static",
-    "pod/k/critical",
+    "replicaset/k/critical",
     "a.test/gpu",
     "hugepages-2Mi",
     "disk.test",
@@ -83,7 +83,12 @@ impl Machine {
         let pods = vec![
             pod("agent", "DaemonSet", has("daemonset/k/agent"), "containerd://old"),
             pod("static", "Node", has("pod/k/static"), "containerd://old"),
-            pod("critical", "ReplicaSet", has("pod/k/critical"), "containerd://old"),
+            pod(
+                "critical",
+                "ReplicaSet",
+                has("replicaset/k/critical"),
+                "containerd://old",
+            ),
         ];
         let survey = Survey {
             drivers: OptionalRead::Seen(has("disk.test").then(|| "disk.test".into()).into_iter().collect()),
@@ -93,6 +98,7 @@ impl Machine {
             pod_network: probe("pod-network"),
             dns_is_down: OptionalRead::Seen(false),
             dns_service: None,
+            census: OptionalRead::Unasked,
         };
         Self { node, pods, survey }
     }
@@ -103,6 +109,7 @@ impl Machine {
             pods: OptionalRead::Seen(&self.pods),
             survey: &self.survey,
             is_on_the_node: true,
+            ignores_workloads: false,
             now: now(),
         }
     }
@@ -118,6 +125,7 @@ fn losses(baseline: &Baseline, present: &Present<'_>, flags: &str) -> Vec<String
     let comparison = Comparison {
         present,
         accepted: &options(flags),
+        taken: &baseline.taken,
         rules: &Rules::default(),
         expect_uncordon: false,
         dns_must_answer: false,

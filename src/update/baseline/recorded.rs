@@ -55,6 +55,8 @@ pub struct Present<'a> {
     pub pods: OptionalRead<&'a [Pod]>,
     pub survey: &'a Survey,
     pub is_on_the_node: bool,
+    /// `pre-stop --ignore-workloads`.
+    pub ignores_workloads: bool,
     pub now: SystemTime,
 }
 
@@ -72,6 +74,8 @@ impl<'a> Present<'a> {
 pub struct Comparison<'a> {
     pub present: &'a Present<'a>,
     pub accepted: &'a AcceptedLosses,
+    /// When the baseline was taken, in RFC 3339.
+    pub taken: &'a str,
     pub rules: &'a Rules,
     pub expect_uncordon: bool,
     /// DNS may be down because of our drain, so having no ready endpoint is no excuse.

@@ -1,72 +1,116 @@
-//! `pre-stop --drain`: the node is cordoned, and its pods and their volumes are gone.
+//! The readings of a drain. It is over when the pods and their volumes are gone, and the workloads are back.
 
+use super::applications::{Applications, Standings};
+use super::consent::{self, Role};
 use super::evictions::{Evictions, Progress};
-use super::options::Drain;
-use super::rules::{self, Role};
-use crate::api::{Disk, Pod};
+use super::order::{self, Delay, Situation};
+use super::volumes::{self, Volumes};
+use super::{Request, report};
+use crate::api::{Disk, Node, Pod};
 use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
 use crate::fault::Fault;
-use crate::fleet::options::CanStop;
 use crate::fleet::spare::{self, Spare};
 use crate::liveness::downtime::Downtime;
 use crate::update::lifecycle::{Lifecycle, OwnNode};
 use crate::update::turn;
-use std::collections::HashMap;
+use crate::update::workloads::{CensusTaker, Counts};
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 pub struct Drained<'a> {
-    options: &'a Drain,
+    request: Request<'a>,
     lifecycle: &'a Lifecycle,
     /// For the second check of the budget and quorum.
     spare: Option<Spare<'a>>,
     downtime: Downtime,
+    volumes: Volumes,
+    census_taker: CensusTaker,
+    is_only_node: Option<bool>,
+    pub applications: Applications<'a>,
     pub evictions: Evictions,
-    /// By the namespace and name of their claims.
-    disks: HashMap<(String, String), Disk>,
 }
 
 pub struct Facts {
     pub own: OwnNode,
     pub is_down: bool,
+    now: SystemTime,
+    pub leaving: Vec<(Pod, Progress)>,
+    pub staying: Vec<Pod>,
+    pub standings: Standings,
+    pub plan: BTreeMap<String, Option<Delay>>,
+    /// The volumes of the pods that are still there. `None` until they matter.
+    disks_in_use: Option<Vec<Disk>>,
     /// Read only once the drain itself is over.
     pub peers: Option<Result<spare::Facts, Fault>>,
-    pub leaving: Vec<(Pod, Progress)>,
-    unmanaged: Vec<Pod>,
-    /// The volumes of the pods that stay. `None` while there are still pods to wait for.
-    staying: Option<Vec<Disk>>,
+}
+
+impl Facts {
+    /// The pods to evict now.
+    pub fn due(&self) -> Vec<&Pod> {
+        self.leaving
+            .iter()
+            .map(|(pod, _)| pod)
+            .filter(|pod| self.plan.get(&pod.uid) == Some(&None))
+            .collect()
+    }
 }
 
 impl<'a> Drained<'a> {
-    pub fn new(options: &'a Drain, lifecycle: &'a Lifecycle, budget: Option<&'a CanStop>) -> Self {
+    pub fn new(request: Request<'a>, lifecycle: &'a Lifecycle, recorded: BTreeMap<String, Counts>) -> Self {
         Self {
-            options,
+            request,
             lifecycle,
-            spare: budget.map(Spare::in_one_reading),
+            spare: request.budget.map(Spare::in_one_reading),
             downtime: Downtime::default(),
+            volumes: Volumes::default(),
+            census_taker: CensusTaker::default(),
+            is_only_node: None,
+            applications: Applications::new(recorded, request.accepted, request.is_leaving),
             evictions: Evictions::default(),
-            disks: HashMap::new(),
         }
     }
 
-    async fn disks_of(&mut self, cx: &Context, pods: Vec<&Pod>) -> Result<Vec<Disk>, Fault> {
-        let mut disks = Vec::new();
-        for pod in pods {
-            disks.extend((pod.has_inline_disk && !pod.is_finished()).then_some(Disk::Nameless));
-            for claim in &pod.claims {
-                let key = (pod.namespace.clone(), claim.clone());
-                if !self.disks.contains_key(&key) {
-                    match cx.cluster.disk(&pod.namespace, claim).await {
-                        Ok(disk) => _ = self.disks.insert(key.clone(), disk.unwrap_or(Disk::Nameless)),
-                        Err(fault) if fault.is_denial() => {}
-                        Err(fault) => return Err(fault),
-                    }
-                }
-                let disk = self.disks.get(&key).cloned().unwrap_or(Disk::Nameless);
-                // The kubelet uses no volume of a finished pod, so none that it uses can be that pod's.
-                disks.extend(Some(disk).filter(|disk| *disk != Disk::Nameless || !pod.is_finished()));
-            }
+    async fn read_standings(&mut self, cx: &Context, leaving: &[Pod]) -> Result<Standings, Fault> {
+        if self.request.ignores_workloads {
+            return Ok(Standings::new());
         }
-        Ok(disks)
+        let names = self.applications.note_leaving(
+            leaving.iter().filter(|pod| !self.evictions.has_returned(pod)),
+            SystemTime::now(),
+        );
+        let workloads = self.applications.to_read(&names);
+        if self.is_only_node.is_none() && !workloads.is_empty() {
+            self.is_only_node = Some(cx.peers().has_only_one_node().await?);
+        }
+        let census = self.census_taker.read(cx, &workloads).await?;
+        Ok(self.applications.follow(
+            &census,
+            &names,
+            self.is_only_node == Some(true),
+            SystemTime::now(),
+            cx.now(),
+        ))
+    }
+
+    /// They matter once no pod is left to evict but CSI controllers.
+    async fn read_disks(
+        &mut self,
+        cx: &Context,
+        node: &Node,
+        leaving: &[(Pod, Progress)],
+        staying: &[Pod],
+    ) -> Result<Option<Vec<Disk>>, Fault> {
+        let is_last =
+            |(pod, progress): &(Pod, Progress)| *progress == Progress::Returned || order::is_csi_controller(pod);
+        if node.volumes_attached.is_empty() || !leaving.iter().all(is_last) {
+            return Ok(None);
+        }
+        let has_ended = |pod: &Pod| (pod.is_terminating && pod.is_finished()) || !pod.held_by_finalizers.is_empty();
+        let pods = staying
+            .iter()
+            .chain(leaving.iter().map(|(pod, _)| pod))
+            .filter(|pod| !has_ended(pod));
+        self.volumes.of(cx, pods.collect()).await.map(Some)
     }
 }
 
@@ -74,45 +118,50 @@ impl Stage for Drained<'_> {
     type Facts = Facts;
 
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
-        let name = cx.name().await?.name;
-        let pods = cx.cluster.pods_on(&name).await?;
+        let options = self.request.options;
+        let pods = cx.cluster.pods_on(&cx.name().await?.name).await?;
+        // An evicted pod reads as finished just before it goes, and still has its volumes.
+        let is_ending =
+            |pod: &Pod| pod.is_terminating && pod.held_by_finalizers.is_empty() && self.evictions.follows(pod);
+        let (leaving, staying): (Vec<Pod>, Vec<Pod>) = pods
+            .into_iter()
+            .partition(|pod| consent::role(options, pod) == Role::Leaves || is_ending(pod));
+        let standings = self.read_standings(cx, &leaving).await?;
         let own = self
             .lifecycle
             .read(cx)
             .await?
             .ok_or_else(|| Fault::new("its Node was deleted during the drain"))?;
-        let node = &own.node;
-        let role = |pod: &Pod| rules::role(self.options, pod);
-        // An evicted pod reads as finished just before it goes, and still has its volumes.
-        let is_leaving = |pod: &Pod| role(pod) == Role::Leaves || (pod.is_terminating && self.evictions.follows(pod));
-        let (leaving, others): (Vec<Pod>, Vec<Pod>) = pods.into_iter().partition(is_leaving);
-        let (unmanaged, others): (Vec<Pod>, Vec<Pod>) =
-            others.into_iter().partition(|pod| role(pod) == Role::Unmanaged);
-        let leaving = self.evictions.follow(leaving, node.is_cordoned);
-        let mut staying = None;
-        if !node.volumes_attached.is_empty() && leaving.iter().all(|(_, progress)| *progress == Progress::Returned) {
-            let stayers = others
-                .iter()
-                .chain(&unmanaged)
-                .chain(leaving.iter().map(|(pod, _)| pod));
-            staying = Some(
-                self.disks_of(
-                    cx,
-                    stayers
-                        .filter(|pod| !(pod.is_terminating && pod.is_finished()))
-                        .collect(),
-                )
-                .await?,
-            );
-        }
-        let is_down = self.downtime.is_down(node, SystemTime::now(), cx.now());
+        let leaving = self.evictions.follow(leaving, own.node.is_cordoned);
+        let disks_in_use = self.read_disks(cx, &own.node, &leaving, &staying).await?;
+
+        let now = SystemTime::now();
+        let is_down = self.downtime.is_down(&own.node, now, cx.now());
+        let mut attached = Assessment::default();
+        disks_in_use
+            .iter()
+            .for_each(|disks| volumes::judge(&own.node, is_down, disks, &mut attached));
+        let situation = Situation {
+            leaving: &leaving,
+            standings: &standings,
+            accepted: self.request.accepted,
+            is_down,
+            is_only_node: self.is_only_node == Some(true),
+            awaits_jobs: staying.iter().any(|pod| consent::role(options, pod) == Role::Awaited),
+            volumes_are_free: attached.is_clear() && (disks_in_use.is_some() || own.node.volumes_attached.is_empty()),
+            elapsed: cx.now(),
+        };
+        let plan = situation.plan();
         let mut facts = Facts {
             own,
             is_down,
-            peers: None,
+            now,
             leaving,
-            unmanaged,
             staying,
+            standings,
+            plan,
+            disks_in_use,
+            peers: None,
         };
         if self.judge(&facts).is_clear()
             && let Some(spare) = &mut self.spare
@@ -122,21 +171,12 @@ impl Stage for Drained<'_> {
         Ok(facts)
     }
 
-    fn judge(
-        &self,
-        Facts {
-            own,
-            is_down,
-            peers,
-            leaving,
-            unmanaged,
-            staying,
-        }: &Facts,
-    ) -> Assessment {
+    fn judge(&self, facts: &Facts) -> Assessment {
+        let (own, is_down, options) = (&facts.own, facts.is_down, self.request.options);
         if let Some(objection) = &own.objection {
             return Assessment::of(objection.finding());
         }
-        let mut out = match self.spare.as_ref().zip(peers.as_ref()) {
+        let mut out = match self.spare.as_ref().zip(facts.peers.as_ref()) {
             Some((spare, peers)) => turn::judge(spare, peers, Some(&own.state)),
             None => Assessment::default(),
         };
@@ -148,12 +188,22 @@ impl Stage for Drained<'_> {
                 "its cordon was lifted during the drain",
             ));
         }
-        out.findings
-            .extend(unmanaged.iter().map(|pod| rules::unmanaged(*is_down, pod)));
-        rules::pods(*is_down, leaving, &mut out);
-        staying
-            .iter()
-            .for_each(|staying| rules::volumes(&own.node, *is_down, staying, &mut out));
+        consent::report_missing_consent(options, &facts.staying, is_down, &mut out);
+        consent::report_staying(options, &facts.staying, is_down, &mut out);
+        report::workloads(&facts.standings, &facts.plan, is_down, facts.now, &mut out);
+        if let Some(disks) = &facts.disks_in_use {
+            volumes::judge(&own.node, is_down, disks, &mut out);
+        }
+        report::pods(&facts.leaving, &facts.plan, is_down, facts.now, &mut out);
+        out.findings.extend(
+            self.evictions
+                .left_otherwise
+                .iter()
+                .map(|(path, fault)| report::left_otherwise(path, fault)),
+        );
+        if out.findings.is_empty() {
+            out.add(Finding::new(Check::Drain, "pods", State::Pass, "none is left to evict"));
+        }
         out
     }
 }

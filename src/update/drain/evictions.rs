@@ -1,8 +1,8 @@
 //! How far a drain has come with each pod.
 
 use crate::api::{Owner, Pod};
-use crate::fault::Fault;
-use std::collections::HashMap;
+use crate::fault::{Fault, Kind};
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,8 +18,24 @@ pub enum Progress {
 pub struct Refusal {
     /// On the gate's own clock.
     pub at: Duration,
+    pod: String,
     pub fault: Fault,
     pub tries: u32,
+}
+
+impl Progress {
+    /// Whether somebody has said no. A request that failed on its way is not that.
+    pub fn is_refused(&self) -> bool {
+        let Self::Refused(Refusal { fault, tries, .. }) = self else {
+            return false;
+        };
+        match fault.kind {
+            Kind::Local | Kind::Busy => false,
+            // A pod under two budgets gets a server error for good.
+            Kind::Unanswered => *tries >= 3,
+            _ => true,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -27,6 +43,8 @@ pub struct Evictions {
     by_uid: HashMap<String, Progress>,
     /// For each controller, how many readings since the cordon have shown new pods of it.
     waves: HashMap<String, u32>,
+    /// The pods that left although their eviction was refused, by their paths, with that refusal.
+    pub left_otherwise: BTreeMap<String, Fault>,
 }
 
 impl Evictions {
@@ -42,8 +60,8 @@ impl Evictions {
         let mut progress_of = |pod: &Pod| match (self.by_uid.get(&pod.uid), &pod.owner) {
             (Some(known), _) => known.clone(),
             (None, Owner::Controller(owner)) if is_cordoned => {
-                let earlier = waves.get(owner).copied().unwrap_or(0);
-                self.waves.insert(owner.clone(), earlier + 1);
+                let earlier = waves.get(&owner.uid).copied().unwrap_or(0);
+                self.waves.insert(owner.uid.clone(), earlier + 1);
                 // The scheduler may place one just as the cordon is set. One more means that it is pinned to this node.
                 if earlier >= if pod.tolerates_cordon { 1 } else { 2 } {
                     Progress::Returned
@@ -55,6 +73,14 @@ impl Evictions {
         };
         let progress: Vec<Progress> = pods.iter().map(&mut progress_of).collect();
         let pods: Vec<(Pod, Progress)> = pods.into_iter().zip(progress).collect();
+        for (uid, progress) in &self.by_uid {
+            if let Progress::Refused(refusal) = progress
+                && matches!(refusal.fault.kind, Kind::Webhook { .. } | Kind::Budget(_))
+                && !pods.iter().any(|(pod, _)| pod.uid == *uid)
+            {
+                self.left_otherwise.insert(refusal.pod.clone(), refusal.fault.clone());
+            }
+        }
         self.by_uid = pods
             .iter()
             .map(|(pod, progress)| (pod.uid.clone(), progress.clone()))
@@ -67,6 +93,10 @@ impl Evictions {
         self.by_uid.contains_key(&pod.uid)
     }
 
+    pub fn has_returned(&self, pod: &Pod) -> bool {
+        self.by_uid.get(&pod.uid) == Some(&Progress::Returned)
+    }
+
     pub fn note(&mut self, pod: &Pod, at: Duration, answer: Result<(), Fault>) {
         let tries = if let Some(Progress::Refused(earlier)) = self.by_uid.get(&pod.uid) {
             earlier.tries + 1
@@ -74,7 +104,14 @@ impl Evictions {
             1
         };
         let progress = answer.map_or_else(
-            |fault| Progress::Refused(Refusal { at, fault, tries }),
+            |fault| {
+                Progress::Refused(Refusal {
+                    at,
+                    pod: pod.path(),
+                    fault,
+                    tries,
+                })
+            },
             |()| Progress::Evicted,
         );
         self.by_uid.insert(pod.uid.clone(), progress);

@@ -15,6 +15,12 @@ pub struct Drain {
     /// Also evict pods that have no controller, which are then lost for good
     #[arg(long, requires = "drain")]
     pub evict_unmanaged: bool,
+    /// Also evict pods that have an emptyDir on disk, whose data is then lost for good
+    #[arg(long, requires = "drain")]
+    pub delete_emptydir_data: bool,
+    /// Evict Jobs and other pods that run to completion, in place of waiting for them
+    #[arg(long, requires = "drain")]
+    pub evict_jobs: bool,
     /// Evict only the pods that match
     #[arg(long, value_name = "SELECTOR", requires = "drain")]
     pub drain_selector: Option<Selector>,

@@ -32,10 +32,10 @@ pub fn write_of(step: &Step) -> Write {
     match step {
         Step::TakeTurn(_) | Step::ConfirmTurn => TURN,
         Step::WithdrawTurn => WITHDRAWAL,
-        Step::Record(_) => RECORD,
+        Step::Record(_) | Step::FinishDrain(_) => RECORD,
         Step::Cordon => CORDON,
         Step::OpenForPods => UNCORDON,
-        Step::Halt(_) => HALT,
+        Step::Halt(_) | Step::HaltDrain(_) => HALT,
         Step::Undo => UNDO,
         Step::HandBack | Step::Reset => HAND_BACK,
     }
@@ -45,6 +45,7 @@ pub fn write_of(step: &Step) -> Write {
 pub fn target_of(step: &Step, state: &NodeState, patch: &Patch) -> String {
     match write_of(step) {
         RECORD if patch.cordons() => "with the cordon".into(),
+        HALT if patch.uncordons() => "and its cordon lifted, so that it takes pods again".into(),
         CORDON if patch.cordons() => "by setting ours again".into(),
         CORDON => "by leaving it to whoever has set it since".into(),
         HAND_BACK => {
@@ -83,7 +84,7 @@ pub fn failure(step: &Step, fault: &Fault) -> Finding {
             state: State::Fail,
             ..finding
         },
-        Step::Record(recording) if is_refused && recording.drains => Finding {
+        Step::Record(recording) | Step::FinishDrain(recording) if is_refused && recording.drains => Finding {
             state: State::Fail,
             ..finding
         },

@@ -10,8 +10,7 @@ use super::canary;
 use super::lifecycle::{HAND_BACK, Lifecycle};
 use crate::engine::{Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, Plan, Reading, State, Waiting};
 use crate::health::wait::healthy_for;
-use crate::state::Step;
-use crate::text;
+use crate::state::{Step, halt_text};
 use restored::Restored;
 use std::cell::Cell;
 use std::time::{Duration, SystemTime};
@@ -87,6 +86,13 @@ impl Command for PostStart<'_> {
         let mut waiting = cx.wait_for(Restored::new(self.options, &self.lifecycle), hold);
         loop {
             let Some(reading) = waiting.next().await? else { continue };
+            if reading
+                .own
+                .as_ref()
+                .is_some_and(|own| own.objection.is_none() && own.state.is_halted_by_drain())
+            {
+                return Err(Blocked);
+            }
             if self.act_on(&mut waiting, &reading).await {
                 if reading
                     .own
@@ -123,11 +129,7 @@ impl Command for PostStart<'_> {
             // The rollout goes on, so a node that kept its cordon and turn would only be in the way.
             Ending::Bypassed(_) => Some(Step::HandBack),
             Ending::Failed if self.options.wait.live.warn_only => Some(Step::HandBack),
-            Ending::Failed => Some(Step::Halt(format!(
-                "{} {}",
-                text::time(SystemTime::now()),
-                text::clean(summary)
-            ))),
+            Ending::Failed => Some(Step::Halt(halt_text(SystemTime::now(), summary))),
             Ending::Signal(_) => self.is_open_for_pods.get().then_some(Step::Cordon),
         };
         let write = async {

@@ -12,6 +12,7 @@ use crate::update::baseline::{self, Baseline};
 use crate::update::canary::Canaries;
 use crate::update::lifecycle::{Lifecycle, OwnNode};
 use crate::update::survey::{Denials, Needs, OptionalRead, Survey, Surveyor};
+use crate::update::workloads::{CensusTaker, Counts};
 
 pub struct Restored<'a> {
     options: &'a Options,
@@ -24,6 +25,8 @@ pub struct Restored<'a> {
     record: Result<Option<Record>, Unreadable>,
     /// What the Node called for when it was last read. The Node comes last in a reading, so this is one behind.
     needs: Option<Needs>,
+    workloads_to_count: Vec<(String, Counts)>,
+    census_taker: CensusTaker,
 }
 
 impl<'a> Restored<'a> {
@@ -37,6 +40,8 @@ impl<'a> Restored<'a> {
             canaries: Canaries::default(),
             record: Ok(None),
             needs: None,
+            workloads_to_count: Vec::new(),
+            census_taker: CensusTaker::default(),
         }
     }
 
@@ -51,6 +56,8 @@ impl<'a> Restored<'a> {
         let awaits_dns = |pod: &Pod| pod.is_canary() && !self.canaries.is_old(pod) && !pod.is_ready();
         needs.dns_endpoints = record.is_some_and(|record| record.evicted_dns) || pods.iter().any(awaits_dns);
         self.needs = Some(needs.with_probes_only_if(host::is(&own.node)));
+        let to_count = baseline.iter().flat_map(|baseline| baseline.workloads.to_count(pods));
+        self.workloads_to_count = to_count.map(|(name, counts)| (name.clone(), counts.clone())).collect();
         Ok(baseline)
     }
 }
@@ -67,7 +74,21 @@ impl Stage for Restored<'_> {
             }
         }
         let (needs, mut survey) = (self.needs.unwrap_or_default(), Survey::default());
-        let read_survey = async { survey = self.surveyor.read(cx, &name, needs).await };
+        let read_survey = async {
+            survey = self.surveyor.read(cx, &name, needs).await;
+            let workloads: Vec<_> = self
+                .workloads_to_count
+                .iter()
+                .map(|(name, counts)| (name, counts))
+                .collect();
+            if !workloads.is_empty() {
+                survey.census = self
+                    .census_taker
+                    .read(cx, &workloads)
+                    .await
+                    .map_or_else(OptionalRead::Failed, OptionalRead::Seen);
+            }
+        };
         let health = self.healthy.read_beside(cx, read_survey).await?;
         let mut facts = Facts {
             health,

@@ -84,7 +84,9 @@ impl Verdict<'_> {
         if self.options.uncordon_early {
             return true;
         }
-        let is_awaited = facts.evicted_dns && facts.survey.shows_dns_down();
+        let counted = facts.baseline().zip(facts.survey.census.seen());
+        let is_awaited = (facts.evicted_dns && facts.survey.shows_dns_down())
+            || counted.is_some_and(|(had, census)| had.workloads.waits_for_node(census));
         let lacks_only_pods = |comparison: Comparison<'_>| {
             facts
                 .baseline()
@@ -107,6 +109,10 @@ impl Verdict<'_> {
                 return out;
             }
             None => {}
+        }
+        if own.objection.is_none() && own.state.is_halted_by_drain() {
+            out.add(Refusal::HaltedByDrain.finding());
+            return out;
         }
         if let Err(why) = self.facts.baseline {
             out.add(Refusal::Unreadable(why).finding());
@@ -159,12 +165,14 @@ impl Verdict<'_> {
             pods: facts.pods.map(|()| facts.pods()),
             survey: &facts.survey,
             is_on_the_node: facts.is_on_the_node,
+            ignores_workloads: false,
             now: facts.health.now,
         };
         let is_lifted = state.has_our_cordon() && state.readable_record().is_some_and(|record| record.cordon_is_lifted);
         Some(work(Comparison {
             present: &present,
             accepted: &options.accepted,
+            taken: facts.baseline().map_or("", Baseline::taken),
             rules: &options.wait.rules,
             expect_uncordon: options.expect_uncordon,
             // Behind somebody else's cordon, a DNS pod that we evicted cannot come back whatever this node does.

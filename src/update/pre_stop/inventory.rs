@@ -44,6 +44,9 @@ pub struct Found {
     now: SystemTime,
     is_down: bool,
     is_on_the_node: bool,
+    ignores_workloads: bool,
+    /// Why a drain could not read the replacements of the pods that it would evict.
+    cannot_read_replacements: Option<Fault>,
     pods: OptionalRead<Vec<Pod>>,
     survey: Survey,
 }
@@ -55,6 +58,7 @@ impl Found {
             pods: self.pods.map(Vec::as_slice),
             survey: &self.survey,
             is_on_the_node: self.is_on_the_node,
+            ignores_workloads: self.ignores_workloads,
             now: self.now,
         }
     }
@@ -144,7 +148,8 @@ impl Stage for Inventory<'_> {
             return Ok(Facts::NoNode(name, this_machine::find_by_boot_id(cx).await));
         };
         let (takes_baseline, is_on_the_node) = (self.takes_baseline(&own), host::is(&own.node));
-        let (mut pods, mut survey) = (None, Survey::default());
+        let (mut pods, mut survey, mut cannot_read_replacements) = (None, Survey::default(), None);
+        let ignores_workloads = self.options.ignore_workloads;
         if own.objection.is_none() && (takes_baseline || self.drains()) {
             let needs = if takes_baseline {
                 Needs::BASELINE
@@ -158,6 +163,14 @@ impl Stage for Inventory<'_> {
                 .cluster
                 .side_by_side(cx.cluster.pods_on(&name.name), read_survey)
                 .await;
+            if let Ok(pods) = &listed
+                && self.drains()
+                && !ignores_workloads
+            {
+                cannot_read_replacements = drain::try_reading_replacements(cx, &self.options.drain, pods)
+                    .await
+                    .err();
+            }
             (pods, survey) = (Some(listed), surveyed);
             // The write is conditional on the Node, so that is read last as well.
             own = self
@@ -179,6 +192,8 @@ impl Stage for Inventory<'_> {
                 now,
                 is_down,
                 is_on_the_node,
+                ignores_workloads,
+                cannot_read_replacements,
                 pods,
                 survey,
             }
@@ -207,7 +222,10 @@ impl Stage for Inventory<'_> {
             .value_or_report(Check::Drain, "pods", &mut out)
             .filter(|_| self.drains())
         {
-            drain::report_obstacles(&self.options.drain, pods, found.is_down, &mut out);
+            drain::report_missing_consent(&self.options.drain, pods, found.is_down, &mut out);
+        }
+        if let Some(fault) = &found.cannot_read_replacements {
+            out.add(Finding::unseen(Check::Drain, "replacements", fault));
         }
         match self.judge_record(found, &mut out) {
             Ok(()) => out,

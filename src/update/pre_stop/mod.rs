@@ -9,9 +9,10 @@ use super::baseline::Baseline;
 use super::lifecycle::Lifecycle;
 use super::{drain, turn};
 use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, Plan};
-use crate::state::Step;
+use crate::state::{Step, halt_text};
 use inventory::{Facts, Inventory, Purpose};
-use std::time::Duration;
+use std::cell::Cell;
+use std::time::{Duration, SystemTime};
 
 /// After a signal, the undo may wait this long for an API server that is coming back.
 const UNDO_LIMIT: Duration = Duration::from_secs(6);
@@ -19,6 +20,8 @@ const UNDO_LIMIT: Duration = Duration::from_secs(6);
 pub struct PreStop<'a> {
     options: &'a Options,
     lifecycle: Lifecycle,
+    /// The drain has seen replacements fail on other nodes.
+    should_halt: Cell<bool>,
 }
 
 enum Recorded {
@@ -61,11 +64,23 @@ impl Command for PreStop<'_> {
             Recorded::Baseline(baseline) => baseline,
         };
         if drains {
-            let budget = options.take_turn.then_some(&options.can_stop);
+            let request = drain::Request {
+                options: &options.drain,
+                accepted: &options.accepted,
+                budget: options.take_turn.then_some(&options.can_stop),
+                ignores_workloads: options.ignore_workloads,
+                is_leaving: options.leaving,
+            };
             done.push(
-                drain::run(cx, &self.lifecycle, &options.drain, budget)
-                    .await?
-                    .to_owned(),
+                drain::run(
+                    cx,
+                    &self.lifecycle,
+                    request,
+                    baseline.as_deref().cloned(),
+                    &self.should_halt,
+                )
+                .await?
+                .to_owned(),
             );
         }
         done.push(baseline.map_or("nothing is recorded".into(), |had| {
@@ -82,9 +97,13 @@ impl Command for PreStop<'_> {
             Ending::Signal(_) => true,
         };
         let undoes = is_stop_off && self.lifecycle.run().may_have_written() && !self.lifecycle.run().is_overtaken();
+        let last_step = match ending {
+            Ending::Failed if self.should_halt.get() => Step::HaltDrain(halt_text(SystemTime::now(), summary)),
+            _ => Step::Undo,
+        };
         let undo = async {
             if undoes {
-                self.lifecycle.finish_with(cx, &Step::Undo).await;
+                self.lifecycle.finish_with(cx, &last_step).await;
             }
         };
         let announce = self.lifecycle.announce(cx, "PreStop", ending, summary);
@@ -98,6 +117,7 @@ impl<'a> PreStop<'a> {
         Self {
             options,
             lifecycle: Lifecycle::new(options.shared.owner.clone()),
+            should_halt: Cell::new(false),
         }
     }
 

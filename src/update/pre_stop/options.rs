@@ -1,6 +1,7 @@
 //! The flags of `pre-stop`.
 
 use crate::fleet::options::CanStop;
+use crate::update::baseline::AcceptedLosses;
 use crate::update::drain::Drain;
 use crate::update::shared_options::SharedOptions;
 use clap::{Arg, Args};
@@ -22,6 +23,11 @@ pub struct Options {
     /// The node goes for good: record nothing to compare with, and drop what is recorded
     #[arg(long, conflicts_with = "take_turn")]
     pub leaving: bool,
+    /// Neither record applications nor keep them serving in a drain
+    #[arg(long)]
+    pub ignore_workloads: bool,
+    #[command(flatten)]
+    pub accepted: AcceptedLosses,
     /// First wait until the cluster can spare this node, safely even if others ask at once
     #[arg(long, help_heading = TURN)]
     pub take_turn: bool,

@@ -209,6 +209,7 @@ impl Process {
             pods: OptionalRead::Seen(&[]),
             survey: &Survey::default(),
             is_on_the_node: true,
+            ignores_workloads: false,
             now: now(),
         };
         let earlier = Baseline::of(state.readable_record()).unwrap();

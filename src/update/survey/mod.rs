@@ -6,6 +6,7 @@ mod optional_read;
 pub use network::Probe;
 pub use optional_read::{Denials, OptionalRead};
 
+use super::workloads::Census;
 use crate::api::object::ResourceSlice;
 use crate::api::{DnsService, Pod, SliceReader};
 use crate::engine::Context;
@@ -57,6 +58,8 @@ pub struct Survey {
     pub dns_is_down: OptionalRead<bool>,
     /// If it was looked for, and found.
     pub dns_service: Option<DnsService>,
+    /// Workloads in the whole cluster. `post-start` adds those that its baseline asks for.
+    pub census: OptionalRead<Census>,
 }
 
 impl Survey {
@@ -90,6 +93,7 @@ impl Surveyor {
         }
         self.denials.next_reading();
         Survey {
+            census: OptionalRead::Unasked,
             drivers: self.denials.classify("drivers", drivers),
             slices: self.denials.classify("slices", slices),
             service_network: self.denials.classify("service network", network.service_network),

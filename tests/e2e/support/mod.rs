@@ -3,6 +3,7 @@
 pub mod ansible;
 pub mod bosh;
 pub mod cluster;
+pub mod deployment;
 pub mod gateway;
 pub mod kubelet;
 pub mod mock;
@@ -12,6 +13,7 @@ pub mod pods;
 pub mod process;
 pub mod relay;
 pub mod stand_in;
+pub mod webhook;
 pub mod workloads;
 
 pub use cluster::{Cluster, shared};
