@@ -45,9 +45,11 @@ impl CanaryCheck<'_> {
         if sets.is_empty() {
             out.add(untested("this node has no canary").next_step("apply node-gate's templates/canary.yaml"));
         } else if let Some(denial) = self.canaries.denial() {
-            out.add(untested("this credential may not delete the canary"));
-            for set in sets.iter().filter(|set| self.was_ready(set) == Some(true)) {
-                out.add(self.comparison.unseen(&format!("daemonset/{set}"), denial));
+            for set in &sets {
+                out.add(match self.was_ready(set) {
+                    Some(true) => self.comparison.unseen(&format!("daemonset/{set}"), denial),
+                    _ => untested("this credential may not delete the canary"),
+                });
             }
         } else if self.canaries.has_begun() {
             sets.iter().for_each(|set| self.judge_one(set, pods, out));

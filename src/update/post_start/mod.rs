@@ -43,6 +43,7 @@ impl<'a> PostStart<'a> {
         }
         if self.lifecycle.run().has_handed_back() {
             // It passed, and only the answer to its hand-back was lost. It need not hold a second time.
+            waiting.context().journal.confirm(HAND_BACK);
             waiting.end_hold();
             return false;
         }

@@ -22,17 +22,20 @@ pub fn grant_nodes_role(cluster: &Cluster) {
     });
 }
 
-/// Nodes `NAME-0`, `NAME-1` and so on, which share a budget, in a cluster that many pools share.
-///
-/// Their kubelets have the role of templates/rbac/nodes.yaml.
-pub fn pool<const N: usize>(name: &str) -> [StandIn<'static>; N] {
+/// As [`super::shared`], but its kubelets have the role of templates/rbac/nodes.yaml.
+pub fn with_nodes_role() -> &'static Cluster {
     static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
         let cluster = Cluster::start();
         grant_nodes_role(&cluster);
         cluster
     });
+    &CLUSTER
+}
+
+/// Nodes `NAME-0`, `NAME-1` and so on, which share a budget, in a cluster that many pools share.
+pub fn pool<const N: usize>(name: &str) -> [StandIn<'static>; N] {
     std::array::from_fn(|index| {
-        let node = StandIn::new(&CLUSTER, &format!("{name}-{index}"));
+        let node = StandIn::new(with_nodes_role(), &format!("{name}-{index}"));
         node.patch(json!({"metadata": {"labels": {"pool": name}}}));
         node
     })

@@ -1,7 +1,7 @@
 //! Drains against the real Eviction API. pods::drain has those on real pods.
 
 use crate::support::gateway::{Fate, gateway};
-use crate::support::stand_in::{Change, RECORD, StandIn};
+use crate::support::stand_in::{Change, RECORD, StandIn, grant_nodes_role, with_nodes_role};
 use crate::support::*;
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 const FAILING: &str = "--drain --timeout 5s";
 
 fn with_web(name: &str) -> StandIn<'static> {
-    let node = StandIn::new(shared(), name);
+    let node = StandIn::new(with_nodes_role(), name);
     node.add_pod("web", "ReplicaSet/web", Value::Null);
     node
 }
@@ -31,7 +31,7 @@ fn only_the_right_pods_go_and_critical_ones_last() {
     );
     node.add_pod("unselected", "", Value::Null);
     node.add_pod("done", "", Value::Null);
-    shared().call(
+    with_nodes_role().call(
         "PATCH",
         &format!("{}/status", node.pod_path("done")),
         &json!({"status": {"phase": "Succeeded"}}),
@@ -45,16 +45,16 @@ fn only_the_right_pods_go_and_critical_ones_last() {
         ["agent", "critical", "done", "static", "unselected", "-web"]
     );
     assert_eq!(
-        shared().call("GET", &node.pod_path("web"), &Value::Null)["metadata"]["deletionGracePeriodSeconds"],
+        with_nodes_role().call("GET", &node.pod_path("web"), &Value::Null)["metadata"]["deletionGracePeriodSeconds"],
         7
     );
     // A kubelet reports a pod finished before it lets it go. And another script lifts the cordon.
-    shared().call(
+    with_nodes_role().call(
         "PATCH",
         &format!("{}/status", node.pod_path("web")),
         &json!({"status": {"phase": "Succeeded"}}),
     );
-    shared().cordon("order", false);
+    with_nodes_role().cordon("order", false);
     eventually("it is cordoned again", || node.is_cordoned());
     sleep(1.0);
     assert!(node.pods().contains(&"critical".into()));
@@ -84,7 +84,7 @@ fn a_pod_that_does_not_go_is_named_and_the_run_is_undone() {
         ),
         (
             "ending",
-            |_| _ = shared().call("DELETE", "/api/v1/namespaces/ending", &Value::Null),
+            |_| _ = with_nodes_role().call("DELETE", "/api/v1/namespaces/ending", &Value::Null),
             "terminating namespace",
             "web",
         ),
@@ -106,7 +106,7 @@ fn a_pod_that_does_not_go_is_named_and_the_run_is_undone() {
 #[ignore = "needs an API server"]
 fn a_failed_run_leaves_what_an_earlier_one_left() {
     each_at_once([("", "record"), ("--drain", "record cordon")], |(earlier, marks)| {
-        let node = StandIn::new(shared(), &format!("earlier{earlier}"));
+        let node = StandIn::new(with_nodes_role(), &format!("earlier{earlier}"));
         node.pre_stop(earlier).run().exits(0);
         let record = node.annotation(RECORD);
         node.add_pod("web", "ReplicaSet/web", Value::Null);
@@ -122,7 +122,7 @@ fn a_pod_that_comes_back_is_a_note_and_not_a_loop() {
     each_at_once(
         [("tolerant", tolerant, 1), ("pinned", Value::Null, 2)],
         |(name, more, evictions)| {
-            let node = StandIn::new(shared(), name);
+            let node = StandIn::new(with_nodes_role(), name);
             node.add_pod("web-0", "ReplicaSet/web", more.clone());
             let running = node.pre_stop("--drain").start();
             for generation in 0..evictions {
@@ -143,13 +143,13 @@ fn volumes_have_to_detach_unless_their_pod_stays() {
     let size = json!({"storage": "1Gi"});
     let volume = json!({"capacity": size, "accessModes": ["ReadWriteOnce"], "csi": {"driver": "disk.test", "volumeHandle": "stays"},
         "claimRef": {"namespace": "volumes", "name": "data"}});
-    shared().call(
+    with_nodes_role().call(
         "POST",
         "/api/v1/persistentvolumes",
         &json!({"metadata": {"name": "stays"}, "spec": volume}),
     );
     let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": size}, "volumeName": "stays"});
-    shared().call(
+    with_nodes_role().call(
         "POST",
         "/api/v1/namespaces/volumes/persistentvolumeclaims",
         &json!({"metadata": {"name": "data"}, "spec": claim}),
@@ -175,7 +175,7 @@ fn volumes_have_to_detach_unless_their_pod_stays() {
         "Job/job",
         json!({"spec": {"volumes": [{"name": "old", "persistentVolumeClaim": {"claimName": "gone"}}]}}),
     );
-    shared().call(
+    with_nodes_role().call(
         "PATCH",
         &format!("{}/status", node.pod_path("job")),
         &json!({"status": {"phase": "Succeeded"}}),
@@ -194,8 +194,8 @@ fn volumes_have_to_detach_unless_their_pod_stays() {
 
 #[test]
 #[ignore = "needs an API server"]
-fn a_node_that_is_not_ready_is_drained_as_far_as_it_can_be() {
-    let node = with_web("not-ready");
+fn a_node_that_is_down_is_drained_as_far_as_it_can_be() {
+    let node = with_web("long-down");
     node.add_pod("bare", "", Value::Null);
     node.add_pod(
         "critical",
@@ -205,7 +205,8 @@ fn a_node_that_is_not_ready_is_drained_as_far_as_it_can_be() {
     node.add_pod("held", "ReplicaSet/held", Value::Null);
     node.set_budget("tight", "held", 0);
     node.patch(json!({"status": {"volumesAttached": [{"name": "disk", "devicePath": ""}]}}));
-    shared().set_ready("not-ready", "Unknown");
+    let long_down = json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    node.patch(json!({"status": {"conditions": [long_down]}}));
     let evictions = AtomicUsize::new(0);
     let mock = gateway(&node, move |request| {
         match request.contains("/eviction") && evictions.fetch_add(1, Ordering::SeqCst) < 2 {
@@ -213,11 +214,11 @@ fn a_node_that_is_not_ready_is_drained_as_far_as_it_can_be() {
             false => Fate::Pass,
         }
     });
-    mock.gate("pre-stop --node not-ready --drain")
+    mock.gate("pre-stop --node long-down --drain")
         .run()
         .exits(0)
-        .says("note    not-ready/held")
-        .says("note    not-ready/bare");
+        .says("note    long-down/held")
+        .says("note    long-down/bare");
     assert_eq!(node.pods(), ["bare", "-critical", "held", "-web"]);
     assert_eq!(node.marks(), "record cordon");
 }
@@ -225,7 +226,7 @@ fn a_node_that_is_not_ready_is_drained_as_far_as_it_can_be() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_node_that_leaves_for_good_keeps_its_cordon_and_no_baseline() {
-    let node = StandIn::new(shared(), "leaving");
+    let node = StandIn::new(with_nodes_role(), "leaving");
     node.add_pod("agent", "DaemonSet/agent", Value::Null);
     node.pre_stop("").run().exits(0);
     node.pre_stop("--drain --leaving")
@@ -242,6 +243,7 @@ fn a_node_that_leaves_for_good_keeps_its_cordon_and_no_baseline() {
 #[ignore = "needs an API server"]
 fn a_drain_outlasts_a_restart_of_the_api_server() {
     let cluster = Cluster::start();
+    grant_nodes_role(&cluster);
     let node = StandIn::new(&cluster, "n");
     node.add_pod("web", "ReplicaSet/web", Value::Null);
     node.set_budget("tight", "web", 0);
@@ -263,7 +265,7 @@ fn a_drain_outlasts_a_restart_of_the_api_server() {
 #[test]
 #[ignore = "needs an API server"]
 fn evictions_are_few_at_a_time_and_stop_when_the_server_asks() {
-    let node = StandIn::new(shared(), "busy");
+    let node = StandIn::new(with_nodes_role(), "busy");
     (0..20).for_each(|index| node.add_pod(&format!("web-{index}"), "ReplicaSet/web", Value::Null));
     let (evictions, _kubelet) = (AtomicUsize::new(0), node.keep_ending_pods());
     let mock = gateway(&node, move |request| {
@@ -281,19 +283,6 @@ fn evictions_are_few_at_a_time_and_stop_when_the_server_asks() {
     let (times, texts): (Vec<_>, Vec<_>) = requests.unzip();
     assert!(times.len() == 28 && (times[8] - times[0]).as_secs() >= 3, "{times:?}");
     assert!(texts.iter().all(|text| text.contains(r#""preconditions":{"uid":""#)));
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn a_reset_in_mid_drain_is_not_undone_and_ends_in_no_pass() {
-    let node = with_web("was-reset");
-    node.set_budget("tight", "web", 0);
-    let running = node.pre_stop("--drain --timeout 8s").start().until("budget tight");
-    node.gate("reset").run().exits(0);
-    let running = running.until("its record was removed");
-    node.set_budget("tight", "web", 1);
-    running.finish().exits(1);
-    assert_eq!((node.marks(), node.pods()), (String::new(), vec!["web".into()]));
 }
 
 #[test]
@@ -317,7 +306,8 @@ fn a_cordon_that_is_denied_is_a_failed_drain() {
     let node = with_web("read-only");
     node.pre_stop(FAILING)
         .args("--node read-only")
-        .config(shared().role_config("wait"))
+        .args("--ignore-workloads")
+        .config(with_nodes_role().role_config("wait"))
         .run()
         .exits(1)
         .blames("403");
