@@ -99,7 +99,7 @@ impl Comparison<'_> {
         None
     }
 
-    fn not_read_yet(&self, name: &str) -> Finding {
+    pub fn not_read_yet(&self, name: &str) -> Finding {
         Finding::new(Check::Loss, name, State::Pending, "not read yet")
             .brief(format!("{} is not read yet", text::quote(name)))
     }

@@ -43,7 +43,7 @@ fn each_loss_blocks_again_and_again_until_it_is_accepted() {
         ("daemonset/NS/agent", |node| node.set_pod("agent-1", "False", 1)),
         ("daemonset/NS/agent", |node| node.remove_pod("agent-1")),
         ("pod/NS/static", |node| node.remove_pod("static")),
-        ("pod/NS/critical", |node| node.set_pod("critical", "False", 1)),
+        ("replicaset/NS/critical", |node| node.set_pod("critical", "False", 1)),
         ("a.test/gpu", |node| node.set_allocatable(json!({"a.test/gpu": "1"}))),
         ("hugepages-2Mi", |node| {
             node.set_allocatable(json!({"hugepages-2Mi": null}))
@@ -93,7 +93,7 @@ fn what_may_change_in_an_update_is_at_most_a_note() {
     node.pre_stop("")
         .run()
         .exits(0)
-        .says("1 DaemonSet, 1 static pod, 1 critical pod, 4 resources, 1 CSI driver");
+        .says("1 DaemonSet, 1 static pod, 2 workloads, 4 resources, 1 CSI driver");
     node.set_allocatable(json!({"cpu": "3700m", "a.test/gpu": "3", "hugepages-2Mi": "1024Mi"}));
     node.patch(json!({"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.9"}, {"type": "ExternalIP", "address": "192.0.2.2"}]}}));
     let taints = [
@@ -134,7 +134,7 @@ fn after_a_reboot_pods_have_to_start_anew_and_a_restart_in_the_hold_starts_it_ag
         .post_start("--stable-for 4s")
         .start()
         .until("agent is not Ready (not started since the reboot)");
-    ["agent-1", "static", "critical"]
+    ["agent-1", "static", "critical", "ordinary"]
         .into_iter()
         .for_each(|name| node.set_pod(name, "True", 1));
     let running = running.until("holding");

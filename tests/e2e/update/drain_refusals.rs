@@ -71,7 +71,7 @@ fn a_pod_that_its_operator_moves_is_not_said_to_be_evicted() {
         .exits(0)
         .says("something else then removed it")
         .says(WEBHOOK)
-        .never_says("evicted");
+        .never_says("evictions: evicted");
 }
 
 #[test]

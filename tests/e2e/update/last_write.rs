@@ -46,7 +46,7 @@ fn a_hand_back_whose_answer_was_lost_is_never_followed_by_a_halt() {
                 |run| run.finding("hand-back")["write"] == "unconfirmed",
                 "an unconfirmed hand-back",
             ),
-            "unhealthy" => run.assert(|run| run.code != Some(0) || is_confirmed, "no unconfirmed pass"),
+            "unhealthy" if is_confirmed => run.exits(1).blames("Ready=False"),
             _ => run.exits(if is_confirmed { 0 } else { 3 }),
         };
     });
