@@ -11,6 +11,11 @@ use crate::api::object::ResourceSlice;
 use crate::api::{DnsService, Pod, SliceReader};
 use crate::engine::Context;
 use network::Network;
+use std::time::Duration;
+
+/// With the Node, its Lease and its pods, a survey of everything makes six requests. A node that waits may make five a
+/// second, so it pauses midway.
+const PAUSE_IN_A_FULL_SURVEY: Duration = Duration::from_secs(1);
 
 /// Which parts of a survey to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,12 +83,18 @@ pub struct Surveyor {
     network: Network,
     slices: SliceReader,
     denials: Denials,
+    has_read_before: bool,
 }
 
 impl Surveyor {
     pub async fn read(&mut self, cx: &Context, node: &str, needs: Needs) -> Survey {
         // These futures are large, and each caller up the stack would hold copies of them.
         let network = Box::pin(self.network.read(cx, node, needs)).await;
+        let is_waiting = self.has_read_before && needs != Needs::BASELINE;
+        self.has_read_before = true;
+        if is_waiting && network.asked_for_endpoints && needs.drivers && needs.slices {
+            tokio::time::sleep(PAUSE_IN_A_FULL_SURVEY).await;
+        }
         let (mut drivers, mut slices) = (None, None);
         if needs.drivers {
             drivers = Some(cx.cluster.csi_drivers(node).await);

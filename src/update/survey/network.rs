@@ -35,6 +35,7 @@ pub struct NetworkReading {
     pub pod_network: Option<Result<Probe, Fault>>,
     pub dns_is_down: Option<Result<bool, Fault>>,
     pub dns_service: Option<DnsService>,
+    pub asked_for_endpoints: bool,
 }
 
 /// What a probe goes to, or its result if there is nothing to send to.
@@ -96,6 +97,7 @@ impl Network {
             reading.dns_is_down = Some(ready.map(|ready| ready.is_some_and(|ready| ready.is_empty())));
         }
 
+        reading.asked_for_endpoints = endpoints.known.is_some();
         self.api.is_in_doubt |= fails(&reading.service_network);
         self.dns.is_in_doubt |= fails(&reading.dns) || reading.pod_network == Some(Ok(Probe::NoEndpoints));
         if reading.pod_network == Some(Ok(Probe::Works)) {

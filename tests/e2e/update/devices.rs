@@ -5,6 +5,7 @@ use crate::support::stand_in::StandIn;
 use crate::support::*;
 use serde_json::{Value, json};
 use std::ops::Range;
+use std::time::Duration;
 
 const DRIVER: &str = "gpu.example.com";
 
@@ -104,7 +105,7 @@ fn a_runtime_handler_has_to_stay_though_the_toolkits_pod_is_ready() {
 
 #[test]
 #[ignore = "needs an API server"]
-fn post_start_asks_only_for_what_was_recorded() {
+fn post_start_asks_only_for_what_was_recorded_and_five_times_a_second_at_most() {
     let (cluster, audit) = Cluster::start_audited();
     let node = StandIn::new(&cluster, "frugal");
     let asked = |command: Gate| {
@@ -122,4 +123,31 @@ fn post_start_asks_only_for_what_was_recorded() {
     assert_eq!((asked(node.pre_stop("")), asked(node.post_start(""))), (1, 0));
     publish(&node, "v1", "only", 1, 0..2);
     assert_eq!((asked(node.pre_stop("")), asked(node.post_start(""))), (1, 1));
+
+    // With a CSI driver too, and DNS to wait for, a reading has the most to ask for.
+    let drivers = json!({"metadata": {"name": "frugal"}, "spec": {"drivers": [{"name": "disk.test", "nodeID": "1"}]}});
+    cluster.call("POST", "/apis/storage.k8s.io/v1/csinodes", &drivers);
+    let dns = json!({"metadata": {"name": "kube-dns"}, "spec": {"ports": [{"port": 53, "protocol": "UDP"}]}});
+    cluster.call("POST", "/api/v1/namespaces/kube-system/services", &dns);
+    node.add_canary("canary-1");
+    node.pre_stop("").run().exits(0);
+    let _lease = cluster.keep_renewing("frugal", 40);
+    let running = node.post_start("--proof lease").start();
+    eventually("the canary is deleted", || node.pods() == ["-canary-1"]);
+    node.add_canary("canary-2");
+    node.set_pod("canary-2", "False", 0);
+    let is_for_endpoints = |event: &Value| event["objectRef"]["resource"] == "endpoints";
+    let readings = || audit.requests().into_iter().filter(is_for_endpoints).count();
+    eventually("it has settled", || readings() >= 2);
+    let settled = audit.requests().len();
+    eventually("it has read some more", || readings() >= 5);
+    let time = |event: &Value| humantime::parse_rfc3339(event["requestReceivedTimestamp"].as_str().unwrap()).unwrap();
+    let mut times: Vec<_> = audit.requests()[settled..].iter().map(time).collect();
+    times.sort();
+    assert!(times.len() >= 12, "{times:?}");
+    for six in times.windows(6) {
+        assert!(six[5] >= six[0] + Duration::from_secs(1), "{six:?}");
+    }
+    node.set_pod("canary-2", "True", 0);
+    running.finish().exits(0);
 }
