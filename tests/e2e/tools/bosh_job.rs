@@ -121,6 +121,7 @@ fn a_drain_renders_only_once_the_fate_of_emptydir_data_is_chosen() {
             &["drain"],
         )
     };
+    assert_eq!(chosen(true), ["--drain", "--delete-emptydir-data"]);
     assert_eq!(chosen(false), ["--drain"]);
 }
 
@@ -161,6 +162,7 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
         ("pre_stop: {evict_unmanaged: some}", "pre_stop.evict_unmanaged"),
         ("pre_stop: {drain_selector: 'a b'}", "pre_stop.drain_selector"),
         ("pre_stop: {grace_period: -1}", "pre_stop.grace_period"),
+        ("pre_stop: {delete_emptydir_data: ask}", "pre_stop.delete_emptydir_data"),
         (
             "{post_start: {enabled: false}, pre_stop: {drain: true}}",
             "pre_stop.drain",

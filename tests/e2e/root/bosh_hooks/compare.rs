@@ -60,7 +60,8 @@ fn a_loss_fails_every_deploy_until_it_is_accepted() {
 
         pre_stop(Stop::Update).run().exits(0);
         hook("post-start").run().exits(1);
-        vm.deploy(json!({"accept_loss": ["example.com/*"]}));
+        vm.deploy(json!({"accept_loss": ["example.com/gpu=1"]}));
+        hook("post-start").run().exits(1);
         vm.set_gpus(1);
         hook("post-start").run().exits(0).says("example.com/gpu");
         vm.assert_unmarked();

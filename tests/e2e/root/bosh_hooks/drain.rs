@@ -61,6 +61,29 @@ fn a_bad_node_is_cordoned_again_after_the_wrappers_uncordon() {
 
 #[test]
 #[ignore = "needs root and Ruby"]
+fn it_destroys_emptydir_data_or_a_running_job_only_if_a_property_says_so() {
+    in_sandbox(|| {
+        let vm = Vm::start();
+        vm.cluster.let_nodes_read_each_other();
+        let scratch = json!({"volumes": [{"name": "tmp", "emptyDir": {}}]});
+        vm.add_pod_with("metrics-server", Some("ReplicaSet"), scratch);
+        vm.add_pod_with("backup", Some("Job"), json!({"restartPolicy": "Never"}));
+        for (deletes_data, evicts_jobs, cause) in [(false, true, "metrics-server"), (true, false, "backup")] {
+            let own = json!({"drain": true, "delete_emptydir_data": deletes_data, "evict_jobs": evicts_jobs});
+            vm.deploy(json!({"pre_stop": own}));
+            both_logs_end_with(pre_stop(Stop::Update).run().exits(1), cause);
+            assert_eq!(vm.pods(), ["backup", "metrics-server"]);
+            vm.assert_unmarked();
+        }
+        let own = json!({"drain": true, "delete_emptydir_data": true, "evict_jobs": true, "timeout": 30});
+        vm.deploy(json!({"pre_stop": own}));
+        pre_stop(Stop::Update).run().exits(0);
+        assert!(vm.pods().is_empty());
+    });
+}
+
+#[test]
+#[ignore = "needs root and Ruby"]
 fn uncordon_early_lets_an_operator_that_shuns_cordoned_nodes_do_its_work() {
     in_sandbox(|| {
         let vm = Vm::start();

@@ -55,3 +55,29 @@ fn a_version_that_yaml_has_read_as_a_number_is_refused_before_the_node_is_change
     );
     run.exits(0);
 }
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn each_variable_reaches_the_steps_that_take_it() {
+    let variables = json!({"node_gate_drain": true, "node_gate_delete_emptydir_data": "yes", "node_gate_evict_jobs": true,
+        "node_gate_ignore_workloads": true, "node_gate_uncordon_early": true, "node_gate_accept_loss": ["dns", "a.test/gpu=1"],
+        "node_gate_cluster_kubeconfig": "/peers"});
+    let both = "--peers-kubeconfig=/peers --accept-loss=dns --accept-loss=a.test/gpu=1";
+    for (entry, own) in [
+        (
+            "pre_stop",
+            "--drain --delete-emptydir-data --evict-jobs --ignore-workloads",
+        ),
+        ("post_start", "--uncordon-early"),
+    ] {
+        let (run, arguments) = step(entry, variables.clone());
+        run.exits(0).says("registered bypassed");
+        assert!(arguments.contains(&format!("{own} {both}")), "{arguments}");
+    }
+    let (run, arguments) = step("pre_stop", json!({"node_gate_drain": true}));
+    run.exits(0);
+    assert_eq!(
+        arguments,
+        "pre-stop --timeout=5m --kubeconfig=/dev/null --drain --output=json\n"
+    );
+}
