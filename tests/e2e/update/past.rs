@@ -99,7 +99,7 @@ fn labels_are_recorded_before_a_drain_takes_the_pods_away() {
         "StatefulSet/db",
         json!({"spec": {"nodeSelector": {"disk": "ssd"}}}),
     );
-    node.pre_stop("--drain").run().exits(0);
+    node.pre_stop("--drain --ignore-workloads").run().exits(0);
     assert!(node.pods().is_empty());
     label(&node, json!({"disk": null}));
     halts(&node, "", "disk=ssd");
