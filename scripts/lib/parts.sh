@@ -61,9 +61,9 @@ part_pods() {
 part_old() {
   local first_on_path=$old_kubernetes/bin
   e2e "$API old-kubernetes" 5 api::wait api::pods fleet::deregister fleet::can_stop::a_voter fleet::can_stop::the_budget \
-    update::compare update::cordon update::drain update::halt update::record
+    update::compare update::cordon update::drain update::halt update::past update::record
   e2e "$KUBELET old-kubernetes" 5 root::kubelet
-  e2e "$PODS old-kubernetes" 2 pods::compare::seven_faults pods::compare::good_updates
+  e2e "$PODS old-kubernetes" 2 pods::compare::seven_faults pods::compare::good_updates pods::network::a_node
 }
 
 part_shipped() {

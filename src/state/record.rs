@@ -118,6 +118,14 @@ impl Record {
         }
     }
 
+    pub(super) fn signed(run: &str, owner: Option<String>) -> Self {
+        Self {
+            run: run.to_owned(),
+            owner,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn text(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }

@@ -17,31 +17,61 @@ pub enum Refusal {
 
 impl Refusal {
     pub fn finding(&self) -> Finding {
-        let failure = |detail: &str| Finding::new(Check::Record, "record", State::Fail, detail);
         match self {
-            Self::Overtaken => {
-                failure("its record was removed or taken over meanwhile, by a reset or another run, so this run writes nothing more")
-                    .brief("its record was removed or taken over by another run")
-                    .next_step("find out who else is updating this node")
-            }
-            Self::OtherOwner(owner) => {
-                let owner = owner.as_ref().map_or("no --owner".into(), |name| format!("--owner {}", text::shell_word(name)));
-                failure(&format!("an update is under way that was begun with {owner}, and the node is left to it"))
-                    .next_step("if nothing will finish that update, run node-gate post-start with no --owner")
-            }
-            Self::HaltedByDrain => failure("its drain halted, since the pods that it moved did not come back elsewhere")
-.next_step("mend the node that its halt names, and run pre-stop --drain here again; or run node-gate reset"),
-Self::Unreadable(why) => {
-                let (what, other_way) = match why {
-                    Unreadable::Damaged => ("is damaged".into(), ""),
-                    Unreadable::Later(version) => (format!("is of version {version}, from a later node-gate"), "use that release, or "),
-                };
-                failure(&format!("its record {what}"))
-                    .brief(format!("its record {what}; node-gate reset removes it"))
-                    .next_step(format!("{other_way}run node-gate reset, which removes the record"))
-            }
-            Self::TooLarge(size) => failure(&format!("the record would take {size} bytes, past the limit of {} KiB", SIZE_LIMIT >> 10))
-                .next_step("it lists the node's pods and resources; use node-gate wait on this node"),
+            Self::Overtaken => overtaken(),
+            Self::OtherOwner(owner) => other_owner(owner.as_deref()),
+            Self::HaltedByDrain => halted_by_drain(),
+            Self::Unreadable(why) => unreadable(*why),
+            Self::TooLarge(size) => too_large(*size),
         }
     }
+}
+
+fn failure(detail: &str) -> Finding {
+    Finding::new(Check::Record, "record", State::Fail, detail)
+}
+
+fn overtaken() -> Finding {
+    let what = "its record was removed or taken over";
+    failure(&format!(
+        "{what} by a reset or another run, so this run writes nothing more"
+    ))
+    .brief(format!("{what} by another run"))
+    .next_step("find out who else is updating this node")
+}
+
+fn other_owner(owner: Option<&str>) -> Finding {
+    let flag = owner.map_or("no --owner".into(), |name| {
+        format!("--owner {}", text::shell_word(name))
+    });
+    failure(&format!(
+        "an update is under way that was begun with {flag}, and the node is left to it"
+    ))
+    .next_step("if nothing will finish that update, run node-gate post-start with no --owner")
+}
+
+fn halted_by_drain() -> Finding {
+    failure("its drain halted, since the pods that it moved did not come back elsewhere")
+        .next_step("mend the node that its halt names, and run pre-stop --drain here again; or run node-gate reset")
+}
+
+fn unreadable(why: Unreadable) -> Finding {
+    let (what, other_way) = match why {
+        Unreadable::Damaged => ("is damaged".into(), ""),
+        Unreadable::Later(version) => (
+            format!("is of version {version}, from a later node-gate"),
+            "use that release, or ",
+        ),
+    };
+    failure(&format!("its record {what}"))
+        .brief(format!("its record {what}; node-gate reset removes it"))
+        .next_step(format!("{other_way}run node-gate reset, which removes the record"))
+}
+
+fn too_large(size: usize) -> Finding {
+    let limit = SIZE_LIMIT >> 10;
+    failure(&format!(
+        "the record would take {size} bytes, past the limit of {limit} KiB"
+    ))
+    .next_step("it lists the node's pods and resources; try --ignore-workloads, or use node-gate wait here")
 }

@@ -1,6 +1,6 @@
 //! One run of a command. It acts only on the record that it wrote or began with.
 
-use super::node_state::NodeState;
+use super::node_state::{CordonOwner, NodeState};
 use super::patch::{NodeFields, Patch};
 use super::record::{Record, Unreadable};
 use super::refusal::Refusal;
@@ -120,6 +120,13 @@ impl Run {
     /// Whether the record is one that this run wrote.
     pub fn has_signed(&self, state: &NodeState) -> bool {
         state.readable_record().is_some_and(|record| record.run == self.name)
+    }
+
+    /// Whether an earlier run had cordoned the node when this one first wrote.
+    pub fn found_our_cordon(&self) -> bool {
+        self.before
+            .as_ref()
+            .is_some_and(|before| before.cordon == Some(CordonOwner::Us))
     }
 
     pub fn is_overtaken(&self) -> bool {

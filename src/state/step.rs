@@ -32,7 +32,10 @@ pub enum Step {
     /// A drain has passed, which ends the halt of an earlier one.
     FinishDrain(Recording),
     /// Takes back what this run did, and leaves what an earlier run or anybody else did.
-    Undo,
+    Undo {
+        /// Pods that the drain evicted are not back, and the next try has to know of them.
+        keeps_baseline: bool,
+    },
     /// Removes all that is ours.
     HandBack,
     /// The same, whichever run or owner it belongs to.
@@ -63,6 +66,7 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
         (Step::Halt(text), _) => {
             next.cordon();
             next.halt = Some(text.clone());
+            next.record.iter_mut().for_each(|record| record.halted_by_drain = false);
         }
         (_, Some(why)) => return Err(Refusal::Unreadable(*why)),
         (Step::TakeTurn(time), _) => _ = next.sign(run).turn.get_or_insert_with(|| time.clone()),
@@ -78,9 +82,9 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
             }
         }
         // A node that post-start has halted is bad itself, and has to keep that halt and its cordon.
-        (Step::HaltDrain(_), _) if state.is_halted() && !state.is_halted_by_drain() => next.undo(run),
+        (Step::HaltDrain(_), _) if state.is_halted() && !state.is_halted_by_drain() => next.undo(run, true),
         (Step::HaltDrain(text), _) => next.halt_drain(text, run),
-        (Step::Undo, _) => next.undo(run),
+        (Step::Undo { keeps_baseline }, _) => next.undo(run, *keeps_baseline),
     }
     let patch = Patch {
         resource_version: state.resource_version.clone(),
@@ -93,8 +97,9 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
 
 /// The Node as a step would leave it.
 struct NextState<'a> {
-    now: &'a NodeState,
-    /// Where the record is as it was in this state, that text is kept. So an older version is not rewritten for nothing.
+    current: &'a NodeState,
+    /// The state that `record` was copied from. If it stays the same, that state's text is written, so that a record of
+    /// an older version is not rewritten for nothing.
     source: &'a NodeState,
     record: Option<Record>,
     keeps_unreadable_record: bool,
@@ -105,7 +110,7 @@ struct NextState<'a> {
 impl<'a> NextState<'a> {
     fn of(state: &'a NodeState) -> Self {
         Self {
-            now: state,
+            current: state,
             source: state,
             record: state.readable_record().cloned(),
             keeps_unreadable_record: state.record.is_err(),
@@ -151,7 +156,7 @@ impl<'a> NextState<'a> {
 
     fn record(&mut self, recording: &Recording, run: &Run) -> Result<(), Refusal> {
         let cordon_is_ours = self
-            .now
+            .current
             .cordon
             .map_or(recording.drains, |owner| owner == CordonOwner::Us);
         self.is_cordoned |= recording.drains;
@@ -170,7 +175,7 @@ impl<'a> NextState<'a> {
 
     fn cordon(&mut self) {
         let Some(record) = &mut self.record else { return };
-        if self.now.has_our_cordon() {
+        if self.current.has_our_cordon() {
             (self.is_cordoned, record.cordon_is_lifted) = (true, false);
         } else {
             // A claim that outlived its cordon would set a new one as soon as the admin lifts theirs.
@@ -180,20 +185,24 @@ impl<'a> NextState<'a> {
 
     fn open_for_pods(&mut self) {
         match &mut self.record {
-            Some(record) if self.now.has_our_cordon() => (self.is_cordoned, record.cordon_is_lifted) = (false, true),
+            Some(record) if self.current.has_our_cordon() => {
+                (self.is_cordoned, record.cordon_is_lifted) = (false, true)
+            }
             _ => self.cordon(),
         }
     }
 
     fn lift_our_cordon(&mut self) {
-        self.is_cordoned &= self.now.cordon != Some(CordonOwner::Us);
+        self.is_cordoned &= self.current.cordon != Some(CordonOwner::Us);
     }
 
     fn halt_drain(&mut self, text: &str, run: &Run) {
-        self.lift_our_cordon();
-        let record = self.sign(run);
-        record.drop_cordon();
-        record.halted_by_drain = true;
+        // Behind an earlier run's cordon, the node may be half updated.
+        if !run.found_our_cordon() {
+            self.lift_our_cordon();
+            self.sign(run).drop_cordon();
+        }
+        self.sign(run).halted_by_drain = true;
         self.halt = Some(text.to_owned());
     }
 
@@ -202,19 +211,24 @@ impl<'a> NextState<'a> {
         (self.record, self.keeps_unreadable_record, self.halt) = (None, false, None);
     }
 
-    fn undo(&mut self, run: &'a Run) {
+    fn undo(&mut self, run: &'a Run, keeps_baseline: bool) {
         let Some(before) = &run.before else { return };
-        if !run.has_signed(self.now) {
+        if !run.has_signed(self.current) {
             // A patch that had no answer can arrive for as long as the Node stays the same. The next undo removes this.
             if run.has_patch_under_way() {
                 self.sign(run);
             }
             return;
         }
-        if before.cordon != Some(CordonOwner::Us) {
+        if !run.found_our_cordon() {
             self.lift_our_cordon();
         }
-        (self.source, self.record) = (before, before.readable_record().cloned());
+        let ours = std::mem::replace(&mut self.record, before.readable_record().cloned());
+        self.source = before;
+        if let Some(ours) = ours.filter(|_| keeps_baseline) {
+            let record = self.record.get_or_insert_with(|| Record::signed(&ours.run, ours.owner));
+            (record.baseline, record.evicted_dns) = (ours.baseline, ours.evicted_dns);
+        }
         if self.has_unconfirmed_turn() {
             self.record.iter_mut().for_each(Record::drop_turn);
             self.record.take_if(|record| record.is_empty());

@@ -3,7 +3,7 @@
 use super::metadata::{ALLOW_DOWNTIME, MIRROR, SAFE_TO_EVICT, SAFE_VOLUMES};
 use super::placement::Affinity;
 use super::volume::Source;
-use super::{Condition, Labels, Named, Slim, Taint, bounded};
+use super::{Condition, Labels, Slim, Taint, Unused, bounded};
 use crate::api::READY;
 use k8s_openapi::api::core::v1::Toleration;
 use kube::api::ObjectMeta;
@@ -28,6 +28,8 @@ pub struct Pod {
     pub containers: Vec<Container>,
     /// From its spec, without the init containers.
     pub container_names: Vec<String>,
+    /// Without a probe, a pod is Ready as soon as its containers run.
+    pub has_probe: bool,
     /// Its `restartPolicy` is not `Always`.
     pub runs_to_completion: bool,
     /// The keys of the node labels that its node selector and required affinities use.
@@ -222,7 +224,7 @@ pub struct Spec {
     priority_class_name: String,
     restart_policy: String,
     #[serde(deserialize_with = "bounded::list")]
-    containers: Vec<Named>,
+    containers: Vec<ContainerSpec>,
     #[serde(deserialize_with = "bounded::map")]
     node_selector: Labels,
     #[serde(deserialize_with = "bounded::or_default")]
@@ -231,6 +233,15 @@ pub struct Spec {
     tolerations: Vec<Toleration>,
     #[serde(deserialize_with = "bounded::list")]
     volumes: Vec<Source>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerSpec {
+    #[serde(deserialize_with = "bounded::text")]
+    name: String,
+    readiness_probe: Option<Unused>,
+    startup_probe: Option<Unused>,
 }
 
 fn tolerates_cordon(toleration: &Toleration) -> bool {
@@ -291,6 +302,10 @@ impl Slim for Pod {
         let name = metadata.name.unwrap_or_default();
         let selected_labels = spec.node_selector.into_keys().chain(spec.affinity.into_label_keys());
         Self {
+            has_probe: spec
+                .containers
+                .iter()
+                .any(|it| it.readiness_probe.is_some() || it.startup_probe.is_some()),
             container_names: spec.containers.into_iter().map(|container| container.name).collect(),
             runs_to_completion: matches!(&*spec.restart_policy, "Never" | "OnFailure"),
             selected_labels: selected_labels.collect(),

@@ -1,9 +1,10 @@
 //! The node's labels that its workloads select. Many others change by themselves, as a new kernel's version does.
 
 use super::recorded::{Comparison, Present, Recorded, counted};
-use crate::api::{Owner, Pod};
+use crate::api::Pod;
 use crate::engine::Assessment;
 use crate::text;
+use crate::update::workloads::Workload;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -12,8 +13,7 @@ pub struct Labels(BTreeMap<String, String>);
 
 impl Recorded for Labels {
     fn take(&mut self, present: &Present<'_>) {
-        let is_workload =
-            |pod: &&Pod| matches!(pod.owner, Owner::Controller(_)) && !pod.runs_to_completion && pod.is_live();
+        let is_workload = |pod: &&Pod| pod.is_live() && Workload::of(pod).is_some();
         let workloads = present.all_pods().iter().filter(is_workload);
         for key in workloads.flat_map(|pod| &pod.selected_labels) {
             if let Some(value) = present.node.labels.get(key) {

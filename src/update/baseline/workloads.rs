@@ -35,9 +35,9 @@ fn failing_here<'a>(counts: &Counts, here: &[&'a Pod]) -> Option<&'a Pod> {
         .find(|pod| has_fewer && !pod.is_ready() && counts.should_work(pod))
 }
 
-/// It runs, and is only not Ready, as a replica that is not the leader.
+/// It runs and is only not Ready, as a cluster's own components are while another replica leads.
 fn may_be_standby(pod: &Pod) -> bool {
-    !pod.is_stale && pod.stuck().is_none() && pod.starts().next().is_some()
+    pod.is_critical && !pod.is_stale && pod.stuck().is_none() && pod.starts().next().is_some()
 }
 
 impl Workloads {
@@ -190,10 +190,14 @@ fn compare_total(comparison: &Comparison<'_>, name: &str, counts: &Counts, out: 
             .iter()
             .filter(|pod| !pod.is_ready() && !counts.was_broken(pod))
     };
-    let pod = missing().find(|pod| counts.should_work(pod));
+    let pod = missing()
+        .filter(|pod| counts.should_work(pod))
+        .max_by_key(|pod| !pod.node.is_empty());
     let excuse = match pod {
         None if missing().next().is_some() => "a new release of it is under way",
-        _ if node.is_cordoned => "they may be waiting for a cordon that is not ours",
+        _ if node.is_cordoned && !missing().any(|pod| pod.node == node.name) => {
+            "they may be waiting for a cordon that is not ours"
+        }
         _ => return out.add(fall(comparison, name, ready, wanted, pod)),
     };
     out.add(Finding::new(

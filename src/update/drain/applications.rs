@@ -1,17 +1,18 @@
 //! Follows the workloads of a drain from reading to reading.
 
-use super::standing::{Comeback, Standing};
+use super::availability::{Availability, Recovery};
 use crate::api::Pod;
 use crate::health::pods::fingerprint;
 use crate::update::baseline::AcceptedLosses;
-use crate::update::workloads::{Census, Counts, STEADY_AFTER, Workload};
+use crate::update::workloads::{Census, Counts, Workload, ready_for};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 /// By the workload's name.
-pub type Standings = BTreeMap<String, Standing>;
+pub type Availabilities = BTreeMap<String, Availability>;
 
 pub struct Applications<'a> {
+    node: String,
     accepted: &'a AcceptedLosses,
     /// Nothing can wait for a node that leaves for good.
     is_leaving: bool,
@@ -21,24 +22,30 @@ pub struct Applications<'a> {
     counted: BTreeSet<String>,
     /// Those that have a pod to evict which allows downtime.
     may_be_down: BTreeSet<String>,
-    standings: Standings,
+    availabilities: Availabilities,
     /// Those that have no pod left to evict, and have been back since. They are not read again.
     finished: BTreeSet<String>,
-    /// For each Ready pod, by its uid: its fingerprint, and from when on it is steady by the gate's own clock.
-    steady_from: BTreeMap<String, (u64, Duration)>,
+    /// For each Ready pod, by its uid: its fingerprint, when that was first seen, and how long it had been Ready by then.
+    ready_since: BTreeMap<String, (u64, Duration, Duration)>,
 }
 
 impl<'a> Applications<'a> {
-    pub fn new(recorded: BTreeMap<String, Counts>, accepted: &'a AcceptedLosses, is_leaving: bool) -> Self {
+    pub fn new(
+        node: String,
+        recorded: BTreeMap<String, Counts>,
+        accepted: &'a AcceptedLosses,
+        is_leaving: bool,
+    ) -> Self {
         Self {
+            node,
             accepted,
             is_leaving,
             counts: recorded,
             counted: BTreeSet::new(),
             may_be_down: BTreeSet::new(),
-            standings: Standings::new(),
+            availabilities: Availabilities::new(),
             finished: BTreeSet::new(),
-            steady_from: BTreeMap::new(),
+            ready_since: BTreeMap::new(),
         }
     }
 
@@ -84,7 +91,7 @@ impl<'a> Applications<'a> {
         is_only_node: bool,
         now: SystemTime,
         elapsed: Duration,
-    ) -> Standings {
+    ) -> Availabilities {
         for (name, members) in census {
             let is_first = self.counted.insert(name.clone());
             members
@@ -95,47 +102,56 @@ impl<'a> Applications<'a> {
                 continue;
             };
             if is_first && leaving.contains(name) {
-                counts.add_total(&members.pods.iter().collect::<Vec<_>>(), now);
+                counts.add_total(&members.pods.iter().collect::<Vec<_>>(), &self.node, now);
             }
-            let is_steady = |pod: &Pod| self.steady_from.get(&pod.uid).is_some_and(|(_, from)| elapsed >= *from);
-            let mut standing = Standing::new(counts, members, is_steady, now);
+            let ready_for = |pod: &Pod| {
+                self.ready_since
+                    .get(&pod.uid)
+                    .map_or(Duration::ZERO, |(_, seen_at, age)| elapsed - *seen_at + *age)
+            };
+            let mut availability = Availability::new(counts, members, ready_for, now);
             let may_be_down = is_only_node || self.may_be_down.contains(name);
-            if self.accepted.accepts_fall_to(name, standing.ready.len() as f64) {
-                standing.comeback = Comeback::Back;
-            } else if standing.comeback == Comeback::WaitsForNode && self.is_leaving && !may_be_down {
-                standing.comeback = Comeback::Awaited;
+            if self.accepted.accepts_fall_to(name, availability.ready.len() as f64) {
+                availability.recovery = Recovery::Back;
+            } else if availability.recovery == Recovery::Awaited && is_only_node {
+                availability.recovery = Recovery::WaitsForNode;
+            } else if availability.recovery == Recovery::WaitsForNode && self.is_leaving && !may_be_down {
+                availability.recovery = Recovery::Awaited;
             }
-            if standing.comeback == Comeback::Back && !leaving.contains(name) {
+            if availability.recovery == Recovery::Back && !leaving.contains(name) {
                 self.finished.insert(name.clone());
             }
-            self.standings.insert(name.clone(), standing);
+            self.availabilities.insert(name.clone(), availability);
         }
         self.note_waiting();
-        self.standings.clone()
+        self.availabilities.clone()
+    }
+
+    /// For a drain that has passed. What has come back may be down again while this node is, and a later drain must not
+    /// wait for that.
+    pub fn forget_totals_that_are_back(&mut self) {
+        self.counts
+            .values_mut()
+            .filter(|counts| !counts.waits)
+            .for_each(|counts| counts.total = None);
     }
 
     fn note_readiness(&mut self, pod: &Pod, is_first_look: bool, now: SystemTime, elapsed: Duration) {
         let present = fingerprint(pod).value;
         if !pod.is_ready() {
-            self.steady_from.remove(&pod.uid);
+            self.ready_since.remove(&pod.uid);
         } else if self
-            .steady_from
+            .ready_since
             .get(&pod.uid)
-            .is_none_or(|(known, _)| *known != present)
+            .is_none_or(|(known, ..)| *known != present)
         {
             // Another node's clock is trusted only for the time before the drain.
-            let has_time = !pod.ready.last_transition_time.is_empty();
-            let age = if has_time {
-                pod.ready.age(now).unwrap_or_default()
+            let age = if is_first_look {
+                ready_for(pod, now)
             } else {
-                STEADY_AFTER
+                Duration::ZERO
             };
-            let left = if is_first_look {
-                STEADY_AFTER.saturating_sub(age)
-            } else {
-                STEADY_AFTER
-            };
-            self.steady_from.insert(pod.uid.clone(), (present, elapsed + left));
+            self.ready_since.insert(pod.uid.clone(), (present, elapsed, age));
         }
     }
 
@@ -143,14 +159,14 @@ impl<'a> Applications<'a> {
     /// be unable to start without it.
     fn note_waiting(&mut self) {
         let is_waiting_single =
-            |standing: &Standing| standing.replicas == 1 && standing.comeback == Comeback::WaitsForNode;
-        let singles_wait = !self.is_leaving && self.standings.values().any(is_waiting_single);
-        for (name, standing) in &mut self.standings {
-            if singles_wait && standing.replicas == 1 && standing.comeback == Comeback::Awaited {
-                standing.comeback = Comeback::WaitsForNode;
+            |availability: &Availability| availability.replicas == 1 && availability.recovery == Recovery::WaitsForNode;
+        let singles_wait = !self.is_leaving && self.availabilities.values().any(is_waiting_single);
+        for (name, availability) in &mut self.availabilities {
+            if singles_wait && availability.replicas == 1 && availability.recovery == Recovery::Awaited {
+                availability.recovery = Recovery::WaitsForNode;
             }
             if let Some(counts) = self.counts.get_mut(name) {
-                counts.waits = standing.comeback == Comeback::WaitsForNode;
+                counts.waits = availability.recovery == Recovery::WaitsForNode;
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The readings of a drain. It is over when the pods and their volumes are gone, and the workloads are back.
 
-use super::applications::{Applications, Standings};
+use super::applications::{Applications, Availabilities};
 use super::consent::{self, Role};
 use super::evictions::{Evictions, Progress};
 use super::order::{self, Delay, Situation};
@@ -36,7 +36,7 @@ pub struct Facts {
     now: SystemTime,
     pub leaving: Vec<(Pod, Progress)>,
     pub staying: Vec<Pod>,
-    pub standings: Standings,
+    pub availabilities: Availabilities,
     pub plan: BTreeMap<String, Option<Delay>>,
     /// The volumes of the pods that are still there. `None` until they matter.
     disks_in_use: Option<Vec<Disk>>,
@@ -45,6 +45,13 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// Whether this pod is one of those that have to come back.
+    pub fn is_counted(&self, pod: &Pod) -> bool {
+        self.availabilities
+            .values()
+            .any(|availability| availability.wanted > 0 && availability.ready.contains(&pod.uid))
+    }
+
     /// The pods to evict now.
     pub fn due(&self) -> Vec<&Pod> {
         self.leaving
@@ -56,7 +63,12 @@ impl Facts {
 }
 
 impl<'a> Drained<'a> {
-    pub fn new(request: Request<'a>, lifecycle: &'a Lifecycle, recorded: BTreeMap<String, Counts>) -> Self {
+    pub fn new(
+        request: Request<'a>,
+        lifecycle: &'a Lifecycle,
+        node: String,
+        recorded: BTreeMap<String, Counts>,
+    ) -> Self {
         Self {
             request,
             lifecycle,
@@ -65,14 +77,14 @@ impl<'a> Drained<'a> {
             volumes: Volumes::default(),
             census_taker: CensusTaker::default(),
             is_only_node: None,
-            applications: Applications::new(recorded, request.accepted, request.is_leaving),
+            applications: Applications::new(node, recorded, request.accepted, request.is_leaving),
             evictions: Evictions::default(),
         }
     }
 
-    async fn read_standings(&mut self, cx: &Context, leaving: &[Pod]) -> Result<Standings, Fault> {
+    async fn read_availabilities(&mut self, cx: &Context, leaving: &[Pod]) -> Result<Availabilities, Fault> {
         if self.request.ignores_workloads {
-            return Ok(Standings::new());
+            return Ok(Availabilities::new());
         }
         let names = self.applications.note_leaving(
             leaving.iter().filter(|pod| !self.evictions.has_returned(pod)),
@@ -126,7 +138,7 @@ impl Stage for Drained<'_> {
         let (leaving, staying): (Vec<Pod>, Vec<Pod>) = pods
             .into_iter()
             .partition(|pod| consent::role(options, pod) == Role::Leaves || is_ending(pod));
-        let standings = self.read_standings(cx, &leaving).await?;
+        let availabilities = self.read_availabilities(cx, &leaving).await?;
         let own = self
             .lifecycle
             .read(cx)
@@ -143,7 +155,7 @@ impl Stage for Drained<'_> {
             .for_each(|disks| volumes::judge(&own.node, is_down, disks, &mut attached));
         let situation = Situation {
             leaving: &leaving,
-            standings: &standings,
+            availabilities: &availabilities,
             accepted: self.request.accepted,
             is_down,
             is_only_node: self.is_only_node == Some(true),
@@ -158,7 +170,7 @@ impl Stage for Drained<'_> {
             now,
             leaving,
             staying,
-            standings,
+            availabilities,
             plan,
             disks_in_use,
             peers: None,
@@ -190,7 +202,7 @@ impl Stage for Drained<'_> {
         }
         consent::report_missing_consent(options, &facts.staying, is_down, &mut out);
         consent::report_staying(options, &facts.staying, is_down, &mut out);
-        report::workloads(&facts.standings, &facts.plan, is_down, facts.now, &mut out);
+        report::workloads(&facts.availabilities, &facts.plan, is_down, facts.now, &mut out);
         if let Some(disks) = &facts.disks_in_use {
             volumes::judge(&own.node, is_down, disks, &mut out);
         }

@@ -8,14 +8,14 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Progress {
     Untried,
-    Refused(Refusal),
+    Refused(RefusedEviction),
     Evicted,
     /// It replaces one that left, in spite of the cordon. Evicting it would be a loop.
     Returned,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
+pub struct RefusedEviction {
     /// On the gate's own clock.
     pub at: Duration,
     pod: String,
@@ -24,9 +24,21 @@ pub struct Refusal {
 }
 
 impl Progress {
+    pub fn refused_at(&self) -> Option<Duration> {
+        if let Self::Refused(refusal) = self {
+            Some(refusal.at)
+        } else {
+            None
+        }
+    }
+
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.fault.kind == Kind::Unanswered)
+    }
+
     /// Whether somebody has said no. A request that failed on its way is not that.
     pub fn is_refused(&self) -> bool {
-        let Self::Refused(Refusal { fault, tries, .. }) = self else {
+        let Self::Refused(RefusedEviction { fault, tries, .. }) = self else {
             return false;
         };
         match fault.kind {
@@ -42,7 +54,7 @@ impl Progress {
 pub struct Evictions {
     by_uid: HashMap<String, Progress>,
     /// For each controller, how many readings since the cordon have shown new pods of it.
-    waves: HashMap<String, u32>,
+    arrivals: HashMap<String, u32>,
     /// The pods that left although their eviction was refused, by their paths, with that refusal.
     pub left_otherwise: BTreeMap<String, Fault>,
 }
@@ -51,19 +63,18 @@ impl Evictions {
     /// Takes in the pods that are to leave, and returns each with its progress.
     pub fn follow(&mut self, pods: Vec<Pod>, is_cordoned: bool) -> Vec<(Pod, Progress)> {
         // Any pod may come while the cordon is off.
-        let waves = if is_cordoned {
-            self.waves.clone()
-        } else {
-            HashMap::new()
-        };
-        self.waves.clone_from(&waves);
+        if !is_cordoned {
+            self.arrivals.clear();
+        }
+        let earlier_arrivals = self.arrivals.clone();
         let mut progress_of = |pod: &Pod| match (self.by_uid.get(&pod.uid), &pod.owner) {
             (Some(known), _) => known.clone(),
             (None, Owner::Controller(owner)) if is_cordoned => {
-                let earlier = waves.get(&owner.uid).copied().unwrap_or(0);
-                self.waves.insert(owner.uid.clone(), earlier + 1);
+                let earlier = earlier_arrivals.get(&owner.uid).copied().unwrap_or(0);
+                self.arrivals.insert(owner.uid.clone(), earlier + 1);
                 // The scheduler may place one just as the cordon is set. One more means that it is pinned to this node.
-                if earlier >= if pod.tolerates_cordon { 1 } else { 2 } {
+                let arrivals_to_evict = if pod.tolerates_cordon { 1 } else { 2 };
+                if earlier >= arrivals_to_evict {
                     Progress::Returned
                 } else {
                     Progress::Untried
@@ -93,6 +104,12 @@ impl Evictions {
         self.by_uid.contains_key(&pod.uid)
     }
 
+    pub fn may_be_evicted(&self, pod: &Pod) -> bool {
+        self.by_uid.get(&pod.uid).is_some_and(|progress| {
+            *progress == Progress::Evicted || (progress.is_unanswered() && !progress.is_refused())
+        })
+    }
+
     pub fn has_returned(&self, pod: &Pod) -> bool {
         self.by_uid.get(&pod.uid) == Some(&Progress::Returned)
     }
@@ -105,7 +122,7 @@ impl Evictions {
         };
         let progress = answer.map_or_else(
             |fault| {
-                Progress::Refused(Refusal {
+                Progress::Refused(RefusedEviction {
                     at,
                     pod: pod.path(),
                     fault,

@@ -3,6 +3,7 @@
 //! It is also the test of the nodes that were updated before, since that is where the replacements land.
 
 mod applications;
+mod availability;
 mod consent;
 mod drained;
 mod evict;
@@ -10,7 +11,6 @@ mod evictions;
 mod options;
 mod order;
 mod report;
-mod standing;
 mod volumes;
 
 pub use consent::report_missing_consent;
@@ -24,9 +24,9 @@ use crate::engine::{Blocked, Context, POLL};
 use crate::fault::Fault;
 use crate::fleet::options::CanStop;
 use crate::state::{Recording, Step, StoredBaseline};
+use availability::{Availability, Recovery};
 use consent::Role;
 use drained::{Drained, Facts};
-use standing::Standing;
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -62,32 +62,63 @@ pub async fn try_reading_replacements(cx: &Context, options: &Drain, pods: &[Pod
     cx.peers().has_only_one_node().await.map(drop)
 }
 
+/// What a drain that was cut short now would leave undone, from the mildest to the gravest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shortfall {
+    #[default]
+    None,
+    PodsWaitForNode,
+    PodsAreAway,
+    ReplacementsFail,
+}
+
+impl Shortfall {
+    fn of(availability: &Availability) -> Self {
+        match availability.recovery {
+            _ if availability.halts() => Self::ReplacementsFail,
+            Recovery::Awaited => Self::PodsAreAway,
+            Recovery::WaitsForNode => Self::PodsWaitForNode,
+            Recovery::Back => Self::None,
+        }
+    }
+}
+
 /// For a node that is cordoned, and has this baseline. Returns what the summary says of it.
 ///
-/// `should_halt` is kept set for as long as replacements are seen to fail.
+/// `shortfall` is kept up to date, since the deadline or a signal can end this at any point.
 pub async fn run(
     cx: &Context,
     lifecycle: &Lifecycle,
     request: Request<'_>,
-    mut baseline: Option<Baseline>,
-    should_halt: &Cell<bool>,
+    mut baseline: Baseline,
+    shortfall: &Cell<Shortfall>,
 ) -> Result<&'static str, Blocked> {
-    let recorded = baseline
-        .as_ref()
-        .map(|baseline| baseline.workloads.0.clone())
-        .unwrap_or_default();
-    let mut waiting = cx.wait_for(Drained::new(request, lifecycle, recorded), Duration::ZERO);
-    let mut pace = Pace::default();
+    let stage = Drained::new(request, lifecycle, cx.subject(), baseline.workloads.0.clone());
+    let mut waiting = cx.wait_for(stage, Duration::ZERO);
+    let mut pace = Backoff::default();
     loop {
         let reading = lifecycle.next(&mut waiting).await?;
         let pause = pace.pause_after(cx, &reading);
-        should_halt.set(!reading.is_down && reading.standings.values().any(Standing::halts));
-        if let Some(baseline) = &mut baseline {
-            baseline.workloads.0.clone_from(&waiting.stage.applications.counts);
+        let seen = reading
+            .availabilities
+            .values()
+            .map(Shortfall::of)
+            .max()
+            .unwrap_or_default();
+        // The pods of a node that is down would have been lost with no drain too.
+        let seen = if reading.is_down {
+            seen.min(Shortfall::PodsAreAway)
+        } else {
+            seen
+        };
+        shortfall.set(seen);
+        if reading.has_passed() {
+            waiting.stage.applications.forget_totals_that_are_back();
         }
+        baseline.workloads.0.clone_from(&waiting.stage.applications.counts);
         // The counts are on the Node before any of those pods is evicted. This also sets the cordon again if it was lifted.
         let recording = Recording {
-            baseline: baseline.as_ref().and_then(StoredBaseline::new),
+            baseline: StoredBaseline::new(&baseline).filter(|_| !(request.is_leaving && reading.has_passed())),
             drains: true,
             evicts_dns: reading.leaving.iter().any(|(pod, _)| pod.is_dns()),
         };
@@ -106,14 +137,19 @@ pub async fn run(
             return Ok("it is drained");
         }
         if reading.own.node.is_cordoned {
+            let due = reading.due();
+            let serving: Vec<&Pod> = due.iter().copied().filter(|pod| reading.is_counted(pod)).collect();
+            let away_if = |is_so: bool| shortfall.set(if is_so { seen.max(Shortfall::PodsAreAway) } else { seen });
+            away_if(!serving.is_empty());
             cx.in_time(evict::pods(
                 cx,
                 &reading,
                 request.options,
-                reading.due(),
+                due,
                 &mut waiting.stage.evictions,
             ))
             .await?;
+            away_if(serving.iter().any(|pod| waiting.stage.evictions.may_be_evicted(pod)));
         }
         if reading.peers.is_none() {
             waiting.pause_for(pause);
@@ -122,12 +158,12 @@ pub async fn run(
 }
 
 #[derive(Default)]
-struct Pace {
+struct Backoff {
     /// How many pods were left when that last changed, and when it did.
     last_change: Option<(usize, Duration)>,
 }
 
-impl Pace {
+impl Backoff {
     fn pause_after(&mut self, cx: &Context, facts: &Facts) -> Duration {
         let (left, now) = (facts.leaving.len(), cx.now());
         let is_first = self.last_change.is_none();

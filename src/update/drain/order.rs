@@ -1,11 +1,11 @@
 //! Which pods may be evicted now. The order keeps applications serving, and lets a drain that cannot end do little harm.
 
-use super::applications::Standings;
+use super::applications::Availabilities;
+use super::availability::{Availability, Recovery};
 use super::consent::is_job;
 use super::evictions::Progress;
-use super::standing::{Comeback, Standing};
 use crate::api::{Owner, Pod};
-use crate::fault::Kind;
+
 use crate::update::baseline::AcceptedLosses;
 use crate::update::workloads::Workload;
 use std::collections::{BTreeMap, BTreeSet};
@@ -41,7 +41,7 @@ pub enum Delay {
 
 pub struct Situation<'a> {
     pub leaving: &'a [(Pod, Progress)],
-    pub standings: &'a Standings,
+    pub availabilities: &'a Availabilities,
     pub accepted: &'a AcceptedLosses,
     pub is_down: bool,
     pub is_only_node: bool,
@@ -62,7 +62,7 @@ struct Entry<'a> {
     pod: &'a Pod,
     progress: &'a Progress,
     group: Group,
-    workload: Option<(&'a String, &'a Standing)>,
+    workload: Option<(&'a String, &'a Availability)>,
 }
 
 impl Entry<'_> {
@@ -74,7 +74,7 @@ impl Entry<'_> {
 
 impl<'a> Situation<'a> {
     fn entry(&self, (pod, progress): &'a (Pod, Progress)) -> Entry<'a> {
-        let workload = Workload::of(pod).and_then(|workload| self.standings.get_key_value(&workload.name));
+        let workload = Workload::of(pod).and_then(|workload| self.availabilities.get_key_value(&workload.name));
         let group = if is_csi_controller(pod) {
             Group::CsiController
         } else if pod.is_critical {
@@ -82,7 +82,7 @@ impl<'a> Situation<'a> {
         } else if is_job(pod) || pod.owner == Owner::Nobody {
             Group::Irreplaceable
         } else {
-            workload.map_or(Group::Single, |(_, standing)| group_of(standing))
+            workload.map_or(Group::Single, |(_, availability)| group_of(availability))
         };
         Entry {
             pod,
@@ -97,12 +97,15 @@ impl<'a> Situation<'a> {
         let entries: Vec<Entry<'a>> = self.leaving.iter().map(|pod| self.entry(pod)).collect();
         let mut open: Vec<&Entry<'a>> = entries.iter().filter(|entry| entry.is_open()).collect();
         // An eviction with no answer may yet happen, so it keeps its place. After that, every pod gets its try in turn.
-        open.sort_by_key(|entry| match entry.progress {
-            Progress::Refused(refusal) if refusal.fault.kind == Kind::Unanswered => (0, false, None),
-            Progress::Refused(refusal) => (1, entry.pod.is_ready(), Some(refusal.at)),
-            _ => (1, entry.pod.is_ready(), None),
+        open.sort_by_key(|entry| {
+            (
+                !entry.progress.is_unanswered(),
+                entry.pod.is_ready(),
+                entry.progress.refused_at(),
+            )
         });
-        let started = [false, true].map(|mounts_claim| self.last_group_started(&entries, mounts_claim));
+        let started = self.last_group_started(&entries, false);
+        let started_for_claims = self.last_group_started(&entries, true);
         let mut going = BTreeSet::new();
         let mut plan = BTreeMap::new();
         for Entry {
@@ -112,20 +115,19 @@ impl<'a> Situation<'a> {
             workload,
         } in open
         {
-            let (is_resting, may_be_going) = match progress {
-                Progress::Refused(refusal) => (
-                    self.elapsed < refusal.at + RETRY,
-                    refusal.fault.kind == Kind::Unanswered,
-                ),
-                _ => (false, false),
-            };
-            let has_started = Some(*group) <= started[usize::from(!pod.claims.is_empty())];
+            let is_resting = progress.refused_at().is_some_and(|at| self.elapsed < at + RETRY);
+            let has_started = Some(*group)
+                <= if pod.claims.is_empty() {
+                    started
+                } else {
+                    started_for_claims
+                };
             let delay = if is_resting || !has_started {
                 Some(Delay::Later)
             } else {
-                workload.and_then(|(name, standing)| self.limit(pod, name, standing, &going))
+                workload.and_then(|(name, availability)| self.limit(pod, name, availability, &going))
             };
-            if delay.is_none() || may_be_going {
+            if delay.is_none() || progress.is_unanswered() {
                 going.insert(pod.uid.clone());
             }
             plan.insert(pod.uid.clone(), delay);
@@ -163,14 +165,14 @@ impl<'a> Situation<'a> {
             .filter(|entry| !is_out_of_the_way(entry))
             .map(|entry| entry.group);
         let awaited = self
-            .standings
+            .availabilities
             .iter()
-            .filter(|(_, standing)| standing.comeback == Comeback::Awaited);
-        let of_workloads = awaited.map(|(name, standing)| {
+            .filter(|(_, availability)| availability.recovery == Recovery::Awaited);
+        let of_workloads = awaited.map(|(name, availability)| {
             let own = entries
                 .iter()
                 .find(|entry| entry.workload.is_some_and(|(other, _)| other == name));
-            own.map_or(group_of(standing), |entry| entry.group)
+            own.map_or(group_of(availability), |entry| entry.group)
         });
         let last = if self.volumes_are_free {
             Group::CsiController
@@ -181,21 +183,29 @@ impl<'a> Situation<'a> {
     }
 
     /// `going` has the pods that this reading evicts before this one.
-    fn limit(&self, pod: &Pod, name: &str, standing: &Standing, going: &BTreeSet<String>) -> Option<Delay> {
+    fn limit(&self, pod: &Pod, name: &str, availability: &Availability, going: &BTreeSet<String>) -> Option<Delay> {
         let others = |uids: &BTreeSet<String>| {
             uids.iter()
                 .filter(|uid| **uid != pod.uid && !going.contains(*uid))
                 .count() as u32
         };
-        let is_serving = pod.is_ready() || standing.ready.contains(&pod.uid);
+        // One that has come back to this node will stop with it.
+        let has_returned = |uid: &String| {
+            self.leaving
+                .iter()
+                .any(|(pod, progress)| pod.uid == *uid && *progress == Progress::Returned)
+        };
+        let can_serve_alone = |uid: &String| *uid != pod.uid && !going.contains(uid) && !has_returned(uid);
+        let is_serving = pod.is_ready() || availability.ready.contains(&pod.uid);
         let is_exempt = self.is_only_node
             || pod.allows_downtime
-            || self.accepted.accepts_fall_to(name, others(&standing.ready).into());
+            || self.accepted.accepts_fall_to(name, others(&availability.ready).into());
         if !is_serving || is_exempt {
             None
-        } else if standing.replicas >= 2 && others(&standing.steady) == 0 {
+        } else if availability.replicas >= 2 && !availability.steady.iter().any(can_serve_alone) {
             Some(Delay::LastReady(name.to_owned()))
-        } else if !self.is_down && others(&standing.ready) + (standing.wanted / 4).max(1) < standing.wanted {
+        } else if !self.is_down && others(&availability.ready) + (availability.wanted / 4).max(1) < availability.wanted
+        {
             Some(Delay::Quarter(name.to_owned()))
         } else {
             None
@@ -203,8 +213,8 @@ impl<'a> Situation<'a> {
     }
 }
 
-fn group_of(standing: &Standing) -> Group {
-    if standing.replicas >= 2 {
+fn group_of(availability: &Availability) -> Group {
+    if availability.replicas >= 2 {
         Group::Replicated
     } else {
         Group::Single

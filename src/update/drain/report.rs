@@ -1,10 +1,10 @@
 //! What a drain says of the pods that are still there, and of their workloads.
 
-use super::applications::Standings;
+use super::applications::Availabilities;
+use super::availability::Recovery;
 use super::consent::{annotate, left_over};
-use super::evictions::{Progress, Refusal};
+use super::evictions::{Progress, RefusedEviction};
 use super::order::Delay;
-use super::standing::Comeback;
 use crate::api::{ALLOW_DOWNTIME, Pod};
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::fault::{Fault, Kind};
@@ -14,32 +14,42 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 pub fn workloads(
-    standings: &Standings,
+    availabilities: &Availabilities,
     plan: &BTreeMap<String, Option<Delay>>,
     is_down: bool,
     now: SystemTime,
     out: &mut Assessment,
 ) {
     // The summary has room for only a few, and a replacement that fails says the most.
-    let mut standings: Vec<_> = standings.iter().collect();
-    standings.sort_by_key(|(_, standing)| !standing.halts());
-    for (name, standing) in standings {
+    let (halting, others): (Vec<_>, Vec<_>) = availabilities
+        .iter()
+        .partition(|(_, availability)| availability.halts());
+    for (name, availability) in halting.into_iter().chain(others) {
         let holds_pods = plan
             .values()
             .any(|delay| matches!(delay, Some(Delay::Quarter(other) | Delay::LastReady(other)) if other == name));
         let note = |detail: &str| Finding::new(Check::Drain, name, State::Note, detail);
-        match standing.comeback {
-            Comeback::Back if standing.replicas == 1 && standing.wanted == 1 => {
+        match availability.recovery {
+            Recovery::Back if availability.replicas == 1 && availability.wanted == 1 => {
                 out.add(note("it has one replica, so it is down until its replacement is Ready"));
             }
-            Comeback::Back => {}
-            Comeback::WaitsForNode if !holds_pods => out.add(note(
+            Recovery::Back => {}
+            Recovery::WaitsForNode if !holds_pods => out.add(note(
                 "it cannot run in full elsewhere, so it is down or short of pods until this node is back",
             )),
-            _ if is_down => out.add(standing.finding(name, now).into_note()),
-            _ => out.add(standing.finding(name, now)),
+            _ if is_down => out.add(availability.finding(name, now).into_note()),
+            _ => out.add(availability.finding(name, now)),
         }
     }
+}
+
+/// Why a pod is still there. The summary has room for only a few pods, so those that say the most come first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reason {
+    Refusal,
+    Workload,
+    Terminating,
+    Order,
 }
 
 pub fn pods(
@@ -53,38 +63,41 @@ pub fn pods(
     for (pod, progress) in leaving {
         let (path, delay) = (pod.path(), plan.get(&pod.uid).and_then(Option::as_ref));
         let allow_downtime = || format!("to accept the downtime: {}", annotate(pod, ALLOW_DOWNTIME));
-        // The rank orders them by how much they say.
-        let (rank, what, step) = match (progress, delay) {
+        let (reason, what, step) = match (progress, delay) {
             (Progress::Returned, _) => {
                 let detail = "it came back in spite of the cordon, which it tolerates or bypasses, and stays";
                 out.add(Finding::new(Check::Drain, &path, State::Note, detail));
                 continue;
             }
-            (Progress::Evicted, _) => (2, "is still terminating".into(), describe(pod)),
-            _ if pod.is_terminating => (2, "is still terminating".into(), describe(pod)),
+            (Progress::Evicted, _) => (Reason::Terminating, "is still terminating".into(), describe(pod)),
+            _ if pod.is_terminating => (Reason::Terminating, "is still terminating".into(), describe(pod)),
             (_, Some(Delay::LastReady(name))) => {
                 let step = format!("bring another replica up; or, {}", allow_downtime());
-                (1, format!("is the last Ready pod of {}", text::quote(name)), step)
+                (
+                    Reason::Workload,
+                    format!("is the last Ready pod of {}", text::quote(name)),
+                    step,
+                )
             }
             (_, Some(Delay::Quarter(name))) => {
                 let step = format!("bring those back; or, {}", allow_downtime());
                 (
-                    1,
+                    Reason::Workload,
                     format!("waits for the pods of {} that are away", text::quote(name)),
                     step,
                 )
             }
-            (Progress::Refused(Refusal { fault, .. }), _) => {
+            (Progress::Refused(RefusedEviction { fault, .. }), _) => {
                 let (what, step) = refusal(pod, fault, now);
-                (0, what, step)
+                (Reason::Refusal, what, step)
             }
-            (Progress::Untried, _) => (3, "is not evicted yet".into(), String::new()),
+            (Progress::Untried, _) => (Reason::Order, "is not evicted yet".into(), String::new()),
         };
-        let can_be_asked_again = rank == 3 || (rank == 0 && !progress.is_refused());
+        let can_be_asked_again = reason == Reason::Order || (reason == Reason::Refusal && !progress.is_refused());
         let finding =
             left_over(is_down && !can_be_asked_again, &path, &format!("it {what}")).brief(format!("pod {path} {what}"));
         findings.push((
-            rank,
+            reason,
             if step.is_empty() {
                 finding
             } else {
@@ -92,8 +105,13 @@ pub fn pods(
             },
         ));
     }
-    findings.sort_by_key(|(rank, _)| *rank);
-    out.findings.extend(findings.into_iter().map(|(_, finding)| finding));
+    for reason in [Reason::Refusal, Reason::Workload, Reason::Terminating, Reason::Order] {
+        out.findings.extend(
+            findings
+                .extract_if(.., |(own, _)| *own == reason)
+                .map(|(_, finding)| finding),
+        );
+    }
 }
 
 /// What is said of the pod, and the next step.

@@ -147,7 +147,7 @@ impl Lifecycle {
             cx.cluster.begin_round();
             match self.read_and_take(cx, step).await {
                 // An undo can take two patches, so only a reading shows that it is complete.
-                Ok(true) if matches!(step, Step::Undo) => {}
+                Ok(true) if matches!(step, Step::Undo { .. }) => {}
                 Ok(_) => return cx.journal.confirm(write),
                 Err(fault) => {
                     denials = if fault.is_denial() { denials + 1 } else { 0 };

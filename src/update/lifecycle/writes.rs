@@ -20,12 +20,7 @@ const UNCORDON: Write = Write::new(
     "lifted before the verdict, so that pods can come back",
 );
 const HALT: Write = Write::new(Check::Halt, "halt", "noted on the Node");
-const UNDO: Write = Write::new(
-    Check::Record,
-    "undo",
-    "this run's cordon, turn and record were taken back",
-)
-.or_else(RUN_RESET);
+const UNDO: Write = Write::new(Check::Record, "undo", "this run's changes were taken back").or_else(RUN_RESET);
 pub const HAND_BACK: Write = Write::new(Check::Record, "hand-back", "removed").or_else(RUN_RESET);
 
 pub fn write_of(step: &Step) -> Write {
@@ -36,7 +31,7 @@ pub fn write_of(step: &Step) -> Write {
         Step::Cordon => CORDON,
         Step::OpenForPods => UNCORDON,
         Step::Halt(_) | Step::HaltDrain(_) => HALT,
-        Step::Undo => UNDO,
+        Step::Undo { .. } => UNDO,
         Step::HandBack | Step::Reset => HAND_BACK,
     }
 }
@@ -46,6 +41,9 @@ pub fn target_of(step: &Step, state: &NodeState, patch: &Patch) -> String {
     match write_of(step) {
         RECORD if patch.cordons() => "with the cordon".into(),
         HALT if patch.uncordons() => "and its cordon lifted, so that it takes pods again".into(),
+        UNDO if matches!(step, Step::Undo { keeps_baseline: true }) => {
+            "but for the record of the pods that are not back".into()
+        }
         CORDON if patch.cordons() => "by setting ours again".into(),
         CORDON => "by leaving it to whoever has set it since".into(),
         HAND_BACK => {

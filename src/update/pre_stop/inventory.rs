@@ -84,19 +84,26 @@ impl<'a> Inventory<'a> {
         self.options.drain.is_wanted && self.purpose != Purpose::RecordOnly
     }
 
+    /// A node that leaves keeps one only until its drain has passed, since that may fail, and then the node stays.
+    fn keeps_baseline(&self) -> bool {
+        !self.options.leaving || self.drains()
+    }
+
     /// Whether all that a baseline is taken from has to be read.
     fn takes_baseline(&self, own: &OwnNode) -> bool {
         let has_baseline = own
             .state
             .readable_record()
             .is_some_and(|record| record.baseline.is_some());
-        self.purpose != Purpose::LookBeforeTurn && !self.options.leaving && !(has_baseline && own.state.is_halted())
+        self.purpose != Purpose::LookBeforeTurn && self.keeps_baseline() && !(has_baseline && own.state.is_halted())
     }
 
     /// The baseline as it is to be.
     pub fn baseline(&self, found: &Found) -> Result<Option<Baseline>, Unreadable> {
         let (earlier, is_halted) = (found.earlier_baseline()?, found.own.state.is_halted());
-        Ok((!self.options.leaving).then(|| Baseline::updated(earlier, &found.present(), is_halted)))
+        Ok(self
+            .keeps_baseline()
+            .then(|| Baseline::updated(earlier, &found.present(), is_halted)))
     }
 
     pub fn recording(&self, found: &Found, baseline: Option<&Baseline>) -> Recording {
@@ -125,7 +132,7 @@ impl<'a> Inventory<'a> {
         if self.takes_baseline(&found.own) {
             baseline::report_left_out(&found.present(), out);
         }
-        if let Some(earlier) = found.earlier_baseline()?.filter(|_| !self.options.leaving) {
+        if let Some(earlier) = found.earlier_baseline()?.filter(|_| self.keeps_baseline()) {
             out.add(earlier.is_kept(found.now));
         }
         let step = Step::Record(self.recording(found, baseline.as_ref()));

@@ -6,10 +6,11 @@ mod options;
 pub use options::Options;
 
 use super::baseline::Baseline;
+use super::drain::{self, Shortfall};
 use super::lifecycle::Lifecycle;
-use super::{drain, turn};
+use super::turn;
 use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, Plan};
-use crate::state::{Step, halt_text};
+use crate::state::{Recording, Step, halt_text};
 use inventory::{Facts, Inventory, Purpose};
 use std::cell::Cell;
 use std::time::{Duration, SystemTime};
@@ -20,8 +21,7 @@ const UNDO_LIMIT: Duration = Duration::from_secs(6);
 pub struct PreStop<'a> {
     options: &'a Options,
     lifecycle: Lifecycle,
-    /// The drain has seen replacements fail on other nodes.
-    should_halt: Cell<bool>,
+    shortfall: Cell<Shortfall>,
 }
 
 enum Recorded {
@@ -63,7 +63,7 @@ impl Command for PreStop<'_> {
             }
             Recorded::Baseline(baseline) => baseline,
         };
-        if drains {
+        if let Some(baseline) = baseline.as_deref().filter(|_| drains) {
             let request = drain::Request {
                 options: &options.drain,
                 accepted: &options.accepted,
@@ -72,17 +72,15 @@ impl Command for PreStop<'_> {
                 is_leaving: options.leaving,
             };
             done.push(
-                drain::run(
-                    cx,
-                    &self.lifecycle,
-                    request,
-                    baseline.as_deref().cloned(),
-                    &self.should_halt,
-                )
-                .await?
-                .to_owned(),
+                drain::run(cx, &self.lifecycle, request, baseline.clone(), &self.shortfall)
+                    .await?
+                    .to_owned(),
             );
         }
+        if options.leaving {
+            self.lifecycle.remove_copy(cx).await;
+        }
+        let baseline = baseline.filter(|_| !options.leaving);
         done.push(baseline.map_or("nothing is recorded".into(), |had| {
             format!("its record has {}", had.describe())
         }));
@@ -90,24 +88,18 @@ impl Command for PreStop<'_> {
     }
 
     async fn clean_up(&self, cx: &Context, ending: &Ending, summary: &str) {
-        // With --warn-only or a bypass the stop goes on, so what has been done is still wanted.
-        let is_stop_off = match ending {
-            Ending::Passed(_) | Ending::Bypassed(_) => false,
-            Ending::Failed => !self.options.can_stop.live.warn_only,
-            Ending::Signal(_) => true,
-        };
-        let undoes = is_stop_off && self.lifecycle.run().may_have_written() && !self.lifecycle.run().is_overtaken();
-        let last_step = match ending {
-            Ending::Failed if self.should_halt.get() => Step::HaltDrain(halt_text(SystemTime::now(), summary)),
-            _ => Step::Undo,
-        };
-        let undo = async {
-            if undoes {
-                self.lifecycle.finish_with(cx, &last_step).await;
+        let last_step = self.last_step(ending, summary);
+        let write = async {
+            if let Some(step) = &last_step {
+                self.lifecycle.finish_with(cx, step).await;
             }
         };
-        let announce = self.lifecycle.announce(cx, "PreStop", ending, summary);
-        cx.finish(if undoes { UNDO_LIMIT } else { CLEAN_UP }, undo, announce)
+        let limit = if matches!(ending, Ending::Bypassed(_)) || last_step.is_none() {
+            CLEAN_UP
+        } else {
+            UNDO_LIMIT
+        };
+        cx.finish(limit, write, self.lifecycle.announce(cx, "PreStop", ending, summary))
             .await;
     }
 }
@@ -117,8 +109,32 @@ impl<'a> PreStop<'a> {
         Self {
             options,
             lifecycle: Lifecycle::new(options.shared.owner.clone()),
-            should_halt: Cell::new(false),
+            shortfall: Cell::default(),
         }
+    }
+
+    fn last_step(&self, ending: &Ending, summary: &str) -> Option<Step> {
+        let (run, shortfall) = (self.lifecycle.run(), self.shortfall.get());
+        if matches!(ending, Ending::Passed(_)) || !run.may_have_written() || run.is_overtaken() {
+            return None;
+        }
+        let is_failed = matches!(ending, Ending::Failed);
+        if matches!(ending, Ending::Bypassed(_)) || (is_failed && self.options.can_stop.live.warn_only) {
+            // The stop goes on, so what has been done is still wanted. Only a node that leaves has to drop its baseline.
+            return self.options.leaving.then(|| Step::Record(Recording::default()));
+        }
+        if is_failed && shortfall == Shortfall::ReplacementsFail {
+            return Some(Step::HaltDrain(halt_text(SystemTime::now(), summary)));
+        }
+        // Pods that only wait for this node come back by themselves, unless an earlier run's cordon stays.
+        let harmless = if run.found_our_cordon() {
+            Shortfall::None
+        } else {
+            Shortfall::PodsWaitForNode
+        };
+        Some(Step::Undo {
+            keeps_baseline: shortfall > harmless,
+        })
     }
 
     async fn record(&self, cx: &Context, purpose: Purpose) -> Result<Recorded, Blocked> {
@@ -138,9 +154,6 @@ impl<'a> PreStop<'a> {
             if purpose == Purpose::LookBeforeTurn
                 || self.lifecycle.take(&mut waiting, &reading, &found.own, &step).await
             {
-                if self.options.leaving {
-                    self.lifecycle.remove_copy(cx).await;
-                }
                 return Ok(Recorded::Baseline(baseline.map(Box::new)));
             }
         }

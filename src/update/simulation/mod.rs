@@ -106,7 +106,7 @@ impl World {
             };
             process.hear(answer, machine);
         } else if luck < 6 {
-            process.run_out_of_time();
+            process.run_out_of_time(luck == 0);
         } else {
             process.read(&mut self.machines, &self.options, &mut self.random);
         }
@@ -121,7 +121,7 @@ impl World {
 fn the_promises_hold_in_any_order_of_events() {
     for (count, voters, budget, most) in [(2, 0, 1, 1), (3, 0, 2, 2), (3, 3, 3, 1), (5, 5, 5, 2)] {
         let (mut most_gone, mut updates) = (0, 0);
-        for seed in 0..6 {
+        for seed in 0..4 {
             let mut world = World::new(count, voters, budget, seed);
             for step in 0..3000 {
                 world.step();

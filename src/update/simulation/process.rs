@@ -51,6 +51,7 @@ pub struct Process {
     outgoing: Option<Patch>,
     next_stage: Stage,
     gpus_seen: u64,
+    should_halt: bool,
 }
 
 impl Process {
@@ -78,6 +79,7 @@ impl Process {
             outgoing: None,
             next_stage: stage,
             gpus_seen: 0,
+            should_halt: false,
         }
     }
 
@@ -97,7 +99,8 @@ impl Process {
         self.outgoing.take()
     }
 
-    pub fn run_out_of_time(&mut self) {
+    pub fn run_out_of_time(&mut self, have_replacements_failed: bool) {
+        self.should_halt |= self.stage == Stage::Drain && have_replacements_failed;
         self.stage = Stage::Finish;
     }
 
@@ -138,7 +141,7 @@ impl Process {
             Ok(Some(patch)) => {
                 self.run.sending(&state, &patch);
                 // An undo is over only when a reading shows nothing left to take back.
-                self.next_stage = if matches!(step, Step::Undo) {
+                self.next_stage = if matches!(step, Step::Undo { .. }) {
                     Stage::Finish
                 } else {
                     next_stage
@@ -178,26 +181,31 @@ impl Process {
             }
             (Stage::Drain, _) => {
                 let baseline = state.readable_record().and_then(|record| record.baseline.clone());
-                let next_stage = if node.is_cordoned && random.bool() {
-                    Stage::Ended
-                } else {
-                    Stage::Drain
+                let recording = Recording {
+                    baseline,
+                    drains: true,
+                    ..Recording::default()
                 };
-                (
-                    Step::Record(Recording {
-                        baseline,
-                        drains: true,
-                        ..Recording::default()
-                    }),
-                    next_stage,
-                )
+                if node.is_cordoned && random.bool() {
+                    (Step::FinishDrain(recording), Stage::Ended)
+                } else {
+                    (Step::Record(recording), Stage::Drain)
+                }
             }
             (Stage::Compare, _) => match random.u8(..4) {
                 0 => (Step::Cordon, Stage::Compare),
                 1 => (Step::OpenForPods, Stage::Compare),
                 _ => (Step::HandBack, Stage::Ended),
             },
-            (_, Kind::PreStop { .. }) => (Step::Undo, Stage::Ended),
+            (_, Kind::PreStop { .. }) if self.should_halt && !state.is_halted() => {
+                (Step::HaltDrain("why".into()), Stage::Ended)
+            }
+            (_, Kind::PreStop { .. }) => (
+                Step::Undo {
+                    keeps_baseline: self.number.is_multiple_of(4),
+                },
+                Stage::Ended,
+            ),
             (_, Kind::PostStart { .. }) => (Step::Halt("why".into()), Stage::Ended),
             (_, Kind::Reset) => (Step::Reset, Stage::Ended),
         })

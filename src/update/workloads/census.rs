@@ -22,7 +22,7 @@ pub type Census = BTreeMap<String, Members>;
 pub struct Members {
     /// Those that are neither finished nor terminating, on any node or none.
     pub pods: Vec<Pod>,
-    /// How many the controller wants, which is 0 if it is gone. `None` if it has no `scale` that may be read.
+    /// How many the controller wants, which is 0 if it is gone. `None` if it has no `scale` that can be read.
     pub replicas: Option<u32>,
 }
 
@@ -86,7 +86,7 @@ impl CensusTaker {
         };
         let mut answers = stream::iter(requests).map(read).buffer_unordered(SCALES_AT_ONCE);
         while let Some((name, answer)) = answers.next().await {
-            self.replicas.insert(name, (cx.now(), answer?));
+            self.replicas.insert(name, (cx.now(), answer));
         }
         Ok(())
     }
@@ -111,10 +111,8 @@ fn of_apps(kind: &str) -> Scalable {
     }
 }
 
-async fn replicas(cluster: &Cluster, workload: &str, counts: &Counts, scalable: Option<Scalable>) -> Seen<u32> {
-    let (Some(scalable), Some((kind, namespace, name))) = (scalable, split_name(workload)) else {
-        return Ok(None);
-    };
+async fn replicas(cluster: &Cluster, workload: &str, counts: &Counts, scalable: Option<Scalable>) -> Option<u32> {
+    let (scalable, (kind, namespace, name)) = (scalable?, split_name(workload)?);
     let read = async {
         let mut replicas = cluster.replicas(&scalable, namespace, name).await?;
         if replicas.is_none() && kind == "deployment" {
@@ -128,8 +126,6 @@ async fn replicas(cluster: &Cluster, workload: &str, counts: &Counts, scalable: 
         }
         Ok::<_, Fault>(replicas.unwrap_or(0))
     };
-    match read.await {
-        Err(fault) if fault.is_denial() => Ok(None),
-        result => result.map(Some),
-    }
+    // To know no scale is the safe side, and an outage fails the list of pods that follows.
+    read.await.ok()
 }

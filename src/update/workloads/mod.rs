@@ -4,7 +4,7 @@ mod census;
 mod counts;
 
 pub use census::{Census, CensusTaker, Members};
-pub use counts::{Counts, STEADY_AFTER};
+pub use counts::{Counts, STEADY_AFTER, is_working, ready_for};
 
 use crate::api::{Owner, Pod};
 

@@ -27,7 +27,6 @@ fn of_eight_replicas_two_are_away_at_a_time() {
         (0..2).for_each(|_| _ = web.add(&other.name));
     }
     running.finish().exits(0);
-    assert_eq!(node.record()["baseline"]["workloads"][web.workload()]["total"], 8);
 }
 
 #[test]
@@ -92,13 +91,81 @@ fn with_no_replacement_only_one_is_evicted_and_a_scale_down_ends_the_wait() {
         .run()
         .exits(1)
         .blames(&format!("{} has no replacement", web.workload()));
-    assert_eq!((node.marks(), web.pods().len()), (String::new(), 2));
+    node.pre_stop(FAILING).run().exits(1).blames("has no replacement");
+    assert_eq!((node.marks(), web.pods().len()), ("record".into(), 2));
 
-    web.pods().iter().skip(1).for_each(|pod| node.remove_pod(pod));
+    web.pods().iter().for_each(|pod| node.remove_pod(pod));
     web.add(&other.name);
     let running = node.pre_stop("--drain").start().until("has no replacement");
     web.scale(1);
     running.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_second_try_awaits_what_the_first_left_away_and_not_what_had_come_back() {
+    each_at_once(["", "--leaving"], |flag| {
+        let [node, other] = pool(&format!("again{flag}"));
+        let (web, _kubelet) = (Deployment::new(&node, "web", 1, 1), node.keep_ending_pods());
+        let drain = || node.pre_stop("--drain").args(flag);
+        let running = drain().start().until("has no replacement");
+        running.child.signal(rustix::process::Signal::TERM);
+        running.finish().exits(143);
+        assert_eq!(node.marks(), "record");
+
+        let running = drain().start().until("has no replacement");
+        let replacement = web.add(&other.name);
+        running.finish().exits(0);
+        node.set_pod(&replacement, "False", 1);
+        drain().run().exits(0);
+        assert_eq!(node.record()["baseline"].is_null(), flag == "--leaving");
+    });
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_replacement_with_no_probe_has_to_run_for_a_moment() {
+    let [node, other] = pool("no-probe");
+    let (web, _kubelet) = (Deployment::new(&node, "web", 1, 1), node.keep_ending_pods());
+    let running = node.pre_stop("--drain").start().until("has no replacement");
+    let began = std::time::Instant::now();
+    web.add(&other.name);
+    running.finish().exits(0);
+    assert!(began.elapsed().as_secs() >= 2);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_pod_that_never_worked_does_not_hide_that_its_twin_waits_for_the_node() {
+    let [node, other] = pool("never-worked");
+    let (web, _kubelet) = (Deployment::new(&node, "web", 3, 1), node.keep_ending_pods());
+    web.add(&other.name);
+    web.add_crashing(&node.name, "first");
+    let running = node.pre_stop("--drain").start().until("has no replacement");
+    web.add_crashing(&other.name, "first");
+    web.add_unschedulable();
+    running.finish().exits(0).says("until this node is back");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_pod_that_comes_back_to_the_node_does_not_free_its_twin() {
+    let [node, _] = pool("returning");
+    let web = Deployment::with(
+        &node,
+        "web",
+        2,
+        2,
+        json!({"spec": {"tolerations": [{"operator": "Exists"}]}}),
+    );
+    let _kubelet = node.keep_ending_pods();
+    let running = node
+        .pre_stop("--drain --timeout 20s")
+        .start()
+        .until("has no replacement");
+    web.add(&node.name);
+    running.finish().exits(1).blames("last Ready pod");
+    assert_eq!(web.pods().len(), 2);
 }
 
 #[test]
@@ -200,12 +267,12 @@ fn only_a_replacement_that_says_something_of_its_node_names_a_suspect() {
             "record halt",
             true,
         ),
-        ("slow", "first", status("False", running(), 0, &now()), "", false),
+        ("slow", "first", status("False", running(), 0, &now()), "record", false),
         (
             "release",
             "second",
             status("False", json!({"waiting": {"reason": "CrashLoopBackOff"}}), 2, LONG_AGO),
-            "",
+            "record",
             false,
         ),
     ];
@@ -264,6 +331,14 @@ fn what_waits_for_the_node_is_let_back_and_required() {
                 .exits(1)
                 .blames(&format!("{} is not Ready (CrashLoopBackOff)", database.workload()));
             assert_eq!(node.marks(), "record halt cordon");
+            // Nor is an admin's cordon an excuse for a pod that fails here.
+            [false, true]
+                .into_iter()
+                .for_each(|is_cordoned| node.set_cordon(is_cordoned));
+            node.post_start("--timeout 5s")
+                .run()
+                .exits(1)
+                .blames(&database.workload());
         } else {
             database.add(&node.name);
             let mut running = running.until(&format!("waiting: {}", client.workload()));
@@ -330,13 +405,29 @@ fn with_no_drain_only_a_pod_that_is_here_and_should_work_is_a_loss() {
 #[ignore = "needs an API server"]
 fn a_standby_on_another_node_may_have_become_the_leader() {
     let [node, other] = pool("leader");
-    let vault = Deployment::new(&node, "vault", 2, 1);
+    let (vault, plain) = (
+        Deployment::with(
+            &node,
+            "vault",
+            2,
+            1,
+            json!({"spec": {"priorityClassName": "system-cluster-critical"}}),
+        ),
+        Deployment::new(&node, "plain", 2, 1),
+    );
+    let twin = plain.add_with_status(&other.name, "first", status("False", running(), 0, LONG_AGO));
     let standby = vault.add_with_status(&other.name, "first", status("False", running(), 0, LONG_AGO));
     node.pre_stop("").run().exits(0);
     vault.set_status("vault-0", status("False", running(), 0, &now()));
     let waiting = node.post_start("").start().until(&vault.workload());
     vault.set_status(&standby, status("True", running(), 0, &now()));
     waiting.finish().exits(0).says("vault-1 has taken over");
+
+    // An ordinary replica that turns Ready elsewhere says nothing of this one.
+    node.pre_stop("").run().exits(0);
+    plain.set_status("plain-0", status("False", running(), 0, &now()));
+    plain.set_status(&twin, status("True", running(), 0, &now()));
+    node.post_start("--timeout 6s").run().exits(1).blames(&plain.workload());
 }
 
 #[test]

@@ -11,7 +11,7 @@ use serde_json::json;
 fn pod(number: usize, node: &str, is_ready: bool) -> Pod {
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "web", "controller": true});
     let pod = json!({"metadata": {"namespace": "n", "name": "web", "uid": format!("{number:08}"), "ownerReferences": [owner]},
-        "spec": {"nodeName": node}, "status": {"conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}]}});
+        "spec": {"nodeName": node, "containers": [{"readinessProbe": {}}]}, "status": {"conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}]}});
     serde_json::from_value::<Object<Pod>>(pod).unwrap().into_facts()
 }
 
@@ -23,7 +23,7 @@ fn drain(here: usize, elsewhere: usize, pending: usize, replacements_start: bool
         .map(|number| pod(number, place(number), number < here + elsewhere))
         .collect();
     let (accepted, mut random) = (AcceptedLosses::default(), fastrand::Rng::with_seed(seed));
-    let mut applications = Applications::new(BTreeMap::new(), &accepted, false);
+    let mut applications = Applications::new("here".into(), BTreeMap::new(), &accepted, false);
     let (mut made, mut fewest) = (replicas, usize::MAX);
     for second in 0..200 {
         let leaving: Vec<_> = pods
@@ -43,13 +43,17 @@ fn drain(here: usize, elsewhere: usize, pending: usize, replacements_start: bool
         };
         let census: Census = applications.to_read(&names).into_iter().map(members).collect();
         let elapsed = Duration::from_secs(second);
-        let standings = applications.follow(&census, &names, false, now(), elapsed);
-        if leaving.is_empty() && standings.values().all(|standing| standing.comeback == Comeback::Back) {
+        let availabilities = applications.follow(&census, &names, false, now(), elapsed);
+        if leaving.is_empty()
+            && availabilities
+                .values()
+                .all(|availability| availability.recovery == Recovery::Back)
+        {
             return (fewest, true);
         }
         let situation = Situation {
             leaving: &leaving,
-            standings: &standings,
+            availabilities: &availabilities,
             accepted: &accepted,
             is_down: false,
             is_only_node: false,

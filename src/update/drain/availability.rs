@@ -4,7 +4,7 @@ use crate::api::Pod;
 use crate::engine::{Check, Finding, State};
 use crate::health::pods::{Trouble, describe};
 use crate::text;
-use crate::update::workloads::{Counts, Members};
+use crate::update::workloads::{Counts, Members, STEADY_AFTER, is_working};
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 const LONGEST_START: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comeback {
+pub enum Recovery {
     Awaited,
     Back,
     /// No other node can take the rest, so `post-start` has to see them back.
@@ -20,16 +20,16 @@ pub enum Comeback {
 }
 
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct Availability {
     /// How many pods its controller wants.
     pub replicas: u32,
     /// How many Ready pods have to come back.
     pub wanted: u32,
-    /// The uids of its Ready pods, but for those that are only between two crashes.
+    /// The uids of its Ready pods, but for those that may be about to crash.
     pub ready: BTreeSet<String>,
     /// Those of them that have stayed Ready for long enough to serve alone.
     pub steady: BTreeSet<String>,
-    pub comeback: Comeback,
+    pub recovery: Recovery,
     /// Of the replacements that are not Ready, the one that says the most.
     replacement: Option<(Pod, Symptom)>,
 }
@@ -68,10 +68,10 @@ fn symptom(pod: &Pod, counts: &Counts, now: SystemTime) -> Symptom {
     }
 }
 
-impl Standing {
-    /// `is_steady` tells the pods that have stayed Ready. The comeback is as this one reading shows it.
-    pub fn new(counts: &Counts, members: &Members, is_steady: impl Fn(&Pod) -> bool, now: SystemTime) -> Self {
-        let is_counted = |pod: &Pod| pod.is_ready() && (!pod.has_restarted() || is_steady(pod));
+impl Availability {
+    /// `ready_for` tells how long a pod has stayed Ready. The recovery is as this one reading shows it.
+    pub fn new(counts: &Counts, members: &Members, ready_for: impl Fn(&Pod) -> Duration, now: SystemTime) -> Self {
+        let is_counted = |pod: &Pod| is_working(pod, ready_for(pod));
         let uids = |keep: &dyn Fn(&Pod) -> bool| -> BTreeSet<String> {
             members
                 .pods
@@ -80,19 +80,29 @@ impl Standing {
                 .map(|pod| pod.uid.clone())
                 .collect()
         };
-        let (ready, steady) = (uids(&is_counted), uids(&|pod| pod.is_ready() && is_steady(pod)));
+        let (ready, steady) = (
+            uids(&is_counted),
+            uids(&|pod| pod.is_ready() && ready_for(pod) >= STEADY_AFTER),
+        );
         let replacements = members
             .pods
             .iter()
             .filter(|pod| !is_counted(pod) && !counts.was_broken(pod));
+        let unschedulable = replacements
+            .clone()
+            .filter(|pod| symptom(pod, counts, now) == Symptom::Unschedulable)
+            .count();
         let replacement = replacements
             .map(|pod| (pod, symptom(pod, counts, now)))
             .max_by_key(|(_, symptom)| *symptom);
         let wanted = counts.wanted(members.replicas);
-        let comeback = match replacement {
-            _ if ready.len() as u32 >= wanted => Comeback::Back,
-            Some((_, Symptom::Unschedulable)) => Comeback::WaitsForNode,
-            _ => Comeback::Awaited,
+        let recovery = match replacement {
+            _ if ready.len() as u32 >= wanted => Recovery::Back,
+            // The others that fail then replace pods which did not work before either.
+            _ if (ready.len() + unschedulable) as u32 >= wanted => Recovery::WaitsForNode,
+            // A StatefulSet makes no further pod until this one runs.
+            Some((_, Symptom::Unschedulable)) => Recovery::WaitsForNode,
+            _ => Recovery::Awaited,
         };
         Self {
             // With no scale to go by, a twin that is not Ready still shows that it wants two.
@@ -100,14 +110,14 @@ impl Standing {
             wanted,
             ready,
             steady,
-            comeback,
+            recovery,
             replacement: replacement.map(|(pod, symptom)| (pod.clone(), symptom)),
         }
     }
 
     /// Whether its failure to come back should stop the whole rollout, and not only this drain.
     pub fn halts(&self) -> bool {
-        self.comeback == Comeback::Awaited
+        self.recovery == Recovery::Awaited
             && self
                 .replacement
                 .as_ref()
