@@ -1,4 +1,4 @@
-//! `pre-stop --drain` beside `kubectl drain`, through the real Eviction API, with this process as the kubelet.
+//! `pre-stop --drain --ignore-workloads` beside `kubectl drain`, through the real Eviction API, with this process as the kubelet.
 
 use crate::measure::{at_most, compare, median, peak_mb, seconds};
 use crate::support::stand_in::StandIn;
@@ -50,7 +50,7 @@ pub fn run(program: &str) {
     let cluster = Cluster::start();
     let ours = |node: &str| {
         format!(
-            "{program} pre-stop -q --drain --kubeconfig {}",
+            "{program} pre-stop -q --drain --ignore-workloads --kubeconfig {}",
             cluster.kubelet_config(node).display()
         )
     };

@@ -2,6 +2,7 @@
 
 mod drain;
 mod measure;
+mod rollout;
 #[allow(
     dead_code,
     unused_imports,
@@ -10,6 +11,7 @@ mod measure;
 #[path = "../../tests/e2e/support/mod.rs"]
 mod support;
 mod update;
+mod workloads;
 
 use measure::{at_most, command, compare, in_turn, median, show};
 use serde_json::{Value, json};
@@ -29,6 +31,8 @@ fn main() {
             "host" => busy_host(&program),
             "update" => update::run(&program),
             "drain" => drain::run(&program),
+            "workloads" => workloads::run(&program),
+            "rollout" => rollout::run(),
             "soak" => soak(),
             _ => panic!("no part is called {part}"),
         }

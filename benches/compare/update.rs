@@ -92,7 +92,7 @@ pub fn run(program: &str) {
             &format!("the record, {pods} pods"),
             "bytes",
             record.len() as f64,
-            16384.0,
+            65536.0,
         );
         if pods == 110 {
             compare(

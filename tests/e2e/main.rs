@@ -82,4 +82,6 @@ mod pods {
     mod compare;
     mod drain;
     mod network;
+    mod rollout;
+    mod workloads;
 }

@@ -1,5 +1,6 @@
 //! `pre-stop --drain` on real pods, with only the kubelet's credential.
 
+use super::workloads::assert_untouched;
 use crate::support::cluster::Repeating;
 use crate::support::pods::{Fault, HALTED, Host, PASSING, RECORD, Rig};
 use crate::support::workloads::{CANARY, DNS, serving};
@@ -142,15 +143,14 @@ fn the_only_node_of_a_cluster_is_drained_and_handed_back() {
         let rig = Rig::start(&["only"]);
         let only = rig.host("only");
         rig.add_canary();
-        rig.add_deployment("web", 1, only.name);
+        rig.add_deployment("web", 2, only.name);
         only.gate(DRAIN).run().exits(0);
         assert!(only.is_cordoned() && only.pods(DNS).is_empty() && only.pods(WEB).is_empty());
 
         only.reboot();
         only.gate(PASSING).run().exits(0);
         assert_untouched(only);
-        assert_eq!((serving(&rig, DNS), serving(&rig, CANARY)), (1, 1));
-        rig.await_serving(WEB, 1);
+        assert_eq!([DNS, CANARY, WEB].map(|pods| serving(&rig, pods)), [1, 1, 2]);
     });
 }
 
@@ -192,12 +192,4 @@ fn with_web_on_a_worker(replicas: usize, test: impl FnOnce(&Rig, Host)) {
         rig.add_deployment("web", replicas, "worker");
         test(&rig, rig.host("worker"));
     });
-}
-
-#[track_caller]
-fn assert_untouched(host: Host) {
-    assert_eq!(
-        (host.is_cordoned(), host.annotation(RECORD), host.annotation(HALTED)),
-        (false, None, None)
-    );
 }

@@ -1,6 +1,7 @@
 //! The test rig: real clusters and kubelets, faults between them and the gate, and a way to run it.
 
 pub mod ansible;
+pub mod applications;
 pub mod bosh;
 pub mod cluster;
 pub mod deployment;
@@ -13,6 +14,7 @@ pub mod pods;
 pub mod process;
 pub mod relay;
 pub mod stand_in;
+pub mod traffic;
 pub mod webhook;
 pub mod workloads;
 

@@ -4,13 +4,18 @@ use super::stand_in::grant_nodes_role;
 use super::{Cluster, Gate, Run, binary, repository};
 use serde_json::Value;
 use std::ffi::OsStr;
+use std::sync::Once;
 
 pub use super::stand_in::{HALTED, RECORD};
 
 /// Where a pass is expected. The timeout leaves room for a kubelet's pauses between tries.
 pub const PASSING: &str = "post-start --stable-for 2s --timeout 90s";
 
-pub struct Rig(Cluster);
+pub struct Rig {
+    cluster: Cluster,
+    load_balancer: Once,
+    first_node: String,
+}
 
 impl Rig {
     /// Returns once every node takes pods and can resolve names. The one DNS pod is bound to the first node.
@@ -24,7 +29,21 @@ impl Rig {
 
     /// The kubelets have only what Kubernetes gives them.
     pub fn start_without_role(nodes: &[&str]) -> Self {
-        Self(Cluster::start_with_nodes(&[], nodes))
+        Self {
+            cluster: Cluster::start_with_nodes(&[], nodes),
+            load_balancer: Once::new(),
+            first_node: nodes[0].into(),
+        }
+    }
+
+    /// From then on, the test itself can reach Services.
+    pub(super) fn start_load_balancer(&self) {
+        self.load_balancer.call_once(|| {
+            Gate::new(repository("tests/rig/load-balancer"))
+                .arg(&self.first_node)
+                .run()
+                .exits(0);
+        });
     }
 
     pub fn host<'a>(&'a self, name: &'a str) -> Host<'a> {
@@ -36,7 +55,7 @@ impl std::ops::Deref for Rig {
     type Target = Cluster;
 
     fn deref(&self) -> &Cluster {
-        &self.0
+        &self.cluster
     }
 }
 

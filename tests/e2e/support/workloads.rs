@@ -15,7 +15,7 @@ pub const CANARY: &str = "node-gate/canary=true";
 pub const DNS: &str = "k8s-app=kube-dns";
 
 /// A folder of each node's own, which outlives a reboot and which the workloads see.
-const SETTINGS: &str = "/var/lib/workloads";
+pub(super) const SETTINGS: &str = "/var/lib/workloads";
 
 #[derive(Debug, PartialEq)]
 pub struct Pod {
@@ -148,7 +148,7 @@ fn object(name: &str, spec: Value) -> Value {
 }
 
 /// A web server that is Ready once it listens, and ends on SIGTERM.
-fn template(name: &str, node: Option<&str>) -> Value {
+pub(super) fn template(name: &str, node: Option<&str>) -> Value {
     let script = format!("test ! -e {SETTINGS}/{name}.broken || exit 1; trap 'exit 0' TERM; httpd -f -p 8080 & wait");
     json!({
         "metadata": {"name": name, "labels": {"app": name}},
