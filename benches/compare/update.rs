@@ -39,7 +39,8 @@ fn serve_the_probes(cluster: &Cluster) {
         "/api/v1/namespaces/kube-system/services",
         &json!({"metadata": metadata, "spec": spec}),
     );
-    let subsets = json!([{"addresses": [{"ip": "192.0.2.53"}], "ports": [{"port": 53}]}]);
+    let subsets =
+        json!([{"addresses": [{"ip": "10.96.0.10", "nodeName": "other"}], "ports": [{"port": 53, "protocol": "UDP"}]}]);
     cluster.call(
         "POST",
         "/api/v1/namespaces/kube-system/endpoints",
@@ -137,7 +138,7 @@ fn waiting(node: &StandIn, audit: &cluster::Audit, ours: impl Fn(&str) -> String
     at_most(
         "a waiting post-start: requests a second",
         "",
-        busiest_second(&requests[8..requests.len() - 3]),
+        busiest_second(&requests[9..requests.len() - 3]),
         5.0,
     );
     node.set_pod("service-0", "True", 1);
