@@ -33,7 +33,8 @@ impl Workload {
         // Several workloads may share it.
         let _ = cluster.try_call("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}}));
         let create = |resource: &str, metadata: Value, labels: Value| {
-            let container = json!({"name": "main", "image": "registry.example.com/team/service:v1.2.3"});
+            let container = json!({"name": "main", "image": "registry.example.com/team/service:v1.2.3",
+                "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}}});
             let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
             let spec = json!({"replicas": 2, "selector": {"matchLabels": labels}, "template": template});
             let path = format!("/apis/apps/v1/namespaces/{namespace}/{resource}");
@@ -146,7 +147,7 @@ fn measure(program: &str, cluster: &Cluster, audit: &Audit, namespaces: usize, o
         }
     }
     let (seconds, count) = (median(seconds), median(counts));
-    println!("{WORKLOADS} workloads in {namespaces} namespaces, with {others} pods in others");
+    println!("{WORKLOADS} workloads in {namespaces} namespace(s), with {others} pods in others");
     at_most("  wall time", "s", seconds, 8.0);
     at_most("  peak memory", "MB", median(megabytes), 12.0);
     println!(
