@@ -30,8 +30,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use watchdog::Watchdog;
 
-/// The time that a command which writes keeps for its last writes.
+/// The time for last writes that someone is waiting on, as after a bypass.
 pub const CLEAN_UP: Duration = Duration::from_secs(2);
+
+/// The time for a halt or an undo. An API server that is slow, or is coming back, must not leave a bad node open.
+pub const PATIENT_CLEAN_UP: Duration = Duration::from_secs(6);
 
 /// What the supervisor has to know of a command.
 pub struct Plan<'a> {
@@ -86,8 +89,9 @@ impl<'a> Plan<'a> {
 
     /// Keeps time to clean up, but never so much that a hold which fits the timeout could not end.
     pub fn cleaning_up(self, hold: Duration) -> Self {
+        let wanted = (self.live.timeout / 10).clamp(CLEAN_UP, PATIENT_CLEAN_UP);
         Self {
-            reserve: CLEAN_UP.min(self.live.timeout.saturating_sub(hold) / 4),
+            reserve: wanted.min(self.live.timeout.saturating_sub(hold) / 4),
             ..self
         }
     }

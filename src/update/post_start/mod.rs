@@ -8,7 +8,9 @@ pub use options::Options;
 
 use super::canary;
 use super::lifecycle::{HAND_BACK, Lifecycle};
-use crate::engine::{Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, Plan, Reading, State, Waiting};
+use crate::engine::{
+    Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, PATIENT_CLEAN_UP, Plan, Reading, State, Waiting,
+};
 use crate::health::wait::healthy_for;
 use crate::state::{Step, halt_text};
 use restored::Restored;
@@ -138,11 +140,11 @@ impl Command for PostStart<'_> {
                 self.lifecycle.finish_with(cx, step).await;
             }
         };
-        cx.finish(
-            CLEAN_UP,
-            write,
-            self.lifecycle.announce(cx, "PostStart", ending, summary),
-        )
-        .await;
+        let limit = match ending {
+            Ending::Failed => PATIENT_CLEAN_UP,
+            _ => CLEAN_UP,
+        };
+        cx.finish(limit, write, self.lifecycle.announce(cx, "PostStart", ending, summary))
+            .await;
     }
 }

@@ -9,14 +9,11 @@ use super::baseline::Baseline;
 use super::drain::{self, Shortfall};
 use super::lifecycle::Lifecycle;
 use super::turn;
-use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, Plan};
+use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, PATIENT_CLEAN_UP, Plan};
 use crate::state::{Recording, Step, halt_text};
 use inventory::{Facts, Inventory, Purpose};
 use std::cell::Cell;
 use std::time::{Duration, SystemTime};
-
-/// After a signal, the undo may wait this long for an API server that is coming back.
-const UNDO_LIMIT: Duration = Duration::from_secs(6);
 
 pub struct PreStop<'a> {
     options: &'a Options,
@@ -97,7 +94,7 @@ impl Command for PreStop<'_> {
         let limit = if matches!(ending, Ending::Bypassed(_)) || last_step.is_none() {
             CLEAN_UP
         } else {
-            UNDO_LIMIT
+            PATIENT_CLEAN_UP
         };
         cx.finish(limit, write, self.lifecycle.announce(cx, "PreStop", ending, summary))
             .await;

@@ -4,8 +4,9 @@ use crate::support::gateway::{Checkpoint, Fate, gateway, is_patch};
 use crate::support::stand_in::{RECORD, pool};
 use crate::support::*;
 use rustix::process::Signal;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 const POST_START: &str = "post-start --proof none --stable-for 0s";
 
@@ -116,4 +117,22 @@ fn one_403_does_not_end_the_undo() {
         running.finish().exits(if ending == "signal" { 143 } else { 1 });
         assert_eq!(node.marks(), "", "{ending}");
     });
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn the_halt_outlasts_an_api_server_that_is_away_for_a_moment() {
+    let [node] = pool("patient-halt");
+    node.take_turn("--drain").run().exits(0);
+    node.set_ready("False");
+    let first_try = OnceLock::new();
+    let mock = gateway(&node, move |request| {
+        if is_patch(request) && first_try.get_or_init(Instant::now).elapsed().as_secs() < 2 {
+            return Fate::refusal(503);
+        }
+        Fate::Pass
+    });
+    let command = mock.gate(POST_START).args("--timeout 60s --node");
+    command.arg(&node.name).run().exits(1);
+    assert_eq!(node.marks(), "record halt cordon");
 }
