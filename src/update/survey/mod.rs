@@ -88,20 +88,29 @@ pub struct Surveyor {
 
 impl Surveyor {
     pub async fn read(&mut self, cx: &Context, node: &str, needs: Needs) -> Survey {
-        // These futures are large, and each caller up the stack would hold copies of them.
-        let network = Box::pin(self.network.read(cx, node, needs)).await;
         let is_waiting = self.has_read_before && needs != Needs::BASELINE;
         self.has_read_before = true;
-        if is_waiting && network.asked_for_endpoints && needs.drivers && needs.slices {
-            tokio::time::sleep(PAUSE_IN_A_FULL_SURVEY).await;
-        }
-        let (mut drivers, mut slices) = (None, None);
-        if needs.drivers {
-            drivers = Some(cx.cluster.csi_drivers(node).await);
-        }
-        if needs.slices {
-            slices = Some(Box::pin(self.slices.read(&cx.cluster, node)).await);
-        }
+        // These futures are large, and each caller up the stack would hold copies of them.
+        let read_network = Box::pin(self.network.read(cx, node, needs));
+        let read_drivers = Box::pin(async {
+            let (mut drivers, mut slices) = (None, None);
+            if needs.drivers {
+                drivers = Some(cx.cluster.csi_drivers(node).await);
+            }
+            if needs.slices {
+                slices = Some(self.slices.read(&cx.cluster, node).await);
+            }
+            (drivers, slices)
+        });
+        let (network, (drivers, slices)) = if is_waiting {
+            let network = read_network.await;
+            if network.asked_for_endpoints && needs.drivers && needs.slices {
+                tokio::time::sleep(PAUSE_IN_A_FULL_SURVEY).await;
+            }
+            (network, read_drivers.await)
+        } else {
+            cx.cluster.side_by_side(read_network, read_drivers).await
+        };
         self.denials.next_reading();
         Survey {
             census: OptionalRead::Unasked,
