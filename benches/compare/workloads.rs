@@ -157,6 +157,21 @@ fn measure(program: &str, cluster: &Cluster, audit: &Audit, namespaces: usize, o
     );
 }
 
+/// With an etcd before 3.4.31 or 3.5.13, the server reads every pod to make a fresh list of one node's.
+fn show_the_servers_share(cluster: &Cluster, others: usize) {
+    let list = |_| {
+        let began = Instant::now();
+        cluster.call(
+            "GET",
+            "/api/v1/pods?fieldSelector=spec.nodeName%3Dempty&limit=250",
+            &Value::Null,
+        );
+        began.elapsed().as_secs_f64() * 1000.0
+    };
+    let milliseconds = median((0..9).map(list).collect());
+    println!("among {others} pods, the server takes {milliseconds:.0} ms to list those of an empty node");
+}
+
 pub fn run(program: &str) {
     let (cluster, audit) = Cluster::start_audited();
     grant_nodes_role(&cluster);
@@ -170,6 +185,7 @@ pub fn run(program: &str) {
                 .step_by(strangers.len())
                 .for_each(|_| _ = stranger.add_pod(&cluster, "elsewhere"));
         });
+        show_the_servers_share(&cluster, others);
         for namespaces in [1, WORKLOADS] {
             measure(program, &cluster, &audit, namespaces, others);
         }
