@@ -108,7 +108,11 @@ fn a_ca_may_serve_and_a_server_key_that_the_tls_library_lacks_is_named() {
     let cluster = Cluster::start_with(&flags.iter().map(String::as_str).collect::<Vec<_>>());
     cluster.create(healthy("n"));
     each_at_once(
-        [("ca", 0, "is healthy"), ("rsa", 3, "RSA-1024"), ("p521", 3, "P-521")],
+        [
+            ("ca", 0, "is healthy"),
+            ("rsa", 3, "RSA key below 2048 bits"),
+            ("p521", 3, "P-521"),
+        ],
         |(name, code, text)| {
             let server =
                 json!({"certificate-authority": format!("{name}.crt"), "tls-server-name": format!("{name}.test")});

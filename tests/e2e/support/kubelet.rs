@@ -80,6 +80,13 @@ impl Machine {
     pub fn running() -> Self {
         let mut machine = Self::prepared();
         machine.restart_kubelet();
+        // A kubelet can crash as it starts, and systemd would start it again.
+        eventually("the kubelet reports Ready", || {
+            if machine.kubelet.as_mut().unwrap().0.try_wait().unwrap().is_some() {
+                machine.restart_kubelet();
+            }
+            machine.cluster.node(NODE).is_some() && machine.cluster.ready(NODE)["status"] == "True"
+        });
         machine.await_kubelet();
         machine
     }
