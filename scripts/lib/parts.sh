@@ -76,6 +76,13 @@ part_shipped() {
   e2e "$KUBELET $PACKAGES systemd-analyze" 2 root::packages
 }
 
+part_vm() {
+  local needs="$PODS $STATIC x86-64 gcc dpkg-deb qemu-system-x86_64 mmdebstrap mke2fs ssh systemctl"
+  step "building the virtual machine's root folder" "$needs" tests/rig/vm/make-root
+  step 'building the .deb' "$needs" scripts/dist --deb
+  e2e "$needs" 1 vm::
+}
+
 lint_shell() {
   grep -rlE '^(#!.*bash|# shellcheck shell)' .ci scripts tests/rig jobs packages | xargs shellcheck --external-sources
 }

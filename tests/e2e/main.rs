@@ -85,3 +85,6 @@ mod pods {
     mod rollout;
     mod workloads;
 }
+
+/// The same, and QEMU, mmdebstrap and the .deb that scripts/dist makes.
+mod vm;
