@@ -136,9 +136,9 @@ fn in_cluster() -> Option<Result<Located, Fault>> {
 mod tests {
     #[test]
     fn the_manual_lists_every_place() {
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/connecting.md")).unwrap();
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md")).unwrap();
         for path in super::KUBELET_PATHS {
-            assert!(manual.contains(path), "docs/connecting.md lacks {path}");
+            assert!(manual.contains(path), "docs/reference.md lacks {path}");
         }
     }
 }

@@ -113,9 +113,9 @@ pub fn taint(key: &str) -> Option<(Meaning, &'static str)> {
 mod tests {
     #[test]
     fn the_manual_lists_every_row() {
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/verdict.md")).unwrap();
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md")).unwrap();
         for (glob, ..) in super::TABLE.iter().filter(|(glob, ..)| !glob.is_empty()) {
-            assert!(manual.contains(&format!("`{glob}`")), "docs/verdict.md lacks {glob}");
+            assert!(manual.contains(&format!("`{glob}`")), "docs/reference.md lacks {glob}");
         }
     }
 }

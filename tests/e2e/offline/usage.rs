@@ -182,7 +182,7 @@ fn a_hangup_ends_the_wait_unless_it_runs_under_nohup() {
 
 #[test]
 fn the_manual_covers_every_flag() {
-    let manual = read(repository("docs/commands.md"));
+    let manual = read(repository("docs/reference.md"));
     let is_apart = |c: char| !c.is_ascii_lowercase() && c != '-';
     let first_cells = manual
         .lines()
@@ -201,7 +201,7 @@ fn the_manual_covers_every_flag() {
         let help = gate(command).arg("--help").run().exits(0).stdout;
         let flags = help.split(is_apart).filter(|word| word.starts_with("--"));
         for flag in flags.filter(|flag| *flag != "--help") {
-            assert!(documented.contains(&flag), "docs/commands.md lacks {flag}");
+            assert!(documented.contains(&flag), "docs/reference.md lacks {flag}");
         }
     }
 }
