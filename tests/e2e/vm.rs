@@ -26,14 +26,10 @@ fn a_machine_reboots_in_its_turn_and_is_handed_back_unless_the_update_broke_it()
 
         set_up_by_the_manual(&rig, &vm);
         move_web_to_the_machine(&rig);
-        a_good_update_waits_for_its_turn_and_is_handed_back(&vm, node, peer);
+        a_locked_reboot_gives_its_turn_back(&vm, node, peer);
+        a_good_update_is_handed_back(&vm, node, peer);
         a_bad_update_stays_halted(&vm, node, peer);
-
-        vm.shell("mv /root/bridge /usr/lib/cni");
-        set_timeout(&vm, PATIENT);
-        at_length("the DaemonSet serves again", || serves(node, "agent"));
-        vm.shell(documented("systemctl restart node-gate"));
-        assert_handed_back(node, peer);
+        a_mended_node_is_handed_back_by_the_timer(&vm, node, peer);
     });
 }
 
@@ -42,7 +38,7 @@ fn set_up_by_the_manual(rig: &Rig, vm: &Vm) {
     vm.shell("dpkg -i node-gate.deb");
     set_timeout(vm, PATIENT);
     // The manual says to raise this with the timeout.
-    override_unit(vm, "node-gate.service", "[Unit]\nJobTimeoutSec=21min\n");
+    override_unit(vm, "node-gate.service", "[Unit]\nJobRunningTimeoutSec=21min\n");
     for command in [
         "install -Dm 644 -t /etc/systemd/system/node-gate.service.d node-gate.service.d/kubelet.conf",
         "systemctl daemon-reload",
@@ -85,20 +81,36 @@ fn move_web_to_the_machine(rig: &Rig) {
     rig.kubectl("label node peer web=welcome");
 }
 
-fn a_good_update_waits_for_its_turn_and_is_handed_back(vm: &Vm, node: Host, peer: Host) {
+/// The lock comes as apt's would, while the unit is already waiting for its turn. It is still held at the end.
+fn a_locked_reboot_gives_its_turn_back(vm: &Vm, node: Host, peer: Host) {
     let first_boot = vm.boot_id();
     peer.gate("pre-stop --take-turn").run().exits(0);
     vm.shell("touch /run/reboot-required");
     at_length("the timer waits for the turn", || {
-        vm.shell("journalctl -t node-gate -o cat")
-            .contains("peer: holds a turn")
+        log(vm).contains("peer: holds a turn")
     });
     assert!(!node.is_cordoned(), "Ready is {}", node.cluster.ready(NODE));
     assert_eq!(node.pods("app=web").len(), 1);
 
+    vm.shell("systemd-run --unit upgrade systemd-inhibit --what shutdown --who upgrade sleep infinity");
+    at_length("the lock is held", || {
+        vm.shell(documented("systemd-inhibit --list")).contains("upgrade")
+    });
+
     peer.gate("reset").run().exits(0);
     at_length("the node is drained", || node.pods("app=web").is_empty());
-    assert_eq!(vm.boot_id(), first_boot, "the pod has to go before the reboot");
+    at_length("the next try is refused too", || {
+        log(vm).matches("holds a lock").count() > 1
+    });
+    assert_eq!(log(vm).matches("the reboot was refused").count(), 1);
+    assert_eq!(vm.boot_id(), first_boot);
+    assert_handed_back(node, peer);
+}
+
+fn a_good_update_is_handed_back(vm: &Vm, node: Host, peer: Host) {
+    let first_boot = vm.boot_id();
+    vm.shell("systemctl stop upgrade");
+    at_length("the node is cordoned", || node.is_cordoned());
     assert_keeps_the_turn(node, peer);
 
     at_length("the machine reboots", || vm.boot_id() != first_boot);
@@ -130,6 +142,16 @@ fn a_bad_update_stays_halted(vm: &Vm, node: Host, peer: Host) {
     assert_keeps_the_turn(node, peer);
 }
 
+fn a_mended_node_is_handed_back_by_the_timer(vm: &Vm, node: Host, peer: Host) {
+    vm.shell("mv /root/bridge /usr/lib/cni");
+    set_timeout(vm, PATIENT);
+    at_length("the node is judged again and passes", || {
+        node.annotation(HALTED).is_none()
+    });
+    assert!(serves(node, "agent"));
+    assert_handed_back(node, peer);
+}
+
 /// Waits for the gate that the boot has started, and returns its unit's state.
 fn verdict_of_this_boot(vm: &Vm) -> String {
     let mut state = String::new();
@@ -159,6 +181,10 @@ fn assert_handed_back(node: Host, peer: Host) {
 
 fn serves(node: Host, app: &str) -> bool {
     node.pods(&format!("app={app}")).iter().any(|pod| pod.is_serving)
+}
+
+fn log(vm: &Vm) -> String {
+    vm.shell("journalctl -t node-gate -o cat")
 }
 
 fn last_line(vm: &Vm) -> String {

@@ -67,7 +67,7 @@ fn the_deb_installs_gates_a_real_kubelet_and_is_removed() {
             "/usr/share/node-gate",
             "ls canary.yaml rbac/{nodes,update}.yaml systemd/node-gate.service.d/{k3s,kubelet}.conf",
         );
-        let units = "/lib/systemd/system/node-gate{.service,-record.service,-reboot.service,-reboot.timer}";
+        let units = "/lib/systemd/system/node-gate{.service,-record.service,-re{boot,check}.{service,timer}}";
         shell("/", &format!("systemd-analyze verify --recursive-errors=no {units}"));
         assert_eq!(
             shell(

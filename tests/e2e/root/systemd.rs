@@ -1,9 +1,11 @@
 //! The shipped units, under a real systemd.
 
 mod compare;
+mod logind;
 mod manager;
 mod options;
 mod reboot;
+mod recheck;
 mod upgrade;
 mod wait;
 

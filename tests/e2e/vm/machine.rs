@@ -2,8 +2,17 @@
 
 use crate::support::pods::Rig;
 use crate::support::*;
-use std::path::Path;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+const STEPS: &str = "vm-steps.txt";
+
+/// In target/tmp, which outlives the sandbox.
+fn kept_file(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}
 
 /// Builds it, unless it is in the tool cache.
 pub fn root_archive() -> String {
@@ -19,7 +28,9 @@ pub fn at_length(what: &str, mut is_so: impl FnMut() -> bool) {
         assert!(began.elapsed() < Duration::from_secs(1500), "never happened: {what}");
         sleep(5.0);
     }
-    eprintln!("after {}s: {what}", began.elapsed().as_secs());
+    // The test's own output is shown only at its end, which is far off.
+    let mut steps = File::options().append(true).open(kept_file(STEPS)).unwrap();
+    writeln!(steps, "after {}s: {what}", began.elapsed().as_secs()).unwrap();
 }
 
 pub struct Vm<'a> {
@@ -30,6 +41,7 @@ pub struct Vm<'a> {
 impl<'a> Vm<'a> {
     /// Returns once it has booted. Its Node may not exist yet.
     pub fn start(rig: &'a Rig, name: &'a str, root_archive: &str) -> Self {
+        write(kept_file(STEPS), "");
         Gate::new(repository("tests/rig/vm/start"))
             .arg(name)
             .arg(root_archive)
@@ -69,6 +81,6 @@ impl Drop for Vm<'_> {
     /// The machine's journal ends with the sandbox, so the gate's part of it is kept in target/tmp.
     fn drop(&mut self) {
         let journal = self.run("journalctl --no-hostname --unit 'node-gate*'").stdout;
-        let _ = std::fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join("vm-journal.txt"), journal);
+        let _ = std::fs::write(kept_file("vm-journal.txt"), journal);
     }
 }

@@ -13,11 +13,15 @@ pub const UNITS: &str = "/usr/local/lib/rig/units";
 pub const LOG: &str = "/usr/local/lib/rig/log";
 
 /// What the manual has a kubeadm node install.
-pub const GATE: [&str; 3] = [
+pub const GATE: [&str; 5] = [
     "node-gate.service",
     "node-gate.service.d/kubelet.conf",
     "node-gate-record.service",
+    "node-gate-recheck.service",
+    "node-gate-recheck.timer",
 ];
+
+pub const REBOOT: [&str; 2] = ["node-gate-reboot.service", "node-gate-reboot.timer"];
 
 pub fn write_unit(name: &str, text: impl AsRef<str>) {
     write(format!("{UNITS}/{name}"), text.as_ref());
@@ -26,6 +30,7 @@ pub fn write_unit(name: &str, text: impl AsRef<str>) {
 /// The binary, and these files from templates/systemd.
 pub fn install(files: &[&str]) {
     std::fs::copy(binary(), "/usr/local/bin/node-gate").unwrap();
+    super::logind::install_stand_in();
     write(LOG, "");
     for units in ["node-gate", "node-gate-"] {
         write_unit(

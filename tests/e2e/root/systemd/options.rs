@@ -1,7 +1,7 @@
 //! /etc/default/node-gate, as people type it and as editors save it.
 
-use super::manager::{GATE, LOG, Systemd, install, write_unit};
-use super::reboot::{install_reboot_unit, is_reboot_ordered};
+use super::logind::is_reboot_ordered;
+use super::manager::{GATE, LOG, REBOOT, Systemd, install, write_unit};
 use crate::support::*;
 
 const FILE: &str = "/etc/default/node-gate";
@@ -13,7 +13,7 @@ const FLAGS: &str = "--bypass-file /run/bypass";
 fn systemd() -> Systemd {
     let systemd = Systemd::with_kubelet(&GATE);
     install(&["kubelet.service.d/node-gate.conf"]);
-    install_reboot_unit();
+    install(&REBOOT);
     let log = format!("StandardOutput=append:{LOG}");
     write_unit(
         "kubelet.service",

@@ -1,26 +1,12 @@
 //! The timer and unit that reboot a node in its turn.
 
-use super::compare::{PATIENT, last_line};
-use super::manager::{GATE, LOG, Systemd, install, options, write_unit};
+use super::compare::{PATIENT, annotation, last_line};
+use super::logind::{self, is_reboot_ordered};
+use super::manager::{GATE, LOG, REBOOT, Systemd, install, options, write_unit};
+use crate::support::kubelet::NODE;
 use crate::support::pods::Rig;
 use crate::support::*;
-use std::path::Path;
-
-/// The unit makes this file in place of the reboot.
-const REBOOT_ORDERED: &str = "/var/tmp/reboot-ordered";
-
-/// The shipped unit, with nothing changed but the reboot itself.
-pub fn install_reboot_unit() {
-    let shipped = read(repository("templates/systemd/node-gate-reboot.service"));
-    let (before, after) = shipped.split_once("\nExecStart=systemctl reboot\n").unwrap();
-    let harmless = format!("{before}\nExecStart=touch {REBOOT_ORDERED}\n{after}");
-    assert!(!harmless.contains("systemctl"));
-    write_unit("node-gate-reboot.service", harmless);
-}
-
-pub fn is_reboot_ordered() -> bool {
-    Path::new(REBOOT_ORDERED).exists()
-}
+use serde_json::{Value, json};
 
 #[test]
 #[ignore = "needs root, systemd and nodes with real pods"]
@@ -32,8 +18,7 @@ fn a_node_that_needs_it_reboots_in_its_turn_and_drained_and_is_handed_back_after
         rig.add_daemon_set("agent");
         rig.add_deployment("web", 1, "n1");
         install(&GATE);
-        install(&["node-gate-reboot.timer"]);
-        install_reboot_unit();
+        install(&REBOOT);
         write_unit("timers.target", "[Unit]\n");
         options(&format!("{PATIENT}\nNODE_GATE_REBOOT_ARGS=--timeout 4s"));
         let systemd = Systemd::on_node("n1");
@@ -82,10 +67,68 @@ fn a_node_that_needs_it_reboots_in_its_turn_and_drained_and_is_handed_back_after
 fn it_does_not_run_where_nothing_would_hand_the_node_back() {
     in_sandbox(|| {
         let systemd = Systemd::with_kubelet(&["node-gate.service", "node-gate-record.service"]);
-        install_reboot_unit();
+        install(&REBOOT);
         options("NODE_GATE_REBOOT_ARGS=--timeout 1s --warn-only");
         write("/run/reboot-required", "");
         systemd.run("start node-gate-reboot").exits(1).logs("dependency");
         assert!(!is_reboot_ordered() && read(LOG).is_empty());
+    });
+}
+
+#[test]
+#[ignore = "needs root, systemd and a kubelet"]
+fn a_refused_reboot_gives_the_turn_back_but_keeps_a_halt_and_its_baseline() {
+    in_sandbox(|| {
+        let machine = Machine::prepared();
+        machine.cluster.let_nodes_read_each_other();
+        install(&REBOOT);
+        let systemd = Systemd::with_kubelet(&GATE);
+        let record = || annotation(&machine, "record");
+        let baseline = || serde_json::from_str::<Value>(record().as_str().unwrap()).unwrap()["baseline"].clone();
+        let is_cordoned = || machine.cluster.node(NODE).unwrap()["spec"]["unschedulable"] == true;
+        let refusals = || read(LOG).matches("the reboot was refused").count();
+        options(PATIENT);
+        systemd.run("enable node-gate").exits(0);
+        systemd.run("start kubelet node-gate").exits(0);
+        write("/run/reboot-required", "");
+
+        logind::answer_locks(&["sleep:shutdown"]);
+        systemd.run("start node-gate-reboot").exits(1);
+        assert!(last_line().contains("holds a lock") && !read(LOG).contains("may stop"));
+
+        logind::answer_locks(&["", "shutdown"]);
+        systemd.run("start node-gate-reboot").exits(1);
+        assert!(read(LOG).contains("may stop: it holds a turn") && refusals() == 1);
+        assert!(!is_reboot_ordered() && !is_cordoned() && record().is_null());
+
+        gate("pre-stop --owner systemd --take-turn --drain").run().exits(0);
+        let first_baseline = baseline();
+        let set_gpus = |count: &str| {
+            let gpus = json!({"a.test/gpu": count});
+            let status = json!({"status": {"capacity": gpus, "allocatable": gpus}});
+            machine.cluster.patch(NODE, status);
+        };
+        set_gpus("2");
+        gate("pre-stop --owner systemd").run().exits(0);
+        let with_gpus = baseline();
+        assert_ne!(with_gpus, first_baseline);
+        set_gpus("1");
+        options("NODE_GATE_ARGS=--stable-for 0s --timeout 3s");
+        systemd.run("restart node-gate").exits(1);
+        logind::answer_locks(&["sleep"]);
+        logind::refuse_reboots();
+        systemd.run("start node-gate-reboot").exits(1);
+        assert!(refusals() == 2 && is_cordoned());
+        assert!(annotation(&machine, "halted").as_str().unwrap().contains("a.test/gpu"));
+        assert_eq!(baseline(), with_gpus);
+
+        // An admin's own reboot is no refusal: the node is about to go down, and has to keep its turn.
+        set_gpus("2");
+        logind::refuse_as_already_ordered();
+        systemd.run("start node-gate-reboot").exits(0);
+        systemd.run("start node-gate-recheck").exits(0);
+        systemd.run("start node-gate-reboot").exits(1);
+        assert!(last_line().contains("already been ordered"));
+        assert!(refusals() == 2 && is_cordoned() && record().is_string());
     });
 }

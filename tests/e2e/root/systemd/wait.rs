@@ -47,9 +47,11 @@ fn a_kubelet_that_systemd_keeps_restarting_does_not_keep_the_caller_waiting() {
             "[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestart=always\nRestartSec=2\n",
         );
         let systemd = Systemd::with_kubelet(&GATE);
-        systemd.run("show node-gate --property JobTimeoutUSec").says("=6min");
+        systemd
+            .run("show node-gate --property JobRunningTimeoutUSec")
+            .says("=6min");
         options("NODE_GATE_ARGS=--timeout 10s");
-        write_unit("node-gate.service.d/shorter.conf", "[Unit]\nJobTimeoutSec=12s\n");
+        write_unit("node-gate.service.d/shorter.conf", "[Unit]\nJobRunningTimeoutSec=12s\n");
         systemd.run("enable node-gate").exits(0);
         let mut restart = systemd.command("restart kubelet node-gate").start();
         eventually("a verdict", || !restart.is_running());
