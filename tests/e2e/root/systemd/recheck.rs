@@ -45,7 +45,7 @@ fn a_node_that_recovers_is_handed_back_but_never_in_the_middle_of_an_update() {
         options(PATIENT);
         write("/run/reboot-required", "");
         systemd.run("start --no-block node-gate-reboot").exits(0);
-        eventually("the reboot unit waits", || read(LOG).contains("nodes.yaml"));
+        eventually("the reboot unit waits", || read(LOG).contains("Forbidden"));
         recheck();
         assert!(is_held());
         systemd.run("stop node-gate-reboot").exits(0);
