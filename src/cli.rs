@@ -5,11 +5,12 @@ use crate::deregister::options::Deregister;
 use crate::engine::options::{Live, ThisNode};
 use crate::engine::supervise;
 use crate::fleet::options::{CanStop, Cluster};
+use crate::fleet::status;
 use crate::health::check;
 use crate::health::options::{Steady, Wait};
 use crate::text;
 
-use crate::update::{post_start, pre_stop, reset};
+use crate::update::{park, post_start, pre_stop, reset};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use std::error::Error;
@@ -29,8 +30,12 @@ Stops a rolling update at the first bad Kubernetes node
 Run these on the node, as root. They need no flags:
   node-gate pre-stop     before the update: records what the node has
   node-gate post-start   after it: fails unless the node is healthy and still has all that
+  node-gate park         after a halt: lets a fix or a rollback through, with every check still on
   node-gate reset        after a failure that you accept: clears the record and the halt
-  node-gate wait         at any time: fails unless the node is healthy; it writes nothing";
+  node-gate wait         at any time: fails unless the node is healthy; it writes nothing
+
+Run this from any machine that may list Nodes:
+  node-gate status       shows which nodes are updating, halted, parked or leaving";
 
 #[derive(Parser)]
 #[command(name = "node-gate", version, args_override_self = true, after_help = EXIT_CODES)]
@@ -44,14 +49,22 @@ pub struct Cli {
 #[command(defer = true)]
 pub enum Command {
     /// Before an update: record what this node has; take a turn and drain it, if asked
-    #[command(after_help = "Example:\n  node-gate pre-stop --take-turn --drain")]
+    #[command(
+        after_help = "Examples:\n  node-gate pre-stop --take-turn --drain --dry-run\n  node-gate pre-stop --take-turn --drain"
+    )]
     PreStop(pre_stop::Options),
     /// After an update: wait until this node is healthy and has what it had, then hand it back
     #[command(after_help = "Example:\n  node-gate post-start --accept-loss daemonset/monitoring/old-agent")]
     PostStart(post_start::Options),
+    /// After a halt, or for a dead node: let the others go on, and keep this node's record, halt and cordon
+    #[command(after_help = "Examples:\n  node-gate park\n  node-gate park --node worker-2 --kubeconfig admin.conf")]
+    Park(park::Options),
     /// Hand this node back with no checks: remove its record, turn and halt, and lift our cordon
     #[command(after_help = "Example:\n  node-gate reset")]
     Reset(reset::Options),
+    /// Show where a rollout stands: the nodes that are updating, halted, parked or leaving
+    #[command(after_help = "Example:\n  node-gate status --stuck-after 30m")]
+    Status(status::Options),
     /// Wait until this node is healthy and stays so
     #[command(after_help = "Example:\n  node-gate wait --critical-pods --timeout 10m")]
     Wait(Wait),
@@ -72,9 +85,12 @@ pub enum Command {
 /// The exit code, or why the input cannot be read.
 pub fn run(command: &Command, began: Instant) -> Result<u8, String> {
     Ok(match command {
+        Command::PreStop(options) if options.dry_run => supervise(&pre_stop::DryRun::new(options), began),
         Command::PreStop(options) => supervise(&pre_stop::PreStop::new(options), began),
         Command::PostStart(options) => supervise(&post_start::PostStart::new(options), began),
+        Command::Park(options) => supervise(&park::Park::new(options), began),
         Command::Reset(options) => supervise(options, began),
+        Command::Status(options) => supervise(&status::Status::new(options), began),
         Command::Wait(options) => supervise(options, began),
         Command::Check(options) => check::run(options, began)?,
         Command::CanStop(options) => supervise(options, began),
@@ -87,12 +103,14 @@ pub fn run(command: &Command, began: Instant) -> Result<u8, String> {
 pub fn parse() -> Result<Command, String> {
     let mut command = Cli::try_parse().map_err(explain)?.command;
     match &mut command {
+        Command::Park(park) => name_from_variable(&mut park.this)?,
         Command::Reset(reset) => name_from_variable(&mut reset.this)?,
         Command::Wait(wait) | Command::PostStart(post_start::Options { wait, .. }) => {
             name_from_variable(&mut wait.this)?;
             hold_fits(&wait.steady, &wait.live)?;
             wait.rules.validate()?;
         }
+        Command::Status(_) => {}
         Command::Check(check) => check.rules.validate()?,
         Command::CanStop(can_stop) | Command::PreStop(pre_stop::Options { can_stop, .. }) => {
             name_from_variable(&mut can_stop.this)?;

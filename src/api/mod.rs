@@ -17,9 +17,11 @@ mod workloads;
 pub use dns::{DnsEndpoint, DnsService};
 pub use identity::Identity;
 pub use node_name::{NodeName, Origin};
+#[cfg(test)]
+pub use object::Annotation;
 pub use object::{
-    ALLOW_DOWNTIME, Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, Service, Taint,
-    age, ago, timestamp,
+    ALLOW_DOWNTIME, Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, SCALE_DOWN_GUARDS,
+    Service, Taint, age, ago, timestamp,
 };
 pub use operation::Operation;
 pub use resource_slices::SliceReader;

@@ -26,6 +26,8 @@ pub struct Setup<'a> {
     /// When the last wait ends.
     pub deadline: Duration,
     pub timeout: Duration,
+    /// The command ends at a refusal, so progress must not say that it waits.
+    pub ends_at_a_refusal: bool,
 }
 
 pub struct Context {
@@ -36,6 +38,7 @@ pub struct Context {
     pub(super) ticker: Ticker,
     pub(super) deadline: Duration,
     pub(super) progress: Progress,
+    ends_at_a_refusal: bool,
     pub(super) gate: RefCell<Option<Gate>>,
     pub(super) reading_since: Cell<Option<Duration>>,
     /// How many readings could not see all that they asked for.
@@ -63,6 +66,7 @@ impl Context {
             ticker: Ticker::new(began),
             deadline: setup.deadline,
             progress,
+            ends_at_a_refusal: setup.ends_at_a_refusal,
             gate: RefCell::default(),
             reading_since: Cell::default(),
             blind_readings: Cell::default(),
@@ -119,6 +123,12 @@ impl Context {
             }
             .into(),
         )
+    }
+
+    pub(super) fn show_progress(&self, gate: &Gate) {
+        if !self.ends_at_a_refusal || gate.findings().iter().any(Finding::is_undecided) {
+            self.progress.update(&self.subject(), gate);
+        }
     }
 
     pub fn waiting_for(&self, what: &str) {

@@ -138,6 +138,11 @@ impl Finding {
         self.state >= State::Pending
     }
 
+    /// Whether it blocks only for want of evidence, which a later reading may bring.
+    pub fn is_undecided(&self) -> bool {
+        matches!(self.state, State::Pending | State::Unknown)
+    }
+
     pub fn restarts_hold(&self) -> bool {
         self.state > State::Pending
     }

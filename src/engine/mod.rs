@@ -25,7 +25,7 @@ use bypass::Bypass;
 use context::Setup;
 use options::{Live, ThisNode};
 use progress::Progress;
-use report::{Report, Verdict};
+use report::{Listing, Report, Verdict};
 use std::path::Path;
 use std::time::{Duration, Instant};
 use watchdog::Watchdog;
@@ -45,6 +45,7 @@ pub struct Plan<'a> {
     this: Option<&'a ThisNode>,
     may_use_kubelets: bool,
     peers: Option<Source>,
+    waits_for_a_pass: bool,
     /// How long before the timeout the last wait ends.
     reserve: Duration,
 }
@@ -58,6 +59,7 @@ impl<'a> Plan<'a> {
             this: None,
             may_use_kubelets: false,
             peers: None,
+            waits_for_a_pass: true,
             reserve: Duration::ZERO,
         }
     }
@@ -87,6 +89,14 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// For a command that judges things as they are now, so that the time which it took says nothing.
+    pub fn without_waiting(self) -> Self {
+        Self {
+            waits_for_a_pass: false,
+            ..self
+        }
+    }
+
     /// Keeps time to clean up, but never so much that a hold which fits the timeout could not end.
     pub fn cleaning_up(self, hold: Duration) -> Self {
         let wanted = (self.live.timeout / 10).clamp(CLEAN_UP, PATIENT_CLEAN_UP);
@@ -105,6 +115,11 @@ pub trait Command {
 
     /// Adds what only the command knows to the findings of a run that has not passed.
     fn explain_failure(&self, _findings: &mut Vec<Finding>) {}
+
+    /// The table of a command that shows one, once it has seen the cluster.
+    fn take_listing(&self) -> Option<Listing> {
+        None
+    }
 
     /// Runs however the steps ended. It cannot change the verdict, and what it writes goes into the report.
     async fn clean_up(&self, _cx: &Context, _ending: &Ending, _summary: &str) {}
@@ -139,6 +154,7 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
         this: plan.this,
         deadline: live.timeout - plan.reserve,
         timeout: live.timeout,
+        ends_at_a_refusal: !plan.waits_for_a_pass,
     };
     let cx = Context::new(setup, began.into(), progress);
 
@@ -161,6 +177,7 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
         }
     };
     cx.journal.report_in(&mut report.findings);
+    report.listing = command.take_listing();
     report.elapsed = began.elapsed();
 
     let (code, last_word) = match (&ending, report.verdict.exit_code(false)) {
@@ -199,11 +216,8 @@ async fn run_steps(command: &impl Command, plan: &Plan<'_>, cx: &Context, bypass
 
 fn report(plan: &Plan<'_>, cx: &Context, ending: &Ending, mut findings: Vec<Finding>) -> Report {
     let (node, subject, elapsed) = (cx.known_name(), cx.subject(), cx.ticker.now());
-    let after = format!(
-        "after {}: {}",
-        text::span(elapsed),
-        report::causes(node.as_deref(), &findings)
-    );
+    let causes = report::causes(node.as_deref(), &findings);
+    let after = format!("after {}: {causes}", text::span(elapsed));
     let (verdict, summary) = match (ending, Verdict::of(&findings)) {
         (Ending::Passed(summary), _) => (Verdict::Pass, format!("{subject} {summary}")),
         (Ending::Bypassed(file), _) => {
@@ -212,6 +226,9 @@ fn report(plan: &Plan<'_>, cx: &Context, ending: &Ending, mut findings: Vec<Find
                 Verdict::Bypassed,
                 text::clean(&format!("bypassed: {file}, so {subject} was not judged")),
             )
+        }
+        (_, Verdict::Fail) if !plan.waits_for_a_pass => {
+            (Verdict::Fail, format!("{subject} {}: {causes}", plan.refusal))
         }
         (_, Verdict::Fail) => (Verdict::Fail, format!("{subject} {} {after}", plan.refusal)),
         _ => (Verdict::Unknown, format!("{subject} could not be judged {after}")),
@@ -223,5 +240,6 @@ fn report(plan: &Plan<'_>, cx: &Context, ending: &Ending, mut findings: Vec<Find
         elapsed,
         summary,
         findings,
+        listing: None,
     }
 }

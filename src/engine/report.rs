@@ -46,6 +46,16 @@ pub struct Report {
     pub elapsed: Duration,
     pub summary: String,
     pub findings: Vec<Finding>,
+    #[serde(flatten)]
+    pub listing: Option<Listing>,
+}
+
+/// A table of nodes. In text it stands in place of the findings.
+#[derive(Debug, Serialize)]
+pub struct Listing {
+    #[serde(skip)]
+    pub text: String,
+    pub nodes: Vec<serde_json::Value>,
 }
 
 fn seconds<S: serde::Serializer>(elapsed: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
@@ -66,6 +76,9 @@ impl Report {
     }
 
     fn text(&self) -> String {
+        if let Some(listing) = &self.listing {
+            return format!("{}{}\n", listing.text, self.summary);
+        }
         let mut out = String::new();
         let those = |wanted: fn(&&Finding) -> bool| self.findings.iter().filter(wanted);
         let shown = those(|finding| finding.blocks())

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::gate::{Gate, Step, Timing};
-use super::{Assessment, Check, Finding, Write};
+use super::{Assessment, Check, Finding, State, Write};
 use crate::fault::{Fault, Kind};
 use std::ops::Deref;
 use std::time::Duration;
@@ -11,6 +11,9 @@ pub const POLL: Duration = Duration::from_secs(1);
 
 /// After a write that found its object changed, the next reading is likely to settle it.
 const AFTER_A_CONFLICT: Duration = Duration::from_millis(250);
+
+/// A denial is believed at the second reading, and a server's error at the third.
+const BLIND_READINGS_TO_BELIEVE: u32 = 3;
 
 /// Something to wait for. Its facts are its own: no field is there for another command.
 pub trait Stage {
@@ -134,6 +137,20 @@ impl<'a, S: Stage> Waiting<'a, S> {
         }
     }
 
+    /// The first reading that decides, whether it passes or not. It waits only for proof that is being gathered.
+    pub async fn decided(&mut self) -> Result<Reading<S::Facts>, Blocked> {
+        let mut blind_readings = 0;
+        loop {
+            let reading = self.next().await?;
+            let has = |state: State| self.with_gate(|gate| gate.findings().iter().any(|it| it.state == state));
+            let (is_blind, is_pending) = (reading.is_none() || has(State::Unknown), has(State::Pending));
+            blind_readings = if is_blind { blind_readings + 1 } else { 0 };
+            if blind_readings >= BLIND_READINGS_TO_BELIEVE || !(is_blind || is_pending) {
+                return reading.ok_or(Blocked);
+            }
+        }
+    }
+
     /// Pauses, and takes one reading. `None` if it failed as a whole, or was overdue.
     pub async fn next(&mut self) -> Result<Option<Reading<S::Facts>>, Blocked> {
         let cx = self.cx;
@@ -181,14 +198,14 @@ impl<'a, S: Stage> Waiting<'a, S> {
         if fault.kind == Kind::Conflict {
             self.pause_for(AFTER_A_CONFLICT);
         }
-        self.block_on(failure);
+        self.add_finding(failure);
     }
 
     /// Adds a finding to those of the latest reading.
-    pub fn block_on(&mut self, finding: Finding) {
+    pub fn add_finding(&mut self, finding: Finding) {
         self.with_gate(|gate| {
             gate.add_finding(finding);
-            self.cx.progress.update(&self.cx.subject(), gate);
+            self.cx.show_progress(gate);
         });
     }
 
@@ -206,7 +223,7 @@ impl<'a, S: Stage> Waiting<'a, S> {
             let step = gate.step(timing, assessment);
             match step {
                 Step::Expired => return Err(Blocked),
-                Step::Wait => cx.progress.update(&cx.subject(), gate),
+                Step::Wait => cx.show_progress(gate),
                 Step::Pass => {}
             }
             cx.reading_since.take();

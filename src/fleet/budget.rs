@@ -8,6 +8,7 @@ use crate::fault::Fault;
 use crate::health::cordon;
 use crate::liveness::downtime::DOWN_AFTER;
 use crate::liveness::history::LeaseHistories;
+use crate::state::Phase;
 use crate::text;
 
 pub struct Budget<'a> {
@@ -44,7 +45,7 @@ impl<'a> Budget<'a> {
         // A node outside its own selector shares a budget with nobody, so it counts every turn.
         let counts = |peer: &Peer| match peer.turn {
             Some(_) => peer.is_selected || !this.is_selected,
-            None => peer.is_selected && peer.is_member(),
+            None => peer.is_selected && peer.is_member() && peer.phase != Phase::Parked,
         };
         for peer in nodes.iter().filter(|peer| peer.name != this.name && counts(peer)) {
             let mut causes = if counts_degraded || !peer.is_ready {
@@ -56,6 +57,7 @@ impl<'a> Budget<'a> {
             if let (Ok(histories), true) = (histories, causes.is_empty()) {
                 causes.extend(proof.objection(Check::Budget, &peer.name, histories));
             }
+            advise_parking(options, peer, histories, &mut causes);
             budget.members += 1;
             budget.spent.extend((!causes.is_empty()).then_some(causes));
         }
@@ -128,8 +130,30 @@ impl<'a> Budget<'a> {
             .nodes
             .iter()
             .filter(|node| node.is_selected && node.name != self.this.name && node.turn.is_none());
-        out.findings
-            .extend(others.filter_map(|node| node.left_out(Check::Budget)));
+        for node in others {
+            if node.phase == Phase::Parked {
+                out.add(note("Node", "is parked, so it is not counted".into()).on(&node.name));
+            } else {
+                out.findings.extend(node.left_out(Check::Budget));
+            }
+        }
+    }
+}
+
+/// Waiting does not help with a node that is halted or dead, so its last cause gives the way out.
+fn advise_parking(options: &CanStop, peer: &Peer, histories: &Result<LeaseHistories, Fault>, causes: &mut [Finding]) {
+    let lapse = || PeerProof::Fresh.objection(Check::Budget, &peer.name, histories.as_ref().ok()?);
+    if causes.is_empty() || peer.phase == Phase::Unreadable {
+        return;
+    }
+    let is_halted = peer.phase == Phase::Halted;
+    let is_silent = peer.is_silent || lapse().is_some_and(|lapse| lapse.state == State::Fail);
+    if is_halted {
+        causes.iter_mut().for_each(|cause| cause.next_step = None);
+    }
+    if let Some(last) = causes.last_mut().filter(|_| is_halted || is_silent || !peer.is_ready) {
+        let advice = options.park_commands.advice(&peer.name, is_halted, is_silent);
+        last.next_step = Some(text::clean(&advice));
     }
 }
 

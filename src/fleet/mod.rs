@@ -1,4 +1,4 @@
-//! Can many nodes spare one: the budget, quorum and the leaders. `can-stop` and `cluster`.
+//! Can many nodes spare one: the budget, quorum and the leaders. `can-stop`, `cluster` and `status`.
 
 mod amount;
 mod budget;
@@ -7,6 +7,7 @@ mod cluster;
 mod enough_nodes;
 mod leaders;
 pub mod options;
+mod park_advice;
 pub mod peer;
 mod proof;
 #[cfg(test)]
@@ -14,3 +15,4 @@ mod properties;
 mod quorum;
 mod ready_nodes;
 pub mod spare;
+pub mod status;

@@ -1,6 +1,7 @@
 //! The flags of `can-stop`, which `pre-stop` takes too, and of `cluster`.
 
 use super::amount::Amount;
+use super::park_advice::ParkCommands;
 use super::proof::PeerProof;
 use crate::api::Selector;
 use crate::engine::options::{Live, ThisNode};
@@ -24,6 +25,8 @@ pub struct CanStop {
     /// How many etcd voters there should be; 0 turns the quorum check off, and 2 lets one of two stop [default: as many as have a Node]
     #[arg(long, value_name = "N")]
     pub voters: Option<u16>,
+    #[arg(skip = ParkCommands::from_environment())]
+    pub park_commands: ParkCommands,
     #[command(flatten)]
     pub live: Live,
     #[command(flatten)]

@@ -6,7 +6,7 @@ use crate::fault::Fault;
 use crate::health::rules::Rules;
 use crate::health::{halt, node};
 use crate::liveness::downtime::DOWN_AFTER;
-use crate::state::Record;
+use crate::state::{CordonOwner, NodeState, Phase};
 use crate::text;
 use std::time::SystemTime;
 
@@ -17,8 +17,11 @@ const READY_TAINTS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernete
 pub struct Peer {
     pub name: String,
     pub boot_id: String,
+    pub phase: Phase,
     pub is_selected: bool,
     pub is_ready: bool,
+    /// The control plane has stopped hearing from its kubelet.
+    pub is_silent: bool,
     /// It has not been Ready for so long that its stop changes nothing. Set only for the node that asks to stop.
     pub is_long_down: bool,
     pub is_cordoned: bool,
@@ -45,6 +48,8 @@ pub enum Vote {
     NoObjection,
     /// Inside etcd's count, and of no help to it, for this reason.
     Dead(String),
+    /// Its machine goes for good, and etcd counts it until its Node is deleted.
+    Left,
     /// A learner, or no member.
     Outside,
     /// The etcd pods could not be listed.
@@ -60,7 +65,7 @@ impl Peer {
         let mut faults: Vec<Finding> = faults.map(|fault| fault.on(&node.name)).collect();
         faults.shrink_to_fit();
         let lasting = faults.iter().filter(|fault| degrades(fault, &node, now));
-        let (turn, has_our_cordon) = read_record(&node, now);
+        let state = NodeState::of(&node);
         // k3s and RKE2 give every etcd member the role, so a server without it has another datastore.
         let marks_etcd = ["+k3s", "+rke2"]
             .iter()
@@ -69,16 +74,18 @@ impl Peer {
             degraded_by: lasting.map(|fault| fault.brief.clone()).collect(),
             is_long_down: false,
             is_selected: selector.is_none_or(|selector| selector.matches(&node.labels)),
+            phase: state.phase(),
             is_ready: node.is_ready(),
+            is_silent: node.is_silent(),
             is_cordoned: node.is_cordoned,
             has_reported: node.has_reported(),
             is_being_deleted: node.is_being_deleted,
             is_etcd: node.is_etcd(),
             may_run_etcd: node.is_control_plane() && !marks_etcd,
-            vote: vote(&node),
+            vote: vote(&node, &state),
             faults,
-            turn: turn.map(Box::new),
-            has_our_cordon,
+            turn: held_turn(&node, &state, now).map(Box::new),
+            has_our_cordon: state.cordon == Some(CordonOwner::Us),
             // A sum, so that the order of the conditions does not matter.
             fingerprint: node::fingerprints(rules, &node).fold(0, |sum, fingerprint| {
                 sum.wrapping_add(digest((fingerprint.key, fingerprint.value)))
@@ -90,7 +97,7 @@ impl Peer {
 
     /// A Node that is no member neither counts nor blocks others.
     pub fn is_member(&self) -> bool {
-        self.has_reported && !self.is_being_deleted
+        self.has_reported && !self.is_being_deleted && self.phase != Phase::Leaving
     }
 
     /// Why its update counts as unfinished.
@@ -100,7 +107,11 @@ impl Peer {
         }
         let name = text::shell_word(&self.name);
         let step = format!("a passing node-gate post-start on {name} lifts the cordon; so does node-gate reset there");
-        let detail = "cordoned by pre-stop, and its update is unfinished";
+        let detail = if self.phase == Phase::Parked {
+            "parked, and no post-start has passed since"
+        } else {
+            "cordoned by pre-stop, and its update is unfinished"
+        };
         Some(
             Finding::new(Check::Cordon, "update", State::Fail, detail)
                 .next_step(step)
@@ -128,7 +139,9 @@ impl Peer {
 
     /// The note that names a Node which is left out of the count.
     pub fn left_out(&self, check: Check) -> Option<Finding> {
-        let why = if self.has_reported {
+        let why = if self.phase == Phase::Leaving {
+            "is leaving for good"
+        } else if self.has_reported {
             "is being deleted"
         } else {
             "has never reported its status"
@@ -156,13 +169,14 @@ fn degrades(fault: &Finding, node: &Node, now: SystemTime) -> bool {
     }
 }
 
-fn vote(node: &Node) -> Vote {
+fn vote(node: &Node, state: &NodeState) -> Vote {
     let no_voter = node
         .conditions
         .iter()
         .find(|condition| condition.is("EtcdIsVoter") && condition.status == "False");
     match (no_voter, node.ready()) {
         (Some(condition), _) if matches!(&*condition.reason, "MemberIsLearner" | "NotAMember") => Vote::Outside,
+        _ if state.leaving().is_some() => Vote::Left,
         (_, Some(ready)) if !node.is_ready() => Vote::Dead(ready.in_brief()),
         (Some(condition), _) => Vote::Dead(condition.in_brief()),
         _ if node.is_being_deleted => Vote::Dead("being deleted".into()),
@@ -181,17 +195,18 @@ pub fn nothing_selected(check: Check, selector: &Selector) -> Finding {
     .next_step("kubectl get nodes --show-labels")
 }
 
-/// Why others count the node as down, if it holds a turn or might; and whether it has our cordon.
-fn read_record(node: &Node, now: SystemTime) -> (Option<Finding>, bool) {
-    let Ok(record) = Record::of(node) else {
+/// Why others count the node as down, if it holds a turn or might.
+fn held_turn(node: &Node, state: &NodeState, now: SystemTime) -> Option<Finding> {
+    if state.record.is_err() {
         let detail = "its record cannot be read, so it may hold a turn";
-        return (Some(turn(node, "has a record that cannot be read", detail)), false);
-    };
-    let held = |since: &String| turn(node, "holds a turn", &format!("holds a turn, taken{}", ago(since, now)));
-    (
-        record.turn.as_ref().map(held),
-        node.is_cordoned && record.cordon_is_ours,
-    )
+        return Some(turn(node, "has a record that cannot be read", detail));
+    }
+    let since = state.readable_record()?.turn.as_ref()?;
+    Some(turn(
+        node,
+        "holds a turn",
+        &format!("holds a turn, taken{}", ago(since, now)),
+    ))
 }
 
 fn turn(node: &Node, brief: &str, detail: &str) -> Finding {

@@ -1,10 +1,12 @@
 //! Without this voter, the others keep a majority.
 
+use super::park_advice::ParkCommands;
 use super::peer::{Peer, Vote};
 use super::proof::PeerProof;
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::fault::Fault;
 use crate::liveness::history::LeaseHistories;
+use crate::state::Phase;
 use crate::text;
 
 pub struct Quorum<'a> {
@@ -46,7 +48,13 @@ impl<'a> Quorum<'a> {
             .collect()
     }
 
-    pub fn judge(&self, proof: PeerProof, histories: &Result<LeaseHistories, Fault>, out: &mut Assessment) {
+    pub fn judge(
+        &self,
+        park: &ParkCommands,
+        proof: PeerProof,
+        histories: &Result<LeaseHistories, Fault>,
+        out: &mut Assessment,
+    ) {
         let (voters, majority) = (self.voters, self.voters / 2 + 1);
         let headline = |state: State, detail: String| Finding::new(Check::Quorum, "quorum", state, detail);
         if voters == 2 && self.expected != Some(2) {
@@ -68,7 +76,9 @@ impl<'a> Quorum<'a> {
                 unseen.get_or_insert(("etcd pods", fault));
             }
             let silence = || proof.objection(Check::Quorum, &node.name, histories.as_ref().ok()?);
-            missing.extend(objection(node).or_else(silence));
+            let lapse = || silence().filter(|finding| finding.state == State::Fail);
+            let turn = || held_turn(park, node);
+            missing.extend(dead_member(node).or_else(lapse).or_else(turn).or_else(silence));
         }
         // Where what was seen already loses the majority, the rest could not change that.
         let sure_to_miss = missing.iter().filter(|finding| finding.restarts_hold()).count();
@@ -89,17 +99,61 @@ impl<'a> Quorum<'a> {
             out.add(headline(State::Pass, detail));
             out.findings.extend(missing.into_iter().map(Finding::into_note));
         } else {
-            let step = "bring the voters named below back first; a live one takes up to 21s to show it";
-            out.add(headline(State::Fail, detail).next_step(step));
+            out.add(headline(State::Fail, detail).next_step(self.way_out(&missing)));
             out.findings.extend(missing);
+        }
+    }
+
+    fn way_out(&self, missing: &[Finding]) -> String {
+        let is_dead = |node: &Peer| {
+            let has_lapsed = |cause: &Finding| {
+                cause.check == Check::Quorum && cause.state == State::Fail && cause.node.as_ref() == Some(&node.name)
+            };
+            missing.iter().any(has_lapsed)
+        };
+        let names = |is_meant: &dyn Fn(&Peer) -> bool| {
+            let meant = self.others.iter().filter(|node| is_meant(node));
+            meant
+                .map(|node| text::shell_word(&node.name))
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        let (left, dead) = (names(&|node| node.vote == Vote::Left), names(&is_dead));
+        if !left.is_empty() {
+            format!(
+                "a voter that has left counts until its Node is deleted, so once its machine is gone: kubectl delete node {left}"
+            )
+        } else if dead.is_empty() {
+            "wait for the voters named below, or bring them back; a live one takes up to 21s to show it".into()
+        } else if self.expected.is_some_and(|expected| self.voters > expected.into()) {
+            format!(
+                "more voters have a Node than --voters states; if these are gone for good: kubectl delete node {dead}"
+            )
+        } else {
+            format!(
+                "mend {dead} first, since parking does not waive quorum; to bring a fix there first, \
+                 use bosh ignore on the other instances, or Ansible's --limit"
+            )
         }
     }
 }
 
+/// A halted voter whose member is alive counts again once it is parked.
+fn held_turn(park: &ParkCommands, node: &Peer) -> Option<Finding> {
+    let turn = node.turn.as_deref().cloned()?;
+    Some(if node.phase == Phase::Halted {
+        turn.next_step(park.advice(&node.name, true, false))
+    } else {
+        turn
+    })
+}
+
 /// What keeps a voter from counting, whatever its Lease does.
-fn objection(node: &Peer) -> Option<Finding> {
-    let Vote::Dead(why) = &node.vote else {
-        return node.turn.as_deref().cloned();
+fn dead_member(node: &Peer) -> Option<Finding> {
+    let why = match &node.vote {
+        Vote::Dead(why) => why,
+        Vote::Left => "it is leaving",
+        _ => return None,
     };
     Some(
         Finding::new(

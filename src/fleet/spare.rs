@@ -158,7 +158,12 @@ impl Stage for Spare<'_> {
         let mut out = Assessment::default();
         budget.judge(&mut out);
         if let Some(quorum) = facts.quorum(self.options) {
-            quorum.judge(self.quorum_proof, &facts.histories, &mut out);
+            quorum.judge(
+                &self.options.park_commands,
+                self.quorum_proof,
+                &facts.histories,
+                &mut out,
+            );
         }
         out
     }

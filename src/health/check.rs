@@ -58,6 +58,7 @@ pub fn run(options: &Options, began: Instant) -> Result<u8, String> {
         elapsed: began.elapsed(),
         summary,
         findings,
+        listing: None,
     }
     .print(options.output.output);
     Ok(verdict.exit_code(false))

@@ -1,19 +1,22 @@
 //! A node at which a rollout has halted stays unhealthy for others, however well it reads.
 
-use crate::api::{Node, age};
+use crate::api::{Node, age, timestamp};
 use crate::engine::{Check, Finding, State};
 use crate::text;
 use std::time::SystemTime;
 
 /// The annotation holds the time, a space, and the summary of the `post-start` or the drain that failed.
+pub fn time_and_reason(halt: &str) -> (Option<&str>, &str) {
+    match halt.split_once(' ') {
+        Some((time, reason)) if timestamp(time).is_some() => (Some(time), reason),
+        _ => (None, halt),
+    }
+}
+
 pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
-    let halt = node.halt.as_deref()?;
-    let dated = halt
-        .split_once(' ')
-        .and_then(|(time, why)| Some((age(time, now)?, why)));
-    let (when, why) = dated.map_or((String::new(), halt), |(age, why)| {
-        (format!(" {} ago", text::span(age)), why)
-    });
+    let (time, why) = time_and_reason(node.halt.as_deref()?);
+    let age = time.and_then(|time| age(time, now));
+    let when = age.map_or(String::new(), |age| format!(" {} ago", text::span(age)));
     let why = text::quote(why);
     let finding = Finding::new(
         Check::Halt,
@@ -22,6 +25,6 @@ pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
         format!("the rollout stopped here{when}: {why}"),
     );
     let step = "once it is repaired, or a slow driver has come up, run node-gate post-start there: a pass lifts the halt; \
-                or clear the halt with node-gate reset";
+                to let a fix or a rollback through first, run node-gate park there; to accept the node as it is, node-gate reset";
     Some(finding.brief(format!("halted ({why})")).next_step(step))
 }

@@ -3,6 +3,7 @@
 //! This is the only source of patches to the Node. It reads no clock and sends no request, so every order of events can
 //! be played in a test.
 
+mod next_state;
 mod node_state;
 mod patch;
 mod record;
@@ -12,7 +13,7 @@ mod run;
 mod step;
 mod stored_baseline;
 
-pub use node_state::{CordonOwner, FIELD_MANAGER, NodeState};
+pub use node_state::{CordonOwner, FIELD_MANAGER, NodeState, Phase};
 pub use patch::Patch;
 pub use record::{Record, Unreadable};
 pub use refusal::Refusal;

@@ -1,7 +1,7 @@
 //! Where a node stands in an update.
 
 use super::patch::NodeFields;
-use super::record::{Record, Unreadable};
+use super::record::{Leaving, Record, Unreadable};
 use crate::api::Node;
 
 /// The name under which the API server notes our writes in `metadata.managedFields`.
@@ -14,6 +14,35 @@ pub enum CordonOwner {
     SomebodyElse,
 }
 
+/// Where a node stands, in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Idle,
+    /// A `pre-stop` has acted, and no `post-start` has passed since.
+    Updating,
+    /// The rollout has stopped here.
+    Halted,
+    /// A person has let the others go on without it.
+    Parked,
+    /// It has been told that it may go for good.
+    Leaving,
+    /// Its record cannot be read, so it may hold a turn.
+    Unreadable,
+}
+
+impl Phase {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Idle => "idle",
+            Self::Updating => "updating",
+            Self::Halted => "halted",
+            Self::Parked => "parked",
+            Self::Leaving => "leaving",
+            Self::Unreadable => "unreadable",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct NodeState {
     /// `Ok(None)` if there is none.
@@ -23,7 +52,10 @@ pub struct NodeState {
     /// The record is not on the Node, but comes from the copy that was kept of an earlier Node's.
     pub is_from_copy: bool,
     pub(super) fields: NodeFields,
+    /// The autoscalers' annotations that the record claims, and that nobody has changed since.
+    pub(super) our_scale_down_guards: Vec<&'static str>,
     pub(super) resource_version: String,
+    pub(super) boot_id: String,
 }
 
 impl NodeState {
@@ -31,10 +63,14 @@ impl NodeState {
         Self::new(node, node.record.as_deref().map(Record::parse).transpose())
     }
 
-    /// For a Node that was registered anew and has no record. The turn has ended with the earlier Node.
+    /// For a Node that was registered anew and has no record. Its turn and marks have ended with the earlier Node.
     pub fn with_copy(node: &Node, copy: &str) -> Self {
         let mut record = Record::parse(copy);
-        record.iter_mut().for_each(Record::drop_turn);
+        if let Ok(record) = &mut record {
+            record.drop_turn();
+            record.scale_down_guards.clear();
+            record.parked = None;
+        }
         Self {
             is_from_copy: true,
             ..Self::new(node, record.map(Some))
@@ -43,8 +79,15 @@ impl NodeState {
 
     fn new(node: &Node, record: Result<Option<Record>, Unreadable>) -> Self {
         let is_claimed = matches!(&record, Ok(Some(record)) if record.cordon_is_ours && !record.cordon_is_lifted);
-        let has_other_manager = node.cordoned_by.iter().any(|manager| manager != FIELD_MANAGER);
-        let owner = if is_claimed && !has_other_manager {
+        let is_only_ours = |managers: &[String]| managers.iter().all(|manager| manager == FIELD_MANAGER);
+        let claims = |key: &str| matches!(&record, Ok(Some(record)) if record.claims_scale_down_guard(key));
+        let our_scale_down_guards = node
+            .scale_down_guards
+            .iter()
+            .filter(|guard| claims(guard.key) && guard.value == "true" && is_only_ours(&guard.managers))
+            .map(|guard| guard.key)
+            .collect();
+        let owner = if is_claimed && is_only_ours(&node.cordoned_by) {
             CordonOwner::Us
         } else {
             CordonOwner::SomebodyElse
@@ -54,13 +97,48 @@ impl NodeState {
             cordon: node.is_cordoned.then_some(owner),
             is_from_copy: false,
             fields: NodeFields::of(node),
+            our_scale_down_guards,
             resource_version: node.resource_version.clone(),
+            boot_id: node.boot_id.clone(),
         }
     }
 
     /// The record, if there is one that can be read.
     pub fn readable_record(&self) -> Option<&Record> {
         self.record.as_ref().ok()?.as_ref()
+    }
+
+    pub fn phase(&self) -> Phase {
+        let record = match &self.record {
+            Err(_) => return Phase::Unreadable,
+            Ok(record) => record.as_ref(),
+        };
+        // A turn that is asked for takes the place of either mark at once.
+        if self.leaving().is_some() && !self.holds_turn() {
+            Phase::Leaving
+        } else if record.is_some_and(|record| record.parked.is_some()) && !self.holds_turn() {
+            Phase::Parked
+        } else if self.is_halted() {
+            Phase::Halted
+        } else if self.holds_turn() || self.has_our_cordon() || record.is_some_and(|record| record.baseline.is_some()) {
+            Phase::Updating
+        } else {
+            Phase::Idle
+        }
+    }
+
+    /// The leaving mark, while the machine that was to leave is still the Node's.
+    pub fn leaving(&self) -> Option<&Leaving> {
+        let mark = self.readable_record()?.leaving.as_ref()?;
+        (mark.boot_id == self.boot_id).then_some(mark)
+    }
+
+    /// Whether the record belongs to an update that only its owner may go on with.
+    pub(super) fn is_update_under_way(&self) -> bool {
+        let is_left_as_parked = self
+            .readable_record()
+            .is_some_and(|record| record.parked.as_ref().is_some_and(|parked| parked.run == record.run));
+        !is_left_as_parked && (self.holds_turn() || self.has_our_cordon() || self.leaving().is_some())
     }
 
     pub fn is_halted(&self) -> bool {

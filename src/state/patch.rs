@@ -1,6 +1,6 @@
 //! One write to the Node. It sets the record, the halt and the cordon together, so that they never part.
 
-use crate::api::{HALTED, Node, RECORD};
+use crate::api::{HALTED, Node, RECORD, SCALE_DOWN_GUARDS};
 use serde_json::{Value, json};
 
 /// The fields of a Node that the gate writes.
@@ -9,6 +9,8 @@ pub(super) struct NodeFields {
     pub record: Option<String>,
     pub halt: Option<String>,
     pub is_cordoned: bool,
+    /// The keys of the autoscalers' annotations that it has, whoever set them.
+    pub scale_down_guards: Vec<&'static str>,
 }
 
 impl NodeFields {
@@ -17,6 +19,7 @@ impl NodeFields {
             record: node.record.clone(),
             halt: node.halt.clone(),
             is_cordoned: node.is_cordoned,
+            scale_down_guards: node.scale_down_guards.iter().map(|guard| guard.key).collect(),
         }
     }
 }
@@ -39,6 +42,12 @@ impl Patch {
         }});
         if self.to.is_cordoned != self.from.is_cordoned {
             body["spec"] = json!({"unschedulable": self.to.is_cordoned.then_some(true)});
+        }
+        for key in SCALE_DOWN_GUARDS {
+            let is_wanted = self.to.scale_down_guards.contains(&key);
+            if is_wanted != self.from.scale_down_guards.contains(&key) {
+                body["metadata"]["annotations"][key] = json!(is_wanted.then_some("true"));
+            }
         }
         body
     }

@@ -2,7 +2,6 @@
 
 use super::repeated_keys::is_json_with_unique_keys;
 use super::stored_baseline::StoredBaseline;
-use crate::api::Node;
 use serde::{Deserialize, Serialize};
 
 use serde_json::{Map, Value};
@@ -16,7 +15,7 @@ pub const SIZE_LIMIT: usize = 64 << 10;
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     version: u64,
-    /// Names the run of `pre-stop` that last acted. An earlier run knows by this that it has been overtaken.
+    /// Names the run of `pre-stop` or `park` that last acted. An earlier run knows by this that it has been overtaken.
     pub run: String,
     /// That run's `--owner`.
     #[serde(deserialize_with = "Option::deserialize")]
@@ -36,9 +35,35 @@ pub struct Record {
     pub halted_by_drain: bool,
     #[serde(deserialize_with = "Option::deserialize")]
     pub baseline: Option<StoredBaseline>,
+    /// The autoscalers' annotations that we set with our cordon, by their keys.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scale_down_guards: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parked: Option<Parked>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaving: Option<Leaving>,
     /// Fields of later releases.
     #[serde(flatten)]
     unknown: Map<String, Value>,
+}
+
+/// A person knows that the node is out, and that the others may go on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parked {
+    /// In RFC 3339.
+    pub since: String,
+    /// Names the run of `park`. While the record is still that run's, no update is under way.
+    pub run: String,
+}
+
+/// The node has been told that it may go for good.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leaving {
+    /// In RFC 3339.
+    pub since: String,
+    /// The mark holds only for this boot, since a new machine can take the Node over.
+    #[serde(rename = "bootID")]
+    pub boot_id: String,
 }
 
 /// As releases up to 0.1.0 wrote it. Its baseline has a part of version 2's fields, with the same meanings.
@@ -74,16 +99,15 @@ impl Default for Record {
             evicted_dns: false,
             halted_by_drain: false,
             baseline: None,
+            scale_down_guards: Vec::new(),
+            parked: None,
+            leaving: None,
             unknown: Map::new(),
         }
     }
 }
 
 impl Record {
-    pub fn of(node: &Node) -> Result<Self, Unreadable> {
-        node.record.as_deref().map_or(Ok(Self::default()), Self::parse)
-    }
-
     pub(super) fn parse(text: &str) -> Result<Self, Unreadable> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -136,7 +160,13 @@ impl Record {
             && !self.cordon_is_ours
             && !self.halted_by_drain
             && self.baseline.is_none()
+            && self.parked.is_none()
+            && self.leaving.is_none()
             && self.unknown.is_empty()
+    }
+
+    pub(super) fn claims_scale_down_guard(&self, key: &str) -> bool {
+        self.scale_down_guards.iter().any(|claimed| claimed == key)
     }
 
     pub(super) fn drop_turn(&mut self) {
@@ -145,6 +175,7 @@ impl Record {
 
     pub(super) fn drop_cordon(&mut self) {
         (self.cordon_is_ours, self.cordon_is_lifted) = (false, false);
+        self.scale_down_guards.clear();
     }
 }
 

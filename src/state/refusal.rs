@@ -10,6 +10,8 @@ pub enum Refusal {
     Overtaken,
     OtherOwner(Option<String>),
     HaltedByDrain,
+    /// It holds a turn and is neither halted nor down, so it may be about to stop.
+    MayBeStopping,
     Unreadable(Unreadable),
     /// The size that the record would have.
     TooLarge(usize),
@@ -21,6 +23,7 @@ impl Refusal {
             Self::Overtaken => overtaken(),
             Self::OtherOwner(owner) => other_owner(owner.as_deref()),
             Self::HaltedByDrain => halted_by_drain(),
+            Self::MayBeStopping => may_be_stopping(),
             Self::Unreadable(why) => unreadable(*why),
             Self::TooLarge(size) => too_large(*size),
         }
@@ -34,7 +37,7 @@ fn failure(detail: &str) -> Finding {
 fn overtaken() -> Finding {
     let what = "its record was removed or taken over";
     failure(&format!(
-        "{what} by a reset or another run, so this run writes nothing more"
+        "{what} by reset, park or another run, so this run writes nothing more"
     ))
     .brief(format!("{what} by another run"))
     .next_step("find out who else is updating this node")
@@ -53,6 +56,12 @@ fn other_owner(owner: Option<&str>) -> Finding {
 fn halted_by_drain() -> Finding {
     failure("its drain halted, since the pods that it moved did not come back elsewhere")
         .next_step("mend the node that its halt names, and run pre-stop --drain here again; or run node-gate reset")
+}
+
+fn may_be_stopping() -> Finding {
+    failure("it holds a turn and is neither halted nor down, so it may be about to stop").next_step(
+        "let its update finish; if nothing will finish it, run node-gate post-start there, which frees the turn or halts",
+    )
 }
 
 fn unreadable(why: Unreadable) -> Finding {

@@ -5,7 +5,7 @@ use super::patch::{NodeFields, Patch};
 use super::record::{Record, Unreadable};
 use super::refusal::Refusal;
 
-/// Which update a Node is in. It changes only when a `pre-stop` acts, or the node is handed back.
+/// Which update a Node is in. It changes only when `pre-stop` or `park` acts, or the node is handed back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Update {
     None,
@@ -158,8 +158,7 @@ impl Run {
             return Some(Refusal::Overtaken);
         }
         let record = state.readable_record()?;
-        let is_under_way = state.holds_turn() || state.has_our_cordon();
-        if self.owner.is_some() && is_under_way && record.owner != self.owner {
+        if self.owner.is_some() && state.is_update_under_way() && record.owner != self.owner {
             return Some(Refusal::OtherOwner(record.owner.clone()));
         }
         None

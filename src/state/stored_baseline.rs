@@ -12,6 +12,15 @@ impl StoredBaseline {
         serde_json::value::to_raw_value(baseline).ok().map(Self)
     }
 
+    /// When it was taken, in RFC 3339.
+    pub fn taken(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        struct Dated {
+            taken: String,
+        }
+        serde_json::from_str(self.json()).ok().map(|Dated { taken }| taken)
+    }
+
     pub fn json(&self) -> &str {
         self.0.get()
     }

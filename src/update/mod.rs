@@ -1,5 +1,6 @@
 //! The commands that stand around an update, and the parts that they are made of.
 
+pub mod park;
 pub mod post_start;
 pub mod pre_stop;
 pub mod reset;

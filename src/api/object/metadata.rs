@@ -2,7 +2,7 @@
 
 use super::Unused;
 use super::{Labels, bounded};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry, OwnerReference, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use serde::de::Error;
@@ -55,24 +55,57 @@ struct ManagedFields {
 struct Fields {
     #[serde(default, rename = "f:spec", deserialize_with = "bounded::or_default")]
     spec: SpecFields,
+    #[serde(default, rename = "f:metadata", deserialize_with = "bounded::or_default")]
+    metadata: MetadataFields,
 }
 
-/// The only fields whose manager matters: a Node's cordon, and a Lease's renewal.
+#[derive(Debug, Default, Deserialize)]
+struct MetadataFields {
+    #[serde(default, rename = "f:annotations", deserialize_with = "bounded::or_default")]
+    annotations: AnnotationFields,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct AnnotationFields {
+    #[serde(rename = "f:cluster-autoscaler.kubernetes.io/scale-down-disabled")]
+    scale_down_disabled: Option<Unused>,
+    #[serde(rename = "f:karpenter.sh/do-not-disrupt")]
+    do_not_disrupt: Option<Unused>,
+}
+
+/// In a spec, only the managers of a Node's cordon and of a Lease's renewal matter.
 #[derive(Debug, Default, Deserialize)]
 struct SpecFields {
     #[serde(rename = "f:unschedulable", alias = "f:renewTime")]
     cordon_or_renewal: Option<Unused>,
 }
 
-impl From<ManagedFields> for ManagedFieldsEntry {
-    fn from(entry: ManagedFields) -> Self {
-        Self {
-            manager: Some(entry.manager),
-            time: entry.time.parse().ok().map(Time),
-            ..Self::default()
+impl ManagedFields {
+    /// Adds an entry for each field that matters. Its `fields_v1` is an annotation's key, or `None` for the spec's field.
+    fn add_to(self, entries: &mut Vec<ManagedFieldsEntry>) {
+        let annotations = self.fields_v1.metadata.annotations;
+        for (key, field) in [
+            (None, self.fields_v1.spec.cordon_or_renewal),
+            (Some(SCALE_DOWN_DISABLED), annotations.scale_down_disabled),
+            (Some(DO_NOT_DISRUPT), annotations.do_not_disrupt),
+        ] {
+            if field.is_some() {
+                entries.push(ManagedFieldsEntry {
+                    manager: Some(self.manager.clone()),
+                    time: self.time.parse().ok().map(Time),
+                    fields_v1: key.map(|key| FieldsV1(key.into())),
+                    ..ManagedFieldsEntry::default()
+                });
+            }
         }
     }
 }
+
+const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+
+/// The annotations that keep an autoscaler from deleting an empty node.
+pub const SCALE_DOWN_GUARDS: [&str; 2] = [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT];
 
 pub const RECORD: &str = "node-gate/record";
 pub const HALTED: &str = "node-gate/halted";
@@ -102,6 +135,13 @@ struct Annotations {
         deserialize_with = "present"
     )]
     safe_volumes: Option<String>,
+    #[serde(
+        rename = "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+        deserialize_with = "present"
+    )]
+    scale_down_disabled: Option<String>,
+    #[serde(rename = "karpenter.sh/do-not-disrupt", deserialize_with = "present")]
+    do_not_disrupt: Option<String>,
 }
 
 fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
@@ -111,26 +151,26 @@ fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Err
 impl From<Metadata> for ObjectMeta {
     fn from(metadata: Metadata) -> Self {
         let found = metadata.annotations;
-        let annotations = [
+        let mut annotations = Labels::new();
+        for (key, value) in [
             (RECORD, found.record),
             (HALTED, found.halted),
             (MIRROR, found.mirror),
             (ALLOW_DOWNTIME, found.allow_downtime),
             (SAFE_TO_EVICT, found.safe_to_evict),
             (SAFE_VOLUMES, found.safe_volumes),
-        ]
-        .into_iter();
-        let managers = metadata
-            .managed_fields
-            .into_iter()
-            .filter(|entry| entry.fields_v1.spec.cordon_or_renewal.is_some());
+            (SCALE_DOWN_DISABLED, found.scale_down_disabled),
+            (DO_NOT_DISRUPT, found.do_not_disrupt),
+        ] {
+            annotations.extend(value.map(|value| (key.into(), value)));
+        }
+        let mut managed_fields = Vec::new();
+        for entry in metadata.managed_fields {
+            entry.add_to(&mut managed_fields);
+        }
         Self {
-            managed_fields: Some(managers.map(ManagedFieldsEntry::from).collect()),
-            annotations: Some(
-                annotations
-                    .filter_map(|(key, value)| value.map(|value| (key.into(), value)))
-                    .collect(),
-            ),
+            managed_fields: Some(managed_fields),
+            annotations: Some(annotations),
             name: Some(metadata.name),
             namespace: Some(metadata.namespace),
             uid: Some(metadata.uid),

@@ -13,7 +13,9 @@ mod service;
 mod volume;
 
 pub use lease::Lease;
-pub use metadata::{ALLOW_DOWNTIME, HALTED, Metadata, RECORD};
+pub use metadata::{ALLOW_DOWNTIME, HALTED, Metadata, RECORD, SCALE_DOWN_GUARDS};
+#[cfg(test)]
+pub use node::Annotation;
 pub use node::{Node, Taint};
 pub use pod::{Owner, Pod};
 pub use resource_slice::ResourceSlice;

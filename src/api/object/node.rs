@@ -1,6 +1,6 @@
 //! A Node.
 
-use super::{Condition, HALTED, Labels, Named, RECORD, Slim, bounded};
+use super::{Condition, HALTED, Labels, Named, RECORD, SCALE_DOWN_GUARDS, Slim, bounded};
 use crate::api::READY;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
@@ -29,6 +29,8 @@ pub struct Node {
     pub is_cordoned: bool,
     /// The field managers that set `spec.unschedulable`.
     pub cordoned_by: Vec<String>,
+    /// Those of `SCALE_DOWN_GUARDS` that it has.
+    pub scale_down_guards: Vec<Annotation>,
     pub taints: Vec<Taint>,
     pub conditions: Vec<Condition>,
     pub capacity: Resources,
@@ -44,6 +46,14 @@ pub struct Node {
     pub kubelet_port: u16,
 }
 
+#[derive(Clone, Debug)]
+pub struct Annotation {
+    pub key: &'static str,
+    pub value: String,
+    /// The field managers that set it.
+    pub managers: Vec<String>,
+}
+
 impl Node {
     pub fn ready(&self) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.is(READY))
@@ -56,6 +66,11 @@ impl Node {
                 .iter()
                 .filter(|condition| condition.is(READY))
                 .all(Condition::is_true)
+    }
+
+    /// Whether the control plane has stopped hearing from its kubelet.
+    pub fn is_silent(&self) -> bool {
+        self.ready().is_none_or(|ready| ready.status == "Unknown")
     }
 
     pub fn has_reported(&self) -> bool {
@@ -190,7 +205,22 @@ impl Slim for Node {
     fn new(metadata: ObjectMeta, spec: Spec, status: Status) -> Self {
         let info = status.node_info.unwrap_or_default();
         let mut annotations = metadata.annotations.unwrap_or_default();
+        let managed_fields = metadata.managed_fields.unwrap_or_default();
+        let managers_of = |key: Option<&str>| -> Vec<String> {
+            let entries = managed_fields
+                .iter()
+                .filter(|entry| entry.fields_v1.as_ref().and_then(|fields| fields.0.as_str()) == key);
+            entries.filter_map(|entry| entry.manager.clone()).collect()
+        };
+        let mut scale_down_guards = Vec::new();
+        for key in SCALE_DOWN_GUARDS {
+            if let Some(value) = annotations.remove(key) {
+                let managers = managers_of(Some(key));
+                scale_down_guards.push(Annotation { key, value, managers });
+            }
+        }
         Self {
+            scale_down_guards,
             record: annotations.remove(RECORD),
             halt: annotations.remove(HALTED),
             volumes_attached: status.volumes_attached.into_iter().map(|volume| volume.name).collect(),
@@ -201,12 +231,7 @@ impl Slim for Node {
             labels: metadata.labels.unwrap_or_default(),
             is_being_deleted: metadata.deletion_timestamp.is_some(),
             is_cordoned: spec.unschedulable,
-            cordoned_by: metadata
-                .managed_fields
-                .into_iter()
-                .flatten()
-                .filter_map(|entry| entry.manager)
-                .collect(),
+            cordoned_by: managers_of(None),
             taints: spec.taints,
             conditions: status.conditions,
             capacity: status.capacity,

@@ -4,6 +4,7 @@ use super::*;
 use crate::api::object::node::Address;
 use crate::api::{Object, Taint, timestamp};
 use crate::health::rules::Rules;
+use crate::state::NodeState;
 use crate::testing::{fixture, healthy, now, options, seeded};
 use crate::update::survey::{OptionalRead, Probe, Survey};
 use proptest::prelude::*;
@@ -145,10 +146,14 @@ fn things() -> impl Strategy<Value = Vec<&'static str>> {
 }
 
 fn stored(text: &str) -> Result<Option<Baseline>, Unreadable> {
-    Baseline::of(Some(&Record::of(&Node {
-        record: Some(text.into()),
-        ..healthy("n")
-    })?))
+    Baseline::of(
+        NodeState::of(&Node {
+            record: Some(text.into()),
+            ..healthy("n")
+        })
+        .record?
+        .as_ref(),
+    )
 }
 
 #[test]

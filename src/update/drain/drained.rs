@@ -38,8 +38,9 @@ pub struct Facts {
     pub staying: Vec<Pod>,
     pub availabilities: Availabilities,
     pub plan: BTreeMap<String, Option<Delay>>,
+    pub is_only_node: bool,
     /// The volumes of the pods that are still there. `None` until they matter.
-    disks_in_use: Option<Vec<Disk>>,
+    pub disks_in_use: Option<Vec<Disk>>,
     /// Read only once the drain itself is over.
     pub peers: Option<Result<spare::Facts, Fault>>,
 }
@@ -172,6 +173,7 @@ impl Stage for Drained<'_> {
             staying,
             availabilities,
             plan,
+            is_only_node: self.is_only_node == Some(true),
             disks_in_use,
             peers: None,
         };

@@ -8,7 +8,7 @@ use crate::engine::{Check, Context, Reading, Write};
 use crate::fault::{Fault, or_absent};
 use futures_util::{StreamExt, stream};
 use kube::Api;
-use kube::api::{DeleteParams, Evict, EvictParams, Preconditions};
+use kube::api::{DeleteParams, Evict, EvictParams, PostParams, Preconditions};
 
 pub const EVICTION: Write = Write::new(Check::Drain, "evictions", "evicted");
 
@@ -17,17 +17,34 @@ const AT_ONCE: usize = 8;
 
 impl Evict for Object<Pod> {}
 
-pub async fn pods(cx: &Context, reading: &Reading<Facts>, options: &Drain, pods: Vec<&Pod>, evictions: &mut Evictions) {
+pub async fn pods<'p>(
+    cx: &Context,
+    reading: &Reading<Facts>,
+    options: &Drain,
+    pods: Vec<&'p Pod>,
+    evictions: &mut Evictions,
+) {
     let began = cx.now();
-    let evict = async |pod| (pod, one(cx, reading, options, pod).await);
+    let evict = async |pod: &'p Pod| {
+        let answer = cx
+            .act(reading, EVICTION, &pod.path(), request(cx, options, pod, false))
+            .await;
+        (pod, or_absent(answer).map(drop))
+    };
     let mut answers = stream::iter(pods).map(evict).buffer_unordered(AT_ONCE);
     while let Some((pod, answer)) = answers.next().await {
         evictions.note(pod, began, answer);
     }
 }
 
-async fn one(cx: &Context, reading: &Reading<Facts>, options: &Drain, pod: &Pod) -> Result<(), Fault> {
+/// Asks whether the pod could be evicted now, which a budget or a webhook answers as usual.
+pub async fn try_out(cx: &Context, options: &Drain, pod: &Pod) -> Result<(), Fault> {
+    or_absent(request(cx, options, pod, true).await).map(drop)
+}
+
+async fn request(cx: &Context, options: &Drain, pod: &Pod, dry_run: bool) -> Result<(), Fault> {
     let delete_options = Some(DeleteParams {
+        dry_run,
         // At 0 the API server would drop the pod while its containers still run.
         grace_period_seconds: options
             .grace_period
@@ -41,7 +58,10 @@ async fn one(cx: &Context, reading: &Reading<Facts>, options: &Drain, pod: &Pod)
     });
     let params = EvictParams {
         delete_options,
-        ..EvictParams::default()
+        post_options: PostParams {
+            dry_run,
+            ..PostParams::default()
+        },
     };
     let (namespace, name) = (&pod.namespace, &pod.name);
     let operation = Operation {
@@ -56,9 +76,5 @@ async fn one(cx: &Context, reading: &Reading<Facts>, options: &Drain, pod: &Pod)
             .evict(name, &params)
             .await
     };
-    or_absent(
-        cx.act(reading, EVICTION, &pod.path(), cx.cluster.call(operation, evict))
-            .await,
-    )
-    .map(drop)
+    cx.cluster.call(operation, evict).await.map(drop)
 }

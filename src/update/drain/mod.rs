@@ -10,11 +10,13 @@ mod evict;
 mod evictions;
 mod options;
 mod order;
+mod preview;
 mod report;
 mod volumes;
 
 pub use consent::report_missing_consent;
 pub use options::Drain;
+pub use preview::preview;
 
 use super::baseline::{AcceptedLosses, Baseline};
 use super::lifecycle::Lifecycle;
@@ -24,11 +26,12 @@ use crate::engine::{Blocked, Context, POLL};
 use crate::fault::Fault;
 use crate::fleet::options::CanStop;
 use crate::state::{Recording, Step, StoredBaseline};
+use crate::text;
 use availability::{Availability, Recovery};
 use consent::Role;
 use drained::{Drained, Facts};
 use std::cell::Cell;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// How soon after an eviction the pods are listed. Most end quickly; for those that do not, the pause grows.
 const SHORTEST_POLL: Duration = Duration::from_millis(150);
@@ -118,11 +121,14 @@ pub async fn run(
         baseline.workloads.0.clone_from(&waiting.stage.applications.counts);
         // The counts are on the Node before any of those pods is evicted. This also sets the cordon again if it was lifted.
         let recording = Recording {
-            baseline: StoredBaseline::new(&baseline).filter(|_| !(request.is_leaving && reading.has_passed())),
+            baseline: StoredBaseline::new(&baseline),
+            is_leaving: request.is_leaving,
             drains: true,
             evicts_dns: reading.leaving.iter().any(|(pod, _)| pod.is_dns()),
         };
-        let step = if reading.has_passed() {
+        let step = if reading.has_passed() && request.is_leaving {
+            Step::Leave(text::time(SystemTime::now()))
+        } else if reading.has_passed() {
             Step::FinishDrain(recording)
         } else {
             Step::Record(recording)

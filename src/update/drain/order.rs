@@ -135,6 +135,21 @@ impl<'a> Situation<'a> {
         plan
     }
 
+    /// The pods of the workloads that could not give up even one, whichever group's time it is, by their uids.
+    pub fn held_by_their_workloads(&self) -> BTreeMap<String, Option<Delay>> {
+        let entries: Vec<Entry<'a>> = self.leaving.iter().map(|pod| self.entry(pod)).collect();
+        let mut held = BTreeMap::new();
+        for (name, availability) in self.availabilities {
+            let is_own = |entry: &&Entry<'a>| entry.workload.is_some_and(|(other, _)| other == name);
+            let own = entries.iter().filter(|entry| !entry.pod.is_terminating).filter(is_own);
+            let limit = |entry: &Entry<'a>| self.limit(entry.pod, name, availability, &BTreeSet::new());
+            if own.clone().all(|entry| limit(entry).is_some()) {
+                held.extend(own.map(|entry| (entry.pod.uid.clone(), limit(entry))));
+            }
+        }
+        held
+    }
+
     /// A storage operator's budget may be waiting for the pods that mount a claim, so no refusal holds those up.
     fn last_group_started(&self, entries: &[Entry<'_>], mounts_claim: bool) -> Option<Group> {
         if self.is_down {

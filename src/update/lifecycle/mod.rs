@@ -4,7 +4,7 @@ mod copy;
 mod event;
 mod writes;
 
-pub use writes::{HAND_BACK, TURN};
+pub use writes::{HAND_BACK, PARK, TURN};
 
 use crate::api::{Node, Object, Operation};
 use crate::engine::{Blocked, Context, Ending, Finding, Outcome, Reading, Stage, Waiting, Write};
@@ -50,6 +50,8 @@ impl Objection {
 pub struct Lifecycle {
     run: RefCell<Run>,
     copies: Copies,
+    /// It changes nothing, on the Node or on this machine.
+    is_dry_run: bool,
     /// As of the latest reading.
     objection: RefCell<Option<Objection>>,
 }
@@ -59,7 +61,15 @@ impl Lifecycle {
         Self {
             run: Run::new(format!("{:016x}", fastrand::u64(..)), owner).into(),
             copies: Copies::default(),
+            is_dry_run: false,
             objection: RefCell::default(),
+        }
+    }
+
+    pub fn for_dry_run(owner: Option<String>) -> Self {
+        Self {
+            is_dry_run: true,
+            ..Self::new(owner)
         }
     }
 
@@ -82,7 +92,7 @@ impl Lifecycle {
             Some(finding) => Some(Objection::OtherMachine(finding)),
             None => self.run().refusal(&state).map(Objection::Refusal),
         };
-        if objection.is_none() && !state.is_from_copy {
+        if objection.is_none() && !state.is_from_copy && !self.is_dry_run {
             self.copies.follow(cx, &node).await;
         }
         self.objection.replace(objection.clone());
@@ -122,7 +132,7 @@ impl Lifecycle {
         let planned = patch_for(&own.state, step, &self.run());
         let result = match planned {
             Err(refusal) => {
-                waiting.block_on(refusal.finding());
+                waiting.add_finding(refusal.finding());
                 return false;
             }
             Ok(None) => Ok(()),
@@ -176,27 +186,35 @@ impl Lifecycle {
         Ok(true)
     }
 
-    async fn send(&self, cx: &Context, own: &OwnNode, patch: &Patch) -> Result<(), Fault> {
+    /// Has the API server check a step's write without making it. Returns the finding that would block.
+    pub async fn try_out(&self, cx: &Context, own: &OwnNode, step: &Step) -> Option<Finding> {
+        let patch = patch_for(&own.state, step, &self.run()).ok()??;
+        let fault = self.request(cx, own, &patch).await.err()?;
+        // A real run would read the Node again, and write once more.
+        (fault.kind != Kind::Conflict).then(|| writes::failure(step, &fault))
+    }
+
+    async fn request(&self, cx: &Context, own: &OwnNode, patch: &Patch) -> Result<Node, Fault> {
         let name = &own.node.name;
         let params = PatchParams {
             field_manager: Some(FIELD_MANAGER.into()),
+            dry_run: self.is_dry_run,
             ..PatchParams::default()
         };
         let body = kube::api::Patch::Merge(patch.body());
         let request = async |client| Api::<Object<Node>>::all(client).patch(name, &params, &body).await;
+        let operation = Operation::to::<Object<Node>>("patch", None, name);
+        let node = cx.cluster.call(operation, request).await?.into_facts();
+        if !patch.is_shown_by(&node) {
+            let cause = "the API server took the write, but the Node does not show it";
+            return Err(Fault::of(Kind::Unanswered, cause));
+        }
+        Ok(node)
+    }
+
+    async fn send(&self, cx: &Context, own: &OwnNode, patch: &Patch) -> Result<(), Fault> {
         self.run.borrow_mut().sending(&own.state, patch);
-        let patched = match cx
-            .cluster
-            .call(Operation::to::<Object<Node>>("patch", None, name), request)
-            .await
-            .map(Object::into_facts)
-        {
-            Ok(node) if !patch.is_shown_by(&node) => Err(Fault::of(
-                Kind::Unanswered,
-                "the API server took the write, but the Node does not show it",
-            )),
-            result => result,
-        };
+        let patched = self.request(cx, own, patch).await;
         self.run.borrow_mut().answered(match &patched {
             Ok(_) => Answer::Applied,
             Err(fault) if fault.kind == Kind::Unanswered => Answer::Lost,

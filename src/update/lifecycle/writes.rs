@@ -20,6 +20,8 @@ const UNCORDON: Write = Write::new(
     "lifted before the verdict, so that pods can come back",
 );
 const HALT: Write = Write::new(Check::Halt, "halt", "noted on the Node");
+pub const PARK: Write = Write::new(Check::Record, "park", "marked as parked");
+const LEAVE: Write = Write::new(Check::Record, "leaving", "marked on the Node");
 const UNDO: Write = Write::new(Check::Record, "undo", "this run's changes were taken back").or_else(RUN_RESET);
 pub const HAND_BACK: Write = Write::new(Check::Record, "hand-back", "removed").or_else(RUN_RESET);
 
@@ -31,6 +33,8 @@ pub fn write_of(step: &Step) -> Write {
         Step::Cordon => CORDON,
         Step::OpenForPods => UNCORDON,
         Step::Halt(_) | Step::HaltDrain(_) => HALT,
+        Step::Park { .. } => PARK,
+        Step::Leave(_) => LEAVE,
         Step::Undo { .. } => UNDO,
         Step::HandBack | Step::Reset => HAND_BACK,
     }
@@ -40,6 +44,7 @@ pub fn write_of(step: &Step) -> Write {
 pub fn target_of(step: &Step, state: &NodeState, patch: &Patch) -> String {
     match write_of(step) {
         RECORD if patch.cordons() => "with the cordon".into(),
+        PARK if patch.cordons() => "and cordoned".into(),
         HALT if patch.uncordons() => "and its cordon lifted, so that it takes pods again".into(),
         UNDO if matches!(step, Step::Undo { keeps_baseline: true }) => {
             "but for the record of the pods that are not back".into()
@@ -78,7 +83,7 @@ pub fn failure(step: &Step, fault: &Fault) -> Finding {
             ..finding.brief(format!("cannot hand back: {}", fault.cause))
         },
         // This is no blindness that a hook could let pass: the node has not got its turn, or cannot be drained.
-        Step::TakeTurn(_) | Step::ConfirmTurn if is_refused => Finding {
+        Step::TakeTurn(_) | Step::ConfirmTurn | Step::Park { .. } if is_refused => Finding {
             state: State::Fail,
             ..finding
         },

@@ -9,6 +9,7 @@ use crate::health::this_machine;
 use crate::host;
 use crate::liveness::downtime::Downtime;
 use crate::state::{Recording, Refusal, Step, StoredBaseline, Unreadable};
+use crate::text;
 use crate::update::baseline::{self, Baseline, Present};
 use crate::update::drain;
 use crate::update::lifecycle::{Lifecycle, Objection, OwnNode};
@@ -23,6 +24,8 @@ pub enum Purpose {
     RecordOnly,
     /// Records the node once it has its turn, and cordons it if it is to be drained.
     Record,
+    /// The same for a dry run, which has no turn.
+    Preview,
 }
 
 pub struct Inventory<'a> {
@@ -106,9 +109,14 @@ impl<'a> Inventory<'a> {
             .then(|| Baseline::updated(earlier, &found.present(), is_halted)))
     }
 
-    pub fn recording(&self, found: &Found, baseline: Option<&Baseline>) -> Recording {
+    /// The write that this reading calls for.
+    pub fn step(&self, found: &Found, baseline: Option<&Baseline>) -> Step {
+        if !self.keeps_baseline() {
+            return Step::Leave(text::time(found.now));
+        }
         let is_evicted = |pod: &Pod| self.drains() && drain::evicts(&self.options.drain, pod);
-        Recording {
+        Step::Record(Recording {
+            is_leaving: self.options.leaving,
             baseline: baseline.and_then(StoredBaseline::new),
             drains: self.drains(),
             evicts_dns: found
@@ -116,7 +124,7 @@ impl<'a> Inventory<'a> {
                 .all_pods()
                 .iter()
                 .any(|pod| found.survey.is_dns_pod(pod) && is_evicted(pod)),
-        }
+        })
     }
 
     fn judge_record(&self, found: &Found, out: &mut Assessment) -> Result<(), Unreadable> {
@@ -124,7 +132,10 @@ impl<'a> Inventory<'a> {
         if self.purpose == Purpose::LookBeforeTurn {
             return Ok(());
         }
-        if self.options.take_turn && self.purpose == Purpose::Record && !found.own.state.holds_turn() {
+        let state = &found.own.state;
+        // The answer to the write that marked it may have been lost.
+        let has_left = state.leaving().is_some() && self.lifecycle.run().has_signed(state);
+        if self.options.take_turn && self.purpose == Purpose::Record && !state.holds_turn() && !has_left {
             out.add(
                 Finding::new(Check::Turn, "turn", State::Fail, "its turn was removed meanwhile").next_step("ask again"),
             );
@@ -135,7 +146,7 @@ impl<'a> Inventory<'a> {
         if let Some(earlier) = found.earlier_baseline()?.filter(|_| self.keeps_baseline()) {
             out.add(earlier.is_kept(found.now));
         }
-        let step = Step::Record(self.recording(found, baseline.as_ref()));
+        let step = self.step(found, baseline.as_ref());
         out.findings.extend(
             self.lifecycle
                 .refusal(&found.own, &step)

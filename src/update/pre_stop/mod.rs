@@ -1,8 +1,10 @@
 //! `pre-stop`: takes a turn; records what the node has; cordons and drains it.
 
+mod dry_run;
 mod inventory;
 mod options;
 
+pub use dry_run::DryRun;
 pub use options::Options;
 
 use super::baseline::Baseline;
@@ -10,7 +12,8 @@ use super::drain::{self, Shortfall};
 use super::lifecycle::Lifecycle;
 use super::turn;
 use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, PATIENT_CLEAN_UP, Plan};
-use crate::state::{Recording, Step, halt_text};
+use crate::state::{Step, halt_text};
+use crate::text;
 use inventory::{Facts, Inventory, Purpose};
 use std::cell::Cell;
 use std::time::{Duration, SystemTime};
@@ -40,7 +43,7 @@ impl Command for PreStop<'_> {
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
         let (options, drains) = (self.options, self.options.drain.is_wanted);
-        if options.can_stop.live.warn_only && (options.take_turn || drains) {
+        if options.can_stop.live.warn_only && (options.take_turn || drains) && !options.leaving {
             // The stop goes on whatever follows, and post-start needs something to compare with.
             self.record(cx, Purpose::RecordOnly).await?;
         }
@@ -51,7 +54,14 @@ impl Command for PreStop<'_> {
         let mut done = Vec::new();
         if options.take_turn {
             turn::take(cx, &self.lifecycle, &options.can_stop).await?;
-            done.push("it holds a turn".to_owned());
+            done.push(
+                if options.leaving {
+                    "it had its turn"
+                } else {
+                    "it holds a turn"
+                }
+                .to_owned(),
+            );
         }
         let baseline = match self.record(cx, Purpose::Record).await? {
             Recorded::NoNode => return Ok("may stop: it has no Node".into()),
@@ -61,24 +71,23 @@ impl Command for PreStop<'_> {
             Recorded::Baseline(baseline) => baseline,
         };
         if let Some(baseline) = baseline.as_deref().filter(|_| drains) {
-            let request = drain::Request {
-                options: &options.drain,
-                accepted: &options.accepted,
-                budget: options.take_turn.then_some(&options.can_stop),
-                ignores_workloads: options.ignore_workloads,
-                is_leaving: options.leaving,
-            };
             done.push(
-                drain::run(cx, &self.lifecycle, request, baseline.clone(), &self.shortfall)
-                    .await?
-                    .to_owned(),
+                drain::run(
+                    cx,
+                    &self.lifecycle,
+                    options.drain_request(),
+                    baseline.clone(),
+                    &self.shortfall,
+                )
+                .await?
+                .to_owned(),
             );
         }
         if options.leaving {
             self.lifecycle.remove_copy(cx).await;
         }
         let baseline = baseline.filter(|_| !options.leaving);
-        done.push(baseline.map_or("nothing is recorded".into(), |had| {
+        done.push(baseline.map_or("it is marked as leaving".into(), |had| {
             format!("its record has {}", had.describe())
         }));
         Ok(format!("may stop: {}", done.join("; ")))
@@ -112,13 +121,16 @@ impl<'a> PreStop<'a> {
 
     fn last_step(&self, ending: &Ending, summary: &str) -> Option<Step> {
         let (run, shortfall) = (self.lifecycle.run(), self.shortfall.get());
-        if matches!(ending, Ending::Passed(_)) || !run.may_have_written() || run.is_overtaken() {
+        if matches!(ending, Ending::Passed(_)) || run.is_overtaken() {
             return None;
         }
         let is_failed = matches!(ending, Ending::Failed);
         if matches!(ending, Ending::Bypassed(_)) || (is_failed && self.options.can_stop.live.warn_only) {
-            // The stop goes on, so what has been done is still wanted. Only a node that leaves has to drop its baseline.
-            return self.options.leaving.then(|| Step::Record(Recording::default()));
+            // The stop goes on, so what has been done is still wanted. Only a node that leaves has yet to be marked.
+            return self.options.leaving.then(|| Step::Leave(text::time(SystemTime::now())));
+        }
+        if !run.may_have_written() {
+            return None;
         }
         if is_failed && shortfall == Shortfall::ReplacementsFail {
             return Some(Step::HaltDrain(halt_text(SystemTime::now(), summary)));
@@ -147,7 +159,7 @@ impl<'a> PreStop<'a> {
             let Ok(baseline) = waiting.stage.baseline(found) else {
                 continue;
             };
-            let step = Step::Record(waiting.stage.recording(found, baseline.as_ref()));
+            let step = waiting.stage.step(found, baseline.as_ref());
             if purpose == Purpose::LookBeforeTurn
                 || self.lifecycle.take(&mut waiting, &reading, &found.own, &step).await
             {

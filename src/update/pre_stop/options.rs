@@ -2,7 +2,7 @@
 
 use crate::fleet::options::CanStop;
 use crate::update::baseline::AcceptedLosses;
-use crate::update::drain::Drain;
+use crate::update::drain::{Drain, Request};
 use crate::update::shared_options::SharedOptions;
 use clap::{Arg, Args};
 
@@ -20,8 +20,11 @@ fn for_a_turn(flag: Arg) -> Arg {
 #[derive(Args)]
 #[command(mut_args = for_a_turn)]
 pub struct Options {
-    /// The node goes for good: record nothing to compare with, and drop what is recorded
-    #[arg(long, conflicts_with = "take_turn")]
+    /// Change nothing: say what would happen, and exit 1 if a real run would be refused or held now
+    #[arg(long)]
+    pub dry_run: bool,
+    /// The node goes for good: drop its record, turn and halt, and mark it so that the others go on without it
+    #[arg(long)]
     pub leaving: bool,
     /// Neither record applications nor keep them serving in a drain
     #[arg(long)]
@@ -37,4 +40,16 @@ pub struct Options {
     pub can_stop: CanStop,
     #[command(flatten)]
     pub drain: Drain,
+}
+
+impl Options {
+    pub(super) fn drain_request(&self) -> Request<'_> {
+        Request {
+            options: &self.drain,
+            accepted: &self.accepted,
+            budget: self.take_turn.then_some(&self.can_stop),
+            ignores_workloads: self.ignore_workloads,
+            is_leaving: self.leaving,
+        }
+    }
 }

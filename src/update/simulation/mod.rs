@@ -38,6 +38,8 @@ impl World {
         match self.random.u8(..100) {
             0..3 => self.machines[index].admin_toggles_cordon(),
             3..5 => self.machines[index].kubelet_reports(self.random.u32(1..9)),
+            24 => self.machines[index].admin_toggles_guard(),
+            25 => self.machines[index].replace(),
             5..12 if !self.late_patches.is_empty() => {
                 let (index, patch, cause) = self
                     .late_patches
@@ -59,27 +61,38 @@ impl World {
             .map(|it| it.kind)
             .collect();
         let machine = &self.machines[index];
-        let kind = match self.random.u8(..20) {
+        let is_out = machine.has_gone || machine.has_left || machine.is_parked;
+        let kind = match self.random.u8(..24) {
             _ if running.len() >= 3 => return,
             0 => Kind::Reset,
+            20 | 21 if is_out => Kind::Park,
+            22 => Kind::PreStop {
+                takes_turn: true,
+                drains: self.random.bool(),
+                is_hook: false,
+                is_leaving: true,
+            },
             1 | 2 => Kind::PreStop {
                 takes_turn: false,
                 drains: self.random.bool(),
                 is_hook: false,
+                is_leaving: false,
             },
-            3 if machine.has_gone => Kind::PreStop {
+            3 if is_out => Kind::PreStop {
                 takes_turn: false,
                 drains: false,
                 is_hook: true,
+                is_leaving: false,
             },
-            4 if machine.has_gone => Kind::PostStart { is_hook: true },
-            5..13 if machine.has_gone && !running.iter().any(|kind| matches!(kind, Kind::PreStop { .. })) => {
+            4 if is_out => Kind::PostStart { is_hook: true },
+            5..13 if is_out && !running.iter().any(|kind| matches!(kind, Kind::PreStop { .. })) => {
                 Kind::PostStart { is_hook: false }
             }
             _ => Kind::PreStop {
                 takes_turn: true,
                 drains: self.random.bool(),
                 is_hook: false,
+                is_leaving: false,
             },
         };
         self.started += 1;
@@ -120,8 +133,8 @@ impl World {
 #[test]
 fn the_promises_hold_in_any_order_of_events() {
     for (count, voters, budget, most) in [(2, 0, 1, 1), (3, 0, 2, 2), (3, 3, 3, 1), (5, 5, 5, 2)] {
-        let (mut most_gone, mut updates) = (0, 0);
-        for seed in 0..4 {
+        let (mut most_gone, mut updates, mut parkings, mut departures) = (0, 0, 0, 0);
+        for seed in 0..60 {
             let mut world = World::new(count, voters, budget, seed);
             for step in 0..3000 {
                 world.step();
@@ -129,25 +142,22 @@ fn the_promises_hold_in_any_order_of_events() {
                 for machine in &world.machines {
                     assert_eq!(machine.broken_promise(), None, "{}", at());
                 }
-                let gone = |among: usize| {
-                    world.machines[..among]
-                        .iter()
-                        .filter(|machine| machine.has_gone)
-                        .count()
-                };
-                assert!(gone(count) <= budget, "the budget is never passed, {}", at());
-                assert!(
-                    voters == 0 || (voters - gone(voters)) * 2 > voters,
-                    "quorum is kept, {}",
-                    at()
-                );
-                most_gone = most_gone.max(gone(count));
+                let gone = world.machines.iter().filter(|machine| machine.has_gone).count();
+                assert!(gone <= budget, "the budget is never passed, {}", at());
+                let is_alive = |machine: &&Machine| !machine.has_gone && !machine.has_left;
+                let alive = world.machines[..voters].iter().filter(is_alive).count();
+                assert!(voters == 0 || alive * 2 > voters, "quorum is kept, {}", at());
+                most_gone = most_gone.max(gone);
             }
-            updates += world.machines.iter().map(|machine| machine.updates).sum::<usize>();
+            for machine in &world.machines {
+                updates += machine.updates;
+                parkings += machine.parkings;
+                departures += machine.departures;
+            }
         }
         assert!(
-            most_gone == most && updates > 20,
-            "{most_gone} gone at most, in {updates} updates of {count} nodes"
+            most_gone == most && updates > 20 && parkings > 2 && departures > 2,
+            "{most_gone} gone at most, in {updates} updates, {parkings} parkings and {departures} departures of {count} nodes"
         );
     }
 }

@@ -20,7 +20,9 @@ pub enum Kind {
         takes_turn: bool,
         drains: bool,
         is_hook: bool,
+        is_leaving: bool,
     },
+    Park,
     PostStart {
         is_hook: bool,
     },
@@ -33,7 +35,7 @@ enum Stage {
     Record,
     Drain,
     Compare,
-    /// The last write, of a run that has failed or of `reset`.
+    /// The last write, of a run that has failed or of `park` or `reset`.
     Finish,
     Ended,
 }
@@ -66,7 +68,7 @@ impl Process {
             Kind::PreStop { takes_turn: true, .. } => Stage::Turn,
             Kind::PreStop { .. } => Stage::Record,
             Kind::PostStart { .. } => Stage::Compare,
-            Kind::Reset => Stage::Finish,
+            Kind::Park | Kind::Reset => Stage::Finish,
         };
         Self {
             kind,
@@ -87,6 +89,7 @@ impl Process {
         match self.kind {
             Kind::PreStop { .. } => Cause::PreStop(self.number),
             Kind::PostStart { is_hook } => Cause::PostStart(self.number, (!is_hook).then_some(self.passes_at_start)),
+            Kind::Park => Cause::Park,
             Kind::Reset => Cause::Reset,
         }
     }
@@ -116,6 +119,7 @@ impl Process {
             Kind::PreStop { .. } if (self.stage, stage) == (Stage::Finish, Stage::Ended) => {
                 machine.finished.push(self.number)
             }
+            Kind::PreStop { is_leaving: true, .. } if stage == Stage::Ended => machine.leaves(),
             Kind::PreStop { takes_turn, .. } if stage == Stage::Ended => {
                 machine.pre_stop_passes(takes_turn, self.gpus_seen)
             }
@@ -158,6 +162,7 @@ impl Process {
         options: &CanStop,
         random: &mut fastrand::Rng,
     ) -> Option<(Step, Stage)> {
+        let is_leaving = matches!(self.kind, Kind::PreStop { is_leaving: true, .. });
         Some(match (self.stage, self.kind) {
             (Stage::Turn, _) => match turn::next_step(
                 state,
@@ -168,10 +173,14 @@ impl Process {
                 Step::ConfirmTurn => (Step::ConfirmTurn, Stage::Record),
                 step => (step, Stage::Turn),
             },
+            (Stage::Record, Kind::PreStop { drains: false, .. }) if is_leaving => {
+                (Step::Leave("now".into()), Stage::Ended)
+            }
             (Stage::Record, Kind::PreStop { drains, .. }) => {
                 let recording = Recording {
                     baseline: self.baseline(node, state),
                     drains,
+                    is_leaving,
                     ..Recording::default()
                 };
                 (
@@ -184,12 +193,15 @@ impl Process {
                 let recording = Recording {
                     baseline,
                     drains: true,
+                    is_leaving,
                     ..Recording::default()
                 };
-                if node.is_cordoned && random.bool() {
-                    (Step::FinishDrain(recording), Stage::Ended)
-                } else {
+                if !node.is_cordoned || random.bool() {
                     (Step::Record(recording), Stage::Drain)
+                } else if is_leaving {
+                    (Step::Leave("now".into()), Stage::Ended)
+                } else {
+                    (Step::FinishDrain(recording), Stage::Ended)
                 }
             }
             (Stage::Compare, _) => match random.u8(..4) {
@@ -207,6 +219,13 @@ impl Process {
                 Stage::Ended,
             ),
             (_, Kind::PostStart { .. }) => (Step::Halt("why".into()), Stage::Ended),
+            (_, Kind::Park) => (
+                Step::Park {
+                    since: "now".into(),
+                    is_down: false,
+                },
+                Stage::Ended,
+            ),
             (_, Kind::Reset) => (Step::Reset, Stage::Ended),
         })
     }

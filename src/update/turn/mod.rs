@@ -45,6 +45,31 @@ pub async fn take(cx: &Context, lifecycle: &Lifecycle, options: &CanStop) -> Res
     Ok(())
 }
 
+/// Judges as `take` would now, and writes nothing. Returns whether the turn would be given.
+pub async fn preview(cx: &Context, lifecycle: &Lifecycle, options: &CanStop) -> bool {
+    let spare = Spare::new(options);
+    let mut waiting = cx.wait_for(Turn { spare, lifecycle }, Duration::ZERO);
+    let Ok(reading) = waiting.decided().await else {
+        return false;
+    };
+    let mut is_given = reading.has_passed();
+    if let Some(own) = reading.own.as_ref().filter(|_| is_given)
+        && let Some(refusal) = lifecycle
+            .try_out(cx, own, &Step::TakeTurn(text::time(SystemTime::now())))
+            .await
+    {
+        waiting.add_finding(refusal);
+        is_given = false;
+    }
+    let detail = if is_given {
+        "it would be given one"
+    } else {
+        "it would not be given one now"
+    };
+    waiting.add_finding(Finding::new(Check::Turn, "turn", State::Note, detail));
+    is_given
+}
+
 /// `is_clear` is whether the budget and quorum hold, in a list that shows this node's turn if it has one.
 pub fn next_step(state: &NodeState, run: &Run, is_clear: bool, now: SystemTime) -> Option<Step> {
     let is_confirmed = state.readable_record().is_some_and(|record| record.turn_is_confirmed);

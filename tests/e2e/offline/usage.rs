@@ -46,7 +46,7 @@ fn wrong_usage_is_exit_2_and_names_the_cause() {
         ("can-stop --max-unavailable 0", "from 1"),
         ("pre-stop --max-unavailable 2", "--take-turn"),
         ("pre-stop --evict-unmanaged", "--drain"),
-        ("pre-stop --leaving --take-turn", "cannot be used with"),
+        ("status --stuck-after soon", "expected a duration"),
         ("post-start --accept-loss a,b", "repeat the flag"),
         ("post-start --timeout 10 --stable-for 10", "not below"),
         ("deregister --proof none", "possible values"),

@@ -1,0 +1,67 @@
+//! `pre-stop --dry-run`: judges by the real run's stages, goes on past a refusal, and changes nothing.
+
+use super::inventory::{Facts, Inventory, Purpose};
+use super::options::Options;
+use crate::engine::{Blocked, Check, Command, Context, Finding, Plan, State};
+use crate::update::lifecycle::Lifecycle;
+use crate::update::{drain, turn};
+use std::time::Duration;
+
+pub struct DryRun<'a> {
+    options: &'a Options,
+    lifecycle: Lifecycle,
+}
+
+impl<'a> DryRun<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self {
+            options,
+            lifecycle: Lifecycle::for_dry_run(options.shared.owner.clone()),
+        }
+    }
+}
+
+impl Command for DryRun<'_> {
+    fn plan(&self) -> Plan<'_> {
+        let common = &self.options.can_stop;
+        Plan::new("pre-stop", "could not stop now (dry run)", &common.live)
+            .about(&common.this)
+            .with_kubelets_credential()
+            .with_peers(self.options.shared.peers_kubeconfig.as_deref())
+            .without_waiting()
+    }
+
+    async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
+        let (options, lifecycle) = (self.options, &self.lifecycle);
+        let verdict = |is_clear: bool| {
+            is_clear
+                .then(|| "could stop now (dry run: nothing was changed)".into())
+                .ok_or(Blocked)
+        };
+        let mut is_clear = !options.take_turn || turn::preview(cx, lifecycle, &options.can_stop).await;
+
+        let mut waiting = cx.wait_for(Inventory::new(options, lifecycle, Purpose::Preview), Duration::ZERO);
+        let reading = waiting.decided().await?;
+        is_clear &= reading.has_passed();
+        let found = match reading.facts() {
+            Facts::Found(found) if found.own.objection.is_none() => found,
+            _ => return verdict(is_clear),
+        };
+        let baseline = waiting.stage.baseline(found).map_err(|_| Blocked)?;
+        let step = waiting.stage.step(found, baseline.as_ref());
+        if let Some(refusal) = lifecycle.try_out(cx, &found.own, &step).await {
+            waiting.add_finding(refusal);
+            is_clear = false;
+        }
+        let detail = match baseline.as_ref().filter(|_| !options.leaving) {
+            Some(had) => format!("it would have {}", had.describe()),
+            None => "it would mark the node as leaving, and keep nothing to compare with".into(),
+        };
+        waiting.add_finding(Finding::new(Check::Record, "record", State::Note, detail));
+
+        if let Some(baseline) = baseline.filter(|_| options.drain.is_wanted) {
+            is_clear &= drain::preview(cx, lifecycle, options.drain_request(), &baseline).await;
+        }
+        verdict(is_clear)
+    }
+}
