@@ -28,6 +28,7 @@ mod fleet {
     mod deregister;
     mod evidence;
     mod servers;
+    mod status;
 }
 
 /// `pre-stop`, `post-start` and `reset` on stand-in Nodes, with an API server. No address of theirs is this machine's,
@@ -41,14 +42,18 @@ mod update {
     mod drain_consent;
     mod drain_refusals;
     mod drain_workloads;
+    mod dry_run;
     mod halt;
     mod interrupted;
     mod last_write;
+    mod leaving;
     mod midway;
     mod overtaken;
     mod owner;
+    mod park;
     mod past;
     mod record;
+    mod scale_down_guards;
     mod turns;
 }
 

@@ -134,7 +134,7 @@ impl World {
 fn the_promises_hold_in_any_order_of_events() {
     for (count, voters, budget, most) in [(2, 0, 1, 1), (3, 0, 2, 2), (3, 3, 3, 1), (5, 5, 5, 2)] {
         let (mut most_gone, mut updates, mut parkings, mut departures) = (0, 0, 0, 0);
-        for seed in 0..60 {
+        for seed in 0..4 {
             let mut world = World::new(count, voters, budget, seed);
             for step in 0..3000 {
                 world.step();

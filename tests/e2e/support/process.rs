@@ -119,6 +119,27 @@ impl Gate {
         }
     }
 
+    /// Runs a `pre-stop` with `--dry-run` first, which has to end as the real run then does. It cannot know what
+    /// follows an eviction: whether the pod ends, is replaced, and lets go of its volumes.
+    #[track_caller]
+    pub fn run_after_dry_run(self) -> Run {
+        let mut dry_run = Self::bare(self.command.get_program());
+        dry_run.command.args(self.command.get_args()).arg("--dry-run");
+        dry_run
+            .command
+            .envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        let (preview, real) = (dry_run.run(), self.run());
+        let is_held_by_its_evictions = real.stdout.contains("evictions: evicted")
+            && ["still terminating", "has no replacement", "still attached"]
+                .iter()
+                .any(|cause| real.stdout.contains(cause));
+        preview.assert(
+            |preview| preview.code == real.code || (preview.code == Some(0) && is_held_by_its_evictions),
+            &format!("the end of the real run:\n{}", real.stdout),
+        );
+        real
+    }
+
     pub fn run(self) -> Run {
         self.start().finish()
     }

@@ -8,6 +8,12 @@ use std::sync::LazyLock;
 
 pub const RECORD: &str = "node-gate/record";
 pub const HALTED: &str = "node-gate/halted";
+pub const GPU: &str = "a.test/gpu";
+
+pub const SCALE_DOWN_GUARDS: [&str; 2] = [
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+    "karpenter.sh/do-not-disrupt",
+];
 
 pub type Change = fn(&StandIn);
 
@@ -83,6 +89,22 @@ impl<'a> StandIn<'a> {
         self.pre_stop(&self.turn_flags()).args(flags)
     }
 
+    /// Takes a turn and drains, loses its GPU in the update, and halts.
+    pub fn halt_for_a_lost_gpu(&self) {
+        self.set_gpus(1);
+        self.take_turn("--drain").run().exits(0);
+        self.set_gpus(0);
+        self.post_start("--timeout 4s").run().exits(1).blames(GPU);
+    }
+
+    pub fn set_gpus(&self, count: u32) {
+        self.set_allocatable(json!({GPU: count.to_string()}));
+    }
+
+    pub fn park(&self) -> Gate {
+        self.gate("park --timeout 60s")
+    }
+
     /// It changes with every write to the Node.
     pub fn resource_version(&self) -> Value {
         self.node()["metadata"]["resourceVersion"].clone()
@@ -144,6 +166,8 @@ impl<'a> StandIn<'a> {
             (has(RECORD), "record"),
             (has(HALTED), "halt"),
             (node["spec"]["unschedulable"] == true, "cordon"),
+            // With a record they are the business of `update::scale_down_guards`.
+            (!has(RECORD) && SCALE_DOWN_GUARDS.into_iter().any(has), "guards"),
         ];
         marks
             .into_iter()

@@ -93,7 +93,7 @@ fn a_pod_that_does_not_go_is_named_and_the_run_is_undone() {
         let node = with_web(name);
         prepare(&node);
         node.pre_stop(FAILING)
-            .run()
+            .run_after_dry_run()
             .exits(1)
             .blames(&format!("pod {name}/web"))
             .blames(why)
@@ -110,7 +110,7 @@ fn a_failed_run_leaves_what_an_earlier_one_left() {
         node.pre_stop(earlier).run().exits(0);
         let record = node.annotation(RECORD);
         node.add_pod("web", "ReplicaSet/web", Value::Null);
-        node.pre_stop(FAILING).run().exits(1);
+        node.pre_stop(FAILING).run_after_dry_run().exits(1);
         assert_eq!((node.marks(), node.annotation(RECORD)), (marks.into(), record));
     });
 }
@@ -183,7 +183,7 @@ fn volumes_have_to_detach_unless_their_pod_stays() {
     attach(&["stays", "leaves"]);
     let _kubelet = node.keep_ending_pods();
     node.pre_stop(FAILING)
-        .run()
+        .run_after_dry_run()
         .exits(1)
         .blames("disk.test^leaves is still attached")
         .never_says("^stays");
@@ -230,9 +230,9 @@ fn a_node_that_leaves_for_good_keeps_its_cordon_and_no_baseline() {
     node.add_pod("agent", "DaemonSet/agent", Value::Null);
     node.pre_stop("").run().exits(0);
     node.pre_stop("--drain --leaving")
-        .run()
+        .run_after_dry_run()
         .exits(0)
-        .says("nothing is recorded");
+        .says("it is marked as leaving");
     assert_eq!(node.marks(), "record cordon");
     node.remove_pod("agent");
     node.post_start("").run().exits(0).says("nothing is compared");

@@ -35,11 +35,14 @@ fn an_empty_dir_on_disk_blocks_before_anything_is_changed() {
         node.add_pod("db", "StatefulSet/db", with_empty_dirs(annotations));
         let (version, _kubelet) = (node.resource_version(), node.keep_ending_pods());
         if code == 0 {
-            node.pre_stop("--drain").args(flag).run().exits(0);
+            node.pre_stop("--drain").args(flag).run_after_dry_run().exits(0);
             return assert!(node.pods().is_empty());
         }
         node.add_pod("bare", "", Value::Null);
-        let run = node.take_turn("--drain --ignore-workloads --timeout 4s").run().exits(1);
+        let run = node
+            .take_turn("--drain --ignore-workloads --timeout 4s")
+            .run_after_dry_run()
+            .exits(1);
         run.blames("db has an emptyDir")
             .blames("bare has no controller")
             .says("--delete-emptydir-data")
@@ -56,7 +59,7 @@ fn jobs_are_left_to_finish_before_any_eviction() {
     node.add_pod("web", "ReplicaSet/web", Value::Null);
     let _kubelet = node.keep_ending_pods();
     node.pre_stop("--drain --timeout 6s")
-        .run()
+        .run_after_dry_run()
         .exits(1)
         .blames("job has yet to finish")
         .blames("runner has yet")
@@ -85,11 +88,11 @@ fn with_consent_jobs_go_but_never_for_a_drain_that_then_fails() {
     let consent = "--drain --evict-jobs --delete-emptydir-data";
     node.pre_stop(consent)
         .args("--timeout 8s")
-        .run()
+        .run_after_dry_run()
         .exits(1)
         .blames("has no replacement");
     assert_eq!(node.pods(), ["job", "runner"]);
     web.add(&other.name);
-    node.pre_stop(consent).run().exits(0);
+    node.pre_stop(consent).run_after_dry_run().exits(0);
     assert_eq!(node.pods(), ["web-1"]);
 }

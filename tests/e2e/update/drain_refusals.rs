@@ -25,7 +25,11 @@ fn only_the_pods_that_a_webhook_refuses_are_stuck_and_on_a_node_that_is_down_the
         (pod.starts_with("vm-") && pod != "vm-8").then_some((429, "migrating"))
     });
     let _kubelet = node.keep_ending_pods();
-    let report = node.pre_stop("--drain --timeout 12s -o json").run().exits(1).json();
+    let report = node
+        .pre_stop("--drain --timeout 12s -o json")
+        .run_after_dry_run()
+        .exits(1)
+        .json();
     let blocking = report["findings"]
         .as_array()
         .unwrap()
@@ -38,7 +42,7 @@ fn only_the_pods_that_a_webhook_refuses_are_stuck_and_on_a_node_that_is_down_the
 
     node.patch(json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}));
     node.pre_stop("--drain")
-        .run()
+        .run_after_dry_run()
         .exits(0)
         .says("note    machines-0/vm-0")
         .says("migrating");
@@ -51,7 +55,7 @@ fn a_webhooks_403_is_given_in_its_own_words() {
     node.add_pod("web", "ReplicaSet/web", Value::Null);
     let _webhook = refuse_evictions(&node, |_| Some((403, "a backup is running")));
     node.pre_stop(FAILING)
-        .run()
+        .run_after_dry_run()
         .exits(1)
         .blames(WEBHOOK)
         .blames("a backup is running")
@@ -85,7 +89,7 @@ fn a_pod_that_only_a_finalizer_keeps_is_a_note_at_every_run() {
     );
     let running = node.pre_stop("--drain").start().until("still terminating");
     node.remove_pod("web");
-    for run in [running.finish(), node.pre_stop("--drain").run()] {
+    for run in [running.finish(), node.pre_stop("--drain").run_after_dry_run()] {
         run.exits(0).says("finalizer a.test/audit");
     }
 }
@@ -104,7 +108,7 @@ fn a_budget_that_holds_a_broken_pod_names_the_policy() {
         .call("PATCH", &budget, &json!({"status": {"currentHealthy": 0}}));
     let run = node
         .pre_stop(FAILING)
-        .run()
+        .run_after_dry_run()
         .exits(1)
         .blames("is broken (CrashLoopBackOff)");
     run.says("unhealthyPodEvictionPolicy").never_says("make room");

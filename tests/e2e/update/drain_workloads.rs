@@ -39,7 +39,7 @@ fn the_last_ready_pod_is_never_evicted_unless_that_is_allowed() {
         web.add_unschedulable();
         let run = node
             .pre_stop(FAILING)
-            .run()
+            .run_after_dry_run()
             .exits(1)
             .blames("last Ready pod")
             .blames(&web.workload());
@@ -88,10 +88,13 @@ fn with_no_replacement_only_one_is_evicted_and_a_scale_down_ends_the_wait() {
     let [node, other] = pool("quota");
     let (web, _kubelet) = (Deployment::new(&node, "web", 3, 3), node.keep_ending_pods());
     node.pre_stop(FAILING)
-        .run()
+        .run_after_dry_run()
         .exits(1)
         .blames(&format!("{} has no replacement", web.workload()));
-    node.pre_stop(FAILING).run().exits(1).blames("has no replacement");
+    node.pre_stop(FAILING)
+        .run_after_dry_run()
+        .exits(1)
+        .blames("has no replacement");
     assert_eq!((node.marks(), web.pods().len()), ("record".into(), 2));
 
     web.pods().iter().for_each(|pod| node.remove_pod(pod));
@@ -117,7 +120,7 @@ fn a_second_try_awaits_what_the_first_left_away_and_not_what_had_come_back() {
         let replacement = web.add(&other.name);
         running.finish().exits(0);
         node.set_pod(&replacement, "False", 1);
-        drain().run().exits(0);
+        drain().run_after_dry_run().exits(0);
         assert_eq!(node.record()["baseline"].is_null(), flag == "--leaving");
     });
 }
@@ -178,7 +181,7 @@ fn without_the_role_nothing_is_changed() {
     let nobody = cluster.user_config("nobody", "/CN=nobody");
     node.pre_stop("--drain --timeout 4s --peers-kubeconfig")
         .arg(nobody)
-        .run()
+        .run_after_dry_run()
         .exits(3)
         .says("kubectl apply -f templates/rbac/");
     assert_eq!((node.resource_version(), web.pods().len()), (version, 1));
@@ -457,7 +460,7 @@ fn a_custom_controller_wants_its_scale_if_it_has_one_and_else_its_count() {
             json!([{"apiVersion": "a.test/v1", "kind": kind, "name": "app", "uid": "app", "controller": true}]);
         node.add_pod("app-0", "", json!({"metadata": {"ownerReferences": owners}}));
         let _kubelet = node.keep_ending_pods();
-        let run = node.pre_stop(FAILING).run().exits(code);
+        let run = node.pre_stop(FAILING).run_after_dry_run().exits(code);
         assert_eq!(
             run.summary().contains(&format!("{singular}/{}/app", node.name)),
             code == 1
