@@ -14,6 +14,8 @@ pub struct Write {
     done: &'static str,
     /// What to do if it was refused, or is not confirmed.
     next_step: Option<&'static str>,
+    /// What to do once it is done.
+    follow_up: Option<&'static str>,
 }
 
 impl Write {
@@ -23,12 +25,20 @@ impl Write {
             subject,
             done,
             next_step: None,
+            follow_up: None,
         }
     }
 
     pub const fn or_else(self, next_step: &'static str) -> Self {
         Self {
             next_step: Some(next_step),
+            ..self
+        }
+    }
+
+    pub const fn followed_by(self, follow_up: &'static str) -> Self {
+        Self {
+            follow_up: Some(follow_up),
             ..self
         }
     }
@@ -152,6 +162,7 @@ impl Entry {
             subject,
             done,
             next_step,
+            follow_up,
         } = self.write;
         let cause = self
             .fault
@@ -172,9 +183,9 @@ impl Entry {
             write: Some(self.outcome),
             ..Finding::new(check, subject, state, detail)
         };
-        match next_step {
-            Some(step) if state == State::Note => finding.next_step(step),
-            _ => finding,
+        match if state == State::Note { next_step } else { follow_up } {
+            Some(step) => finding.next_step(step),
+            None => finding,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Text, JSON and the exit code, all from one value.
 
 use super::options::Format;
-use super::{Finding, Outcome, State};
+use super::{Check, Finding, Outcome, State};
 use crate::text;
 use serde::Serialize;
 use std::collections::HashSet;
@@ -83,7 +83,9 @@ impl Report {
         let those = |wanted: fn(&&Finding) -> bool| self.findings.iter().filter(wanted);
         let shown = those(|finding| finding.blocks())
             .chain(those(|finding| finding.state == State::Note))
-            .chain(those(|finding| finding.write == Some(Outcome::Done)));
+            .chain(those(|finding| {
+                finding.write == Some(Outcome::Done) && finding.check != Check::Event
+            }));
         for finding in shown {
             let label = match finding.state {
                 State::Pass => "done",

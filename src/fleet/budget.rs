@@ -53,7 +53,10 @@ impl<'a> Budget<'a> {
             } else {
                 Vec::new()
             };
-            causes.splice(..0, peer.turn.as_deref().cloned());
+            // A halt says all that its turn would.
+            if !causes.iter().any(|cause| cause.check == Check::Halt) {
+                causes.splice(..0, peer.turn.as_deref().cloned());
+            }
             if let (Ok(histories), true) = (histories, causes.is_empty()) {
                 causes.extend(proof.objection(Check::Budget, &peer.name, histories));
             }
@@ -114,9 +117,13 @@ impl<'a> Budget<'a> {
         // With room for every peer, no Lease could change the verdict.
         let blind = self.blind.filter(|_| self.members >= self.allowed());
         let fits = self.spent.len() < self.allowed();
+        let step = if self.spent.iter().flatten().any(|cause| cause.check == Check::Halt) {
+            "the rollout has halted, so see the halted node below"
+        } else {
+            "wait for the nodes named below or repair them, or raise --max-unavailable"
+        };
         out.add(match blind {
-            _ if !fits => Finding::new(Check::Budget, "budget", State::Fail, tally)
-                .next_step("wait for the nodes named below or repair them, or raise --max-unavailable"),
+            _ if !fits => Finding::new(Check::Budget, "budget", State::Fail, tally).next_step(step),
             Some(fault) => Finding::unseen(Check::Budget, "Leases", fault),
             None => Finding::new(Check::Budget, "budget", State::Pass, tally),
         });
@@ -159,7 +166,14 @@ fn advise_parking(options: &CanStop, peer: &Peer, histories: &Result<LeaseHistor
 
 fn unavailability(node: &Peer) -> Vec<Finding> {
     let mut causes = node.faults.clone();
-    if node.is_cordoned && !causes.iter().any(|fault| fault.check == Check::Cordon) {
+    if node.has_our_cordon {
+        // Nobody should be told to lift that one by hand.
+        causes.retain(|fault| fault.check != Check::Cordon);
+        causes.extend(
+            node.unfinished_update()
+                .filter(|_| node.turn.is_none() && node.phase != Phase::Halted),
+        );
+    } else if node.is_cordoned && !causes.iter().any(|fault| fault.check == Check::Cordon) {
         causes.push(cordon::failure(&node.name).on(&node.name));
     }
     causes

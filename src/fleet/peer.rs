@@ -199,7 +199,11 @@ pub fn nothing_selected(check: Check, selector: &Selector) -> Finding {
 fn held_turn(node: &Node, state: &NodeState, now: SystemTime) -> Option<Finding> {
     if state.record.is_err() {
         let detail = "its record cannot be read, so it may hold a turn";
-        return Some(turn(node, "has a record that cannot be read", detail));
+        let step = format!(
+            "run node-gate reset on {}, which removes the record",
+            text::shell_word(&node.name)
+        );
+        return Some(turn(node, "has a record that cannot be read", detail).next_step(step));
     }
     let since = state.readable_record()?.turn.as_ref()?;
     Some(turn(
@@ -212,7 +216,7 @@ fn held_turn(node: &Node, state: &NodeState, now: SystemTime) -> Option<Finding>
 fn turn(node: &Node, brief: &str, detail: &str) -> Finding {
     let name = text::shell_word(&node.name);
     let step = format!(
-        "a passing node-gate post-start on {name} frees it; so does node-gate reset there, \
+        "wait for its update to finish; if nothing will finish it, run node-gate post-start on {name}, \
          or kubectl delete node {name} if it is gone for good"
     );
     Finding::new(Check::Turn, "turn", State::Fail, detail)

@@ -1,20 +1,13 @@
 //! A node at which a rollout has halted stays unhealthy for others, however well it reads.
 
-use crate::api::{Node, age, timestamp};
+use crate::api::{Node, age};
 use crate::engine::{Check, Finding, State};
+use crate::state::halt_time_and_reason;
 use crate::text;
 use std::time::SystemTime;
 
-/// The annotation holds the time, a space, and the summary of the `post-start` or the drain that failed.
-pub fn time_and_reason(halt: &str) -> (Option<&str>, &str) {
-    match halt.split_once(' ') {
-        Some((time, reason)) if timestamp(time).is_some() => (Some(time), reason),
-        _ => (None, halt),
-    }
-}
-
 pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
-    let (time, why) = time_and_reason(node.halt.as_deref()?);
+    let (time, why) = halt_time_and_reason(node.halt.as_deref()?);
     let age = time.and_then(|time| age(time, now));
     let when = age.map_or(String::new(), |age| format!(" {} ago", text::span(age)));
     let why = text::quote(why);

@@ -3,6 +3,7 @@
 //! This is the only source of patches to the Node. It reads no clock and sends no request, so every order of events can
 //! be played in a test.
 
+mod halt;
 mod next_state;
 mod node_state;
 mod patch;
@@ -13,11 +14,12 @@ mod run;
 mod step;
 mod stored_baseline;
 
+pub use halt::{halt_text, halt_time_and_reason};
 pub use node_state::{CordonOwner, FIELD_MANAGER, NodeState, Phase};
 pub use patch::Patch;
 pub use record::{Record, Unreadable};
 pub use refusal::Refusal;
 pub use run::{Answer, Run};
-pub use step::{Recording, Step, halt_text, patch_for};
+pub use step::{Recording, Step, patch_for};
 
 pub use stored_baseline::StoredBaseline;

@@ -163,7 +163,7 @@ impl<'a> NextState<'a> {
         self.halt = Some(text.to_owned());
     }
 
-    pub fn park(&mut self, since: &str, run: &Run) {
+    pub fn park(&mut self, since: &str) {
         if self.current.phase() == Phase::Leaving {
             return;
         }
@@ -174,11 +174,9 @@ impl<'a> NextState<'a> {
             .map_or(!self.current.is_halted_by_drain(), |owner| owner == CordonOwner::Us);
         let record = self.record.get_or_insert_default();
         if self.current.phase() != Phase::Parked {
-            // This ends any run that is at work on the node. The owner stays, whose hooks are to judge it again.
-            record.run.clone_from(&run.name);
             record.parked = Some(Parked {
                 since: since.to_owned(),
-                run: run.name.clone(),
+                after_run: record.run.clone(),
             });
         }
         record.drop_turn();

@@ -135,9 +135,7 @@ impl NodeState {
 
     /// Whether the record belongs to an update that only its owner may go on with.
     pub(super) fn is_update_under_way(&self) -> bool {
-        let is_left_as_parked = self
-            .readable_record()
-            .is_some_and(|record| record.parked.as_ref().is_some_and(|parked| parked.run == record.run));
+        let is_left_as_parked = self.readable_record().is_some_and(Record::is_left_as_parked);
         !is_left_as_parked && (self.holds_turn() || self.has_our_cordon() || self.leaving().is_some())
     }
 

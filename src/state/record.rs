@@ -15,7 +15,7 @@ pub const SIZE_LIMIT: usize = 64 << 10;
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     version: u64,
-    /// Names the run of `pre-stop` or `park` that last acted. An earlier run knows by this that it has been overtaken.
+    /// Names the run of `pre-stop` that last acted. An earlier run knows by this that it has been overtaken.
     pub run: String,
     /// That run's `--owner`.
     #[serde(deserialize_with = "Option::deserialize")]
@@ -49,11 +49,12 @@ pub struct Record {
 
 /// A person knows that the node is out, and that the others may go on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Parked {
     /// In RFC 3339.
     pub since: String,
-    /// Names the run of `park`. While the record is still that run's, no update is under way.
-    pub run: String,
+    /// The record's `run` at that time.
+    pub after_run: String,
 }
 
 /// The node has been told that it may go for good.
@@ -163,6 +164,11 @@ impl Record {
             && self.parked.is_none()
             && self.leaving.is_none()
             && self.unknown.is_empty()
+    }
+
+    /// Whether it is parked, and no `pre-stop` has acted since.
+    pub(super) fn is_left_as_parked(&self) -> bool {
+        self.parked.as_ref().is_some_and(|parked| parked.after_run == self.run)
     }
 
     pub(super) fn claims_scale_down_guard(&self, key: &str) -> bool {

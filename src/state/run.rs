@@ -13,12 +13,15 @@ enum Update {
     HaltOnly,
     /// By the name of the run that last wrote the record.
     Run(String),
+    /// `park` has ended the run of this name.
+    Parked(String),
     Unreadable,
 }
 
 impl Update {
     fn of(record: &Result<Option<Record>, Unreadable>, is_halted: bool) -> Self {
         match record {
+            Ok(Some(record)) if record.is_left_as_parked() => Self::Parked(record.run.clone()),
             Ok(Some(record)) => Self::Run(record.run.clone()),
             Ok(None) if is_halted => Self::HaltOnly,
             Ok(None) => Self::None,

@@ -1,13 +1,12 @@
 //! The steps of an update, and the patch that each makes of a Node.
 
+use super::halt;
 use super::next_state::NextState;
 use super::node_state::NodeState;
 use super::patch::Patch;
 use super::refusal::Refusal;
 use super::run::Run;
 use super::stored_baseline::StoredBaseline;
-use crate::text;
-use std::time::SystemTime;
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -69,7 +68,7 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
         (Step::Halt(_), _) if run.may_have_handed_back() => next.cordon(),
         (Step::Halt(text), _) => {
             next.cordon();
-            next.halt = Some(text.clone());
+            next.halt = Some(halt::renewed(next.halt.as_deref(), text));
             if let Some(record) = &mut next.record {
                 // A node that has been started again is not leaving, and its halt has to count.
                 (record.halted_by_drain, record.leaving) = (false, None);
@@ -94,7 +93,7 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
         (Step::Park { is_down: false, .. }, _) if state.holds_turn() && !state.is_halted() => {
             return Err(Refusal::MayBeStopping);
         }
-        (Step::Park { since, .. }, _) => next.park(since, run),
+        (Step::Park { since, .. }, _) => next.park(since),
         (Step::Leave(since), _) => next.leave(since, run),
         (Step::Undo { keeps_baseline }, _) => next.undo(run, *keeps_baseline),
     }
@@ -105,9 +104,4 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
         is_hand_back,
     };
     Ok((patch.to != patch.from).then_some(patch))
-}
-
-/// The value of the halt's annotation.
-pub fn halt_text(now: SystemTime, summary: &str) -> String {
-    format!("{} {}", text::time(now), text::clean(summary))
 }

@@ -3,8 +3,7 @@
 use super::Options;
 use crate::api::{Node, timestamp};
 use crate::engine::{Check, Finding, State};
-use crate::health::halt;
-use crate::state::{CordonOwner, NodeState, Phase, Refusal};
+use crate::state::{CordonOwner, NodeState, Phase, Refusal, halt_time_and_reason};
 use crate::text;
 use std::time::{Duration, SystemTime};
 
@@ -26,7 +25,7 @@ impl Row {
     pub fn of(node: &Node, options: &Options, now: SystemTime) -> Option<Self> {
         let state = NodeState::of(node);
         let (phase, record) = (state.phase(), state.readable_record());
-        let halt = node.halt.as_deref().map(halt::time_and_reason);
+        let halt = node.halt.as_deref().map(halt_time_and_reason);
         let time = match phase {
             Phase::Idle => return None,
             Phase::Updating => {

@@ -99,7 +99,16 @@ impl CanaryCheck<'_> {
                     .loss(Check::Canary, &name, &detail, &pods::describe(old))
                     .brief(format!("{what} has not been replaced"))
             }
-            (pod, _) => self.comparison.not_ready(Check::Canary, &name, &what, pod),
+            (pod, _) => {
+                let meaning = if pod.is_some_and(is_running) {
+                    "a new pod on this node gets no answer from DNS, so check the CNI and the firewall's forwarding"
+                } else {
+                    "this node cannot start a new pod, so check the container runtime and the CNI"
+                };
+                let mut finding = self.comparison.not_ready(Check::Canary, &name, &what, pod);
+                finding.next_step = finding.next_step.map(|step| format!("{meaning}; {step}"));
+                finding
+            }
         };
         out.add(finding);
     }

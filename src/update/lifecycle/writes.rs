@@ -6,7 +6,7 @@ use crate::state::{NodeState, Patch, Step};
 
 const RUN_RESET: &str = "the node may keep our cordon, turn and record; to remove them, run node-gate reset";
 
-pub const TURN: Write = Write::new(Check::Turn, "turn", "written");
+pub const TURN: Write = Write::new(Check::Turn, "turn", "taken");
 const WITHDRAWAL: Write = Write::new(
     Check::Turn,
     "withdrawal",
@@ -19,7 +19,8 @@ const UNCORDON: Write = Write::new(
     "uncordon",
     "lifted before the verdict, so that pods can come back",
 );
-const HALT: Write = Write::new(Check::Halt, "halt", "noted on the Node");
+const HALT: Write = Write::new(Check::Halt, "halt", "the rollout is halted at this node")
+    .followed_by("mend the cause and run this again; or, to let a fix or a rollback through, run: node-gate park");
 pub const PARK: Write = Write::new(Check::Record, "park", "marked as parked");
 const LEAVE: Write = Write::new(Check::Record, "leaving", "marked on the Node");
 const UNDO: Write = Write::new(Check::Record, "undo", "this run's changes were taken back").or_else(RUN_RESET);
@@ -43,7 +44,7 @@ pub fn write_of(step: &Step) -> Write {
 /// What the patch changes, where the write's own words do not say that.
 pub fn target_of(step: &Step, state: &NodeState, patch: &Patch) -> String {
     match write_of(step) {
-        RECORD if patch.cordons() => "with the cordon".into(),
+        RECORD if patch.cordons() => "and the node cordoned".into(),
         PARK if patch.cordons() => "and cordoned".into(),
         HALT if patch.uncordons() => "and its cordon lifted, so that it takes pods again".into(),
         UNDO if matches!(step, Step::Undo { keeps_baseline: true }) => {

@@ -191,7 +191,9 @@ fn the_manual_covers_every_flag() {
     for command in [
         "pre-stop",
         "post-start",
+        "park",
         "reset",
+        "status",
         "wait",
         "check",
         "can-stop",
