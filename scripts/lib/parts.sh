@@ -4,7 +4,11 @@
 #   e2e NEEDS THREADS PREFIX...   the end-to-end tests whose names begin so; -PREFIX takes some out again
 # Most end-to-end tests only wait, so there are more threads than cores. With too many, those that have a deadline fail.
 
-DEFAULT_PARTS=(unit lint cluster hosts root pods old shipped)
+# A whole run has these two side by side. They take about as long as each other.
+FIRST_LANE=(pods old hosts)
+SECOND_LANE=(root cluster)
+
+DEFAULT_PARTS=(unit lint "${FIRST_LANE[@]}" "${SECOND_LANE[@]}" shipped)
 
 API='openssl etcd kube-apiserver kubectl kube-scheduler kube-controller-manager'
 KUBELET="root $API kubelet containerd /usr/lib/cni/loopback ip unshare setpriv"
@@ -17,7 +21,7 @@ part_quick() {
   step rustfmt rustfmt cargo fmt --check
   part_unit
   e2e '' 5 offline::
-  e2e "$API" 5 api::wait fleet::can_stop update::halt update::turns
+  e2e "$API" 5 api::wait fleet::can_stop fleet::status update::dry_run update::halt update::park update::turns
 }
 
 part_unit() {
@@ -61,7 +65,7 @@ part_pods() {
 part_old() {
   local first_on_path=$old_kubernetes/bin
   e2e "$API old-kubernetes" 5 api::wait api::pods fleet::deregister fleet::can_stop::a_voter fleet::can_stop::the_budget \
-    update::compare update::cordon update::drain update::halt update::past update::record
+    update::compare update::cordon update::drain update::dry_run update::halt update::past update::record
   e2e "$KUBELET old-kubernetes" 5 root::kubelet
   e2e "$PODS old-kubernetes" 2 pods::compare::seven_faults pods::compare::good_updates pods::network::a_node
 }
