@@ -116,17 +116,19 @@ fn fleet(program: &str) {
             cluster.call("POST", LEASES, &fleet_lease(index));
         }
         write(&dump, cluster.kubectl("get nodes -o json"));
-        let [whole, theirs, can_stop, check] = in_turn(
+        let [whole, theirs, can_stop, status, check] = in_turn(
             5,
             [
                 &ours("cluster --proof none --stable-for 0s"),
                 &format!("kubectl get nodes -o json {config}"),
                 &ours("can-stop --node node-0000"),
+                &ours("status"),
                 &format!("{program} check {}", dump.display()),
             ],
         );
         show(&format!("cluster, {count} Nodes"), whole);
         show(&format!("can-stop, {count} Nodes"), can_stop);
+        show(&format!("status, {count} Nodes"), status);
         show(
             &format!(
                 "check, {count} Nodes ({} MB)",
@@ -137,19 +139,22 @@ fn fleet(program: &str) {
         show(&format!("kubectl get nodes, {count} Nodes"), theirs);
         if count == 5000 {
             meets_targets("cluster, 5000 Nodes", whole, theirs, 10.0);
+            meets_targets("status, 5000 Nodes", status, theirs, 10.0);
             meets_targets("can-stop, 5000 Nodes and their Leases", can_stop, theirs, 8.0);
         }
     }
     let record = read(repository("tests/fixtures/records/version-1.json"));
     let recorded = json!({"metadata": {"annotations": {"node-gate/record": record}}});
     (0..5000).for_each(|index| cluster.patch(&format!("node-{index:04}"), recorded.clone()));
-    let [whole, theirs] = in_turn(
+    let [whole, status, theirs] = in_turn(
         3,
         [
             &ours("cluster --proof none --stable-for 0s"),
+            &ours("status --warn-only"),
             &format!("kubectl get nodes -o json {config}"),
         ],
     );
+    meets_targets("status, 5000 Nodes with a row each", status, theirs, 10.0);
     meets_targets("cluster, 5000 Nodes with records", whole, theirs, 10.0);
 }
 

@@ -55,7 +55,7 @@ pub struct Report {
 pub struct Listing {
     #[serde(skip)]
     pub text: String,
-    pub nodes: Vec<serde_json::Value>,
+    pub nodes: Vec<Box<serde_json::value::RawValue>>,
 }
 
 fn seconds<S: serde::Serializer>(elapsed: &Duration, serializer: S) -> Result<S::Ok, S::Error> {

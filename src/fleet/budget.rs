@@ -139,7 +139,7 @@ impl<'a> Budget<'a> {
             .filter(|node| node.is_selected && node.name != self.this.name && node.turn.is_none());
         for node in others {
             if node.phase == Phase::Parked {
-                out.add(note("Node", "is parked, so it is not counted".into()).on(&node.name));
+                out.add(note("parked", "it is not counted against the budget".into()).on(&node.name));
             } else {
                 out.findings.extend(node.left_out(Check::Budget));
             }

@@ -71,7 +71,16 @@ impl Peer {
             .iter()
             .any(|build| node.kubelet_version.contains(build));
         Self {
-            degraded_by: lasting.map(|fault| fault.brief.clone()).collect(),
+            degraded_by: lasting
+                .map(|fault| {
+                    if fault.check == Check::Halt {
+                        &fault.subject
+                    } else {
+                        &fault.brief
+                    }
+                    .clone()
+                })
+                .collect(),
             is_long_down: false,
             is_selected: selector.is_none_or(|selector| selector.matches(&node.labels)),
             phase: state.phase(),

@@ -4,6 +4,7 @@ use super::row::Row;
 use crate::engine::report::Listing;
 use crate::state::CordonOwner;
 use crate::text;
+use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 use std::fmt::Write;
 
@@ -12,7 +13,7 @@ const HEADINGS: [&str; 6] = ["NAME", "STATE", "AGE", "TURN", "CORDON", "REASON"]
 pub fn listing(rows: &[Row]) -> Listing {
     Listing {
         text: if rows.is_empty() { String::new() } else { table(rows) },
-        nodes: rows.iter().map(object).collect(),
+        nodes: rows.iter().filter_map(|row| to_raw_value(&object(row)).ok()).collect(),
     }
 }
 

@@ -191,7 +191,6 @@ impl Baseline {
             ago(&self.taken, now)
         );
         Finding::new(Check::Record, "baseline", State::Note, detail)
-            .next_step("to take a new one, run node-gate reset first")
     }
 }
 

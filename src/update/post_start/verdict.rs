@@ -98,6 +98,10 @@ impl Verdict<'_> {
     pub fn assess(self) -> Assessment {
         let mut out = self.health();
         let Some(own) = &self.facts.own else { return out };
+        if own.objection.is_none() {
+            // This run lifts the halt or renews it, and says so.
+            out.findings.retain(|finding| finding.check != Check::Halt);
+        }
         match &own.objection {
             Some(Objection::Refusal(refusal @ Refusal::OtherOwner(_))) => {
                 out.add(refusal.finding().into_note());
@@ -191,9 +195,6 @@ fn suggest_uncordon_early(out: &mut Assessment) {
         .find(is_loss)
         .and_then(|finding| finding.next_step.as_mut())
     {
-        step.insert_str(
-            0,
-            "if what provides it does nothing on a cordoned node, add --uncordon-early; otherwise ",
-        );
+        step.push_str("; if what provides it does nothing on a cordoned node, add --uncordon-early");
     }
 }

@@ -144,7 +144,13 @@ impl<'a> Inventory<'a> {
             baseline::report_left_out(&found.present(), out);
         }
         if let Some(earlier) = found.earlier_baseline()?.filter(|_| self.keeps_baseline()) {
-            out.add(earlier.is_kept(found.now));
+            let note = earlier.is_kept(found.now);
+            // After a halt, that baseline is what holds the fix to account.
+            out.add(if state.is_halted() {
+                note
+            } else {
+                note.next_step("only if what it has lost since is meant: run node-gate reset first")
+            });
         }
         let step = self.step(found, baseline.as_ref());
         out.findings.extend(

@@ -22,7 +22,7 @@ fn gates_an_update(program: impl Fn() -> Gate, node: &str) {
             .exits(0)
     };
     run(&format!("wait {AT_ONCE}")).says(&format!("{node} is healthy"));
-    run("pre-stop --timeout 30s");
+    run("pre-stop --drain --timeout 30s").says("it is drained");
     assert!(is_recorded(node));
     run(&format!("post-start {AT_ONCE}")).says(&format!("{node} is healthy"));
     assert!(!is_recorded(node));
@@ -44,7 +44,9 @@ fn from_the_tarball() {
         ("man/node-gate-wait.1", r"stable\-for"),
         ("man/node-gate-pre-stop.1", r"take\-turn"),
         ("man/node-gate-post-start.1", r"accept\-loss"),
+        ("man/node-gate-park.1", "timeout"),
         ("man/node-gate-reset.1", "timeout"),
+        ("man/node-gate-status.1", r"stuck\-after"),
         ("completions/node-gate.bash", "post-start"),
         ("completions/_node-gate", "post-start"),
         ("completions/node-gate.fish", "post-start"),

@@ -42,7 +42,7 @@ fn a_halt_is_seen_by_all_until_a_pass_or_reset_clears_it() {
             run.exits(1)
                 .blames("n: halted (n is not healthy")
                 .says("Ready=False")
-                .says("node-gate reset");
+                .says("node-gate park");
         }
         cluster.wait("n", AT_ONCE).run().exits(0).says("note    halted");
         clear.run().exits(0);

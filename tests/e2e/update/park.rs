@@ -39,7 +39,7 @@ fn parking_lets_a_fix_through_with_every_check_still_on() {
         .says("1 of 2 nodes");
 
     // A fix that mends nothing. While the first node has the turn, the parked one is refused and stays parked.
-    first.take_turn("--drain").run().exits(0).says("fix-1: Node: is parked");
+    first.take_turn("--drain").run().exits(0).says("fix-1: parked");
     bad.take_turn(REFUSED).run().exits(1).blames("fix-0: holds a turn");
     first.post_start("").run().exits(0);
     bad.take_turn("--drain").run().exits(0);

@@ -63,7 +63,7 @@ fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
             .exits(1)
             .blames("holder: holds a turn");
         run.says("s ago")
-            .says("node-gate reset")
+            .says("node-gate post-start on holder")
             .says("kubectl delete node holder");
     }
     assert_eq!(asker.marks(), "");
