@@ -88,6 +88,7 @@ mod pods {
     mod drain;
     mod network;
     mod rollout;
+    mod walkthrough;
     mod workloads;
 }
 

@@ -80,7 +80,7 @@ fn the_staged_bosh_release_is_whole_and_its_package_installs() {
 
 #[test]
 #[ignore = "needs an API server"]
-fn the_demo_halts_at_the_second_node_and_cleans_up_also_on_ctrl_c() {
+fn the_demo_goes_from_a_halt_to_the_rollback_and_cleans_up_also_on_ctrl_c() {
     for interrupts in [false, true] {
         let folder = tempfile::tempdir().unwrap();
         let mut demo = Gate::new("env")
@@ -88,20 +88,35 @@ fn the_demo_halts_at_the_second_node_and_cleans_up_also_on_ctrl_c() {
             .arg(repository("scripts/demo"))
             .env("TMPDIR", folder.path());
         demo.command.process_group(0);
-        let running = demo.start().until("agents-0");
+        let running = demo.start().until("node-2");
         let group = Pid::from_child(&running.child.0);
         if interrupts {
             kill_process_group(group, Signal::INT).unwrap();
             running.finish().exits(130);
         } else {
-            let run = running
-                .finish()
-                .exits(0)
-                .says("agents-0 is healthy")
-                .says("node/agents-1 condition met");
-            run.says("--accept-loss nvidia.com/gpu")
-                .says("PostStartFailed")
-                .blames("halts at agents-1; untouched: agents-2");
+            let run = running.finish().exits(0);
+            let mut rest = run.stdout.as_str();
+            for event in [
+                "--dry-run\n",
+                "node-1 is healthy",
+                "node/node-2 condition met",
+                "--accept-loss nvidia.com/gpu",
+                "node-2 is not healthy",
+                "node-gate status\n",
+                "node-1 may not stop",
+                "node-2 is parked",
+                "node-1 is healthy",
+                "node-2 is healthy",
+            ] {
+                let found = rest.split_once(event);
+                rest = found
+                    .unwrap_or_else(|| panic!("no {event:?} in its place:\n{}", run.stdout))
+                    .1;
+            }
+            let readme = read(repository("README.md"));
+            let quoted: Vec<&str> = readme.lines().filter(|line| line.starts_with("FAIL ")).collect();
+            let is_real = |run: &Run| !quoted.is_empty() && quoted.iter().all(|line| run.stdout.contains(line));
+            run.assert(is_real, "the findings that the README quotes");
         }
         eventually("its processes end", || test_kill_process_group(group).is_err());
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);

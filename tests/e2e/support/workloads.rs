@@ -27,14 +27,9 @@ pub struct Pod {
 }
 
 impl Rig {
-    /// The shipped file, with only its image changed. Returns once it is Ready on every node.
+    /// Returns once it is Ready on every node.
     pub fn add_canary(&self) {
-        let shipped = read(repository("templates/canary.yaml"));
-        let image = shipped
-            .lines()
-            .find_map(|line| line.trim().strip_prefix("image: "))
-            .unwrap();
-        write(self.dir.join("canary.yaml"), shipped.replace(image, IMAGE));
+        write(self.dir.join("canary.yaml"), canary_for_the_rig());
         self.kubectl("apply --filename canary.yaml");
         self.await_serving(CANARY, self.node_count());
     }
@@ -117,6 +112,13 @@ impl Host<'_> {
     pub fn mend_workload(self, name: &str) {
         self.shell(&format!("rm {SETTINGS}/{name}.broken"));
     }
+}
+
+/// The shipped file, with only its image changed.
+pub fn canary_for_the_rig() -> String {
+    let shipped = read(repository("templates/canary.yaml"));
+    let image = shipped.lines().find_map(|line| line.trim().strip_prefix("image: "));
+    shipped.replace(image.unwrap(), IMAGE)
 }
 
 /// How many of these pods serve, at one instant.
