@@ -3,6 +3,7 @@
 # Hosts read each other with the kubelet's credential, so apply templates/rbac/nodes.yaml once.
 # Put your own steps in a task file and pass its absolute path as update_tasks:
 #   ansible-playbook -i INVENTORY node_gate.rollout.rolling_update -e update_tasks=$PWD/update.yml
+# With --check it changes nothing, and shows what each host's turn and drain would do.
 - name: Check every host before any is changed
   hosts: control_plane:workers
   any_errors_fatal: true
@@ -34,6 +35,16 @@
   tasks:
     - name: Update the node
       ansible.builtin.import_tasks: tasks/gated-update.yml
+
+- name: In check mode, fail the hosts that would stop the rollout
+  hosts: control_plane:workers
+  any_errors_fatal: true
+  gather_facts: false
+  tasks:
+    - name: Stop at a preview that was refused
+      ansible.builtin.fail:
+        msg: "{{ preview_refusal }}"
+      when: preview_refusal is defined
 
 - name: Check the whole cluster
   hosts: control_plane[0]

@@ -1,8 +1,8 @@
-//! The example play, on nodes that run real pods.
+//! The shipped play, on nodes that run real pods.
 
-use crate::support::ansible::{failure, rolling_update};
+use crate::support::ansible::{failure, paste_park_command, shipped_playbook};
 use crate::support::cluster::Repeating;
-use crate::support::pods::Rig;
+use crate::support::pods::{HALTED, Rig};
 use crate::support::workloads::serving;
 use crate::support::*;
 use serde_json::json;
@@ -29,7 +29,7 @@ fn cluster() -> Rig {
 }
 
 /// Runs the play, whose update is this script in tests/rig. Returns the fewest replicas that served meanwhile too.
-fn roll(rig: &Rig, update: &str, post_start_timeout: &str) -> (Run, usize) {
+fn roll(rig: &Rig, update: &str, w1_timeout: &str) -> (Run, usize) {
     let folder = Path::new(FOLDER);
     let python = shell("/", "command -v python3");
     let host = |name: &str| {
@@ -39,7 +39,7 @@ fn roll(rig: &Rig, update: &str, post_start_timeout: &str) -> (Run, usize) {
             python.trim()
         );
         format!(
-            "{name} ansible_python_interpreter={}",
+            "host-{name} machine={name} ansible_python_interpreter={}",
             write_script(folder.join(name), &on_node).display()
         )
     };
@@ -48,13 +48,17 @@ fn roll(rig: &Rig, update: &str, post_start_timeout: &str) -> (Run, usize) {
     let tasks = json!([{"shell": {"cmd": update, "chdir": repository("tests/rig")}, "delegate_to": "localhost"}]);
     let variables = json!({
         "update_tasks": write(folder.join("update.yml"), tasks.to_string()),
-        "node_gate_binary": binary(), "node_gate_timeout": "90s",
-        "node_gate_post_start_args": ["--stable-for=1s", "--timeout", post_start_timeout],
+        "node_gate_timeout": "90s",
+        "node_gate_post_start_args": ["--stable-for=1s", "--timeout={{ post_start_timeout }}"],
+        "post_start_timeout": format!("{{{{ '{w1_timeout}' if machine == 'w1' else '90s' }}}}"),
         "node_gate_cluster_args": ["--stable-for=0s", "--proof=none"]});
 
     let ((counted, counts), api) = (mpsc::channel(), rig.api.clone());
     let counting = Repeating::every(0.1, move || counted.send(serving(&api, WEB)).unwrap());
-    let run = rolling_update(folder, &inventory, &variables).run();
+    // As in the manual, the binary is named on the command line, so the park command has to do without.
+    let run = shipped_playbook("rolling_update", folder, &inventory, &variables)
+        .arg(format!("-e node_gate_binary={}", binary().display()))
+        .run();
     drop(counting);
     (run, counts.iter().min().unwrap())
 }
@@ -63,13 +67,43 @@ fn boot_ids(rig: &Rig) -> [String; 3] {
     NODES.map(|name| rig.host(name).shell("cat /proc/sys/kernel/random/boot_id"))
 }
 
+/// The play must have halted at w1, which stays Ready, cordoned and empty. Returns the message.
+#[track_caller]
+fn halts_at_w1(rig: &Rig, (run, fewest): (Run, usize)) -> String {
+    let (task, message) = failure(&run.exits(2));
+    assert!(
+        task.ends_with("post-start")
+            && message.starts_with("w1 is not healthy")
+            && message.contains("node-gate-canary"),
+        "{task}: {message}"
+    );
+    let w1 = rig.host("w1");
+    assert_eq!(rig.ready("w1")["status"], "True");
+    assert!(w1.is_cordoned() && w1.annotation(HALTED).is_some());
+    assert_eq!((w1.pods(WEB), fewest), (vec![], 2));
+    assert!(!rig.host("control").is_cordoned() && !rig.host("w2").is_cordoned());
+    message
+}
+
 #[test]
 #[ignore = "needs root, ansible-playbook and nodes with real pods"]
-fn a_healthy_rollout_reboots_every_node_and_keeps_the_disruption_budget_throughout() {
+fn a_bad_update_halts_and_so_does_a_fix_that_mends_nothing_and_the_rollback_passes_after_park() {
     in_sandbox(|| {
         let rig = cluster();
+        let park = |message: &str| paste_park_command(Path::new(FOLDER), message).run().exits(0);
+        let on_w1 = |script: &str| format!("test {{{{ machine }}}} != w1 || {{ {script}; }}");
         let (boots, pods) = (boot_ids(&rig), rig.pods(WEB));
-        let (run, fewest) = roll(&rig, "./node {{ inventory_hostname }} reboot", "90s");
+
+        let update = on_w1("./fault w1 inject missing-cni-plugin && ./node w1 reboot");
+        let halt = halts_at_w1(&rig, roll(&rig, &update, "20s"));
+        park(&halt);
+        let halt = halts_at_w1(&rig, roll(&rig, "true", "10s"));
+        assert_eq!(boot_ids(&rig)[2], boots[2]);
+        park(&halt);
+
+        let boots = boot_ids(&rig);
+        let rollback = on_w1("./fault w1 mend missing-cni-plugin") + " && ./node {{ machine }} reboot";
+        let (run, fewest) = roll(&rig, &rollback, "90s");
         run.exits(0).says("Run node-gate cluster");
         assert_eq!(fewest, 2);
         // A pod that had only been restarted would keep its name.
@@ -79,37 +113,11 @@ fn a_healthy_rollout_reboots_every_node_and_keeps_the_disruption_budget_througho
                 .all(|pod| pods.iter().all(|old| old.name != pod.name))
         );
         assert!(boot_ids(&rig).iter().all(|boot| !boots.contains(boot)));
-        for host in NODES.map(|name| rig.host(name)) {
-            assert!(
-                !host.is_cordoned() && host.annotation("node-gate/record").is_none(),
-                "{}",
-                host.name
-            );
+        for name in NODES {
+            let annotations = rig.node(name).unwrap()["metadata"]["annotations"].to_string();
+            let is_marked = ["node-gate", "autoscaler", "karpenter"].map(|mark| annotations.contains(mark));
+            assert_eq!(is_marked, [false; 3], "{name}: {annotations}");
+            assert!(!rig.host(name).is_cordoned(), "{name}");
         }
-    });
-}
-
-#[test]
-#[ignore = "needs root, ansible-playbook and nodes with real pods"]
-fn a_bad_update_halts_at_the_first_node_which_stays_ready_cordoned_and_empty() {
-    in_sandbox(|| {
-        let rig = cluster();
-        let boots = boot_ids(&rig);
-        let update =
-            "./fault {{ inventory_hostname }} inject missing-cni-plugin && ./node {{ inventory_hostname }} reboot";
-        let (run, fewest) = roll(&rig, update, "20s");
-        let (task, message) = failure(&run.exits(2));
-        assert_eq!(task, "node_gate.rollout.node_gate : Run node-gate post-start");
-        assert!(
-            message.starts_with("control is not healthy") && message.contains("node-gate-canary"),
-            "{message}"
-        );
-
-        let control = rig.host("control");
-        assert_eq!(rig.ready("control")["status"], "True");
-        assert!(control.is_cordoned() && control.annotation("node-gate/halted").is_some());
-        assert_eq!((control.pods(WEB), fewest), (vec![], 2));
-        assert_eq!(boot_ids(&rig)[1..], boots[1..]);
-        assert!(!rig.host("w1").is_cordoned() && !rig.host("w2").is_cordoned());
     });
 }

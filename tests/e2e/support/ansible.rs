@@ -1,7 +1,7 @@
 //! Runs Ansible's programs, with all that they keep in one folder.
 
 use super::{Gate, Run, repository, write};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::path::Path;
 
 const LOCAL_HOSTS: &str = "[all:vars]
@@ -30,19 +30,26 @@ pub fn playbook(folder: &Path, play: &Path, inventory: &str, variables: &Value) 
         .arg(play)
 }
 
-/// The collection's own playbook, with the checkout as the installed collection.
-pub fn rolling_update(folder: &Path, inventory: &str, variables: &Value) -> Gate {
+/// One of the collection's playbooks, with the checkout as the installed collection and the variables in the inventory.
+pub fn shipped_playbook(name: &str, folder: &Path, inventory: &str, variables: &Value) -> Gate {
     let namespace = folder.join("collections/ansible_collections/node_gate");
     if !namespace.exists() {
         std::fs::create_dir_all(&namespace).unwrap();
         std::os::unix::fs::symlink(repository("templates/ansible"), namespace.join("rollout")).unwrap();
+        std::fs::create_dir(folder.join("group_vars")).unwrap();
     }
-    playbook(
-        folder,
-        Path::new("node_gate.rollout.rolling_update"),
-        inventory,
-        variables,
-    )
+    write(folder.join("group_vars/all.json"), variables.to_string());
+    let play = format!("node_gate.rollout.{name}");
+    playbook(folder, Path::new(&play), inventory, &json!({}))
+}
+
+/// Runs the park command that a message gives, as an operator would paste it into a shell.
+#[track_caller]
+pub fn paste_park_command(folder: &Path, message: &str) -> Gate {
+    let Some((_, command)) = message.lines().find_map(|line| line.split_once("park it: ")) else {
+        panic!("no park command in: {message}")
+    };
+    ansible("sh", folder).arg("-c").arg(command)
 }
 
 /// The name and the message of the one task that failed.

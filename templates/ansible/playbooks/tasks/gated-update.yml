@@ -7,6 +7,11 @@
     node_gate_take_turn: true
     node_gate_drain: true
 
+- name: Remember a preview that was refused
+  ansible.builtin.set_fact:
+    preview_refusal: "{{ node_gate_result.msg }}"
+  when: node_gate_failed
+
 - name: Do the update
   ansible.builtin.include_tasks: "{{ update_tasks | default('restart-kubelet.yml') }}"
 

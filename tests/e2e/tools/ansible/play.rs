@@ -1,87 +1,184 @@
-//! The example play, on stand-in Nodes.
+//! The collection's playbooks, and a user's own, on stand-in Nodes. These run on the oldest ansible-core too.
 
-use crate::support::ansible::{failure, rolling_update};
+use crate::support::ansible::{failure, paste_park_command, playbook, shipped_playbook};
 use crate::support::node::labelled;
+use crate::support::stand_in::{StandIn, grant_nodes_role};
 use crate::support::*;
 use serde_json::{Value, json};
 use std::path::Path;
 
-const INVENTORY: &str = "[control_plane]\nserver\n[workers]\nw[1:3]";
+/// No host has its Node's name.
+const INVENTORY: &str = "[control_plane]\nhost-server\n[workers]\nhost-w[1:3]";
 
-/// Runs the play with an update that leaves a mark and then does `more`. Returns the hosts that it reached too.
-fn roll(folder: &Path, variables: &Value, more: &[Value]) -> (Run, String) {
+/// Returns the variables too. Each host has its kubelet's credential, from which the gate learns the Node's name.
+fn nodes(cluster: &Cluster) -> ([StandIn<'_>; 4], Value) {
+    grant_nodes_role(cluster);
+    let nodes = ["server", "w1", "w2", "w3"].map(|name| StandIn::new(cluster, name));
+    nodes[0].patch(labelled(json!({}), "node-role.kubernetes.io/control-plane", ""));
+    for node in &nodes {
+        cluster.kubelet_config(&node.name);
+    }
+    std::fs::create_dir(cluster.dir.join("bin")).unwrap();
+    let variables = json!({
+        "node_gate_binary": binary(), "node_gate_install_path": cluster.dir.join("bin/{{ inventory_hostname }}"),
+        "node_gate_kubeconfig": cluster.dir.join("{{ inventory_hostname[5:] }}.kubeconfig"), "node_gate_timeout": 6,
+        "node_gate_can_stop_args": ["--proof=none"], "node_gate_args": ["--proof", "none", "--stable-for", 0],
+        "node_gate_cluster_args": ["--proof=none", "--stable-for=0"]});
+    (nodes, variables)
+}
+
+/// Runs the play with an update that leaves a mark and then does `more`. Returns the Nodes that it reached too.
+fn roll(folder: &Path, inventory: &str, variables: &Value, flags: &str, more: &[Value]) -> (Run, String) {
     let marks = write(folder.join("updated"), "");
-    let mut tasks = vec![json!({"shell": format!("printf '%s ' {{{{ inventory_hostname }}}} >>{}", marks.display())})];
-    tasks.extend_from_slice(more);
+    let mark = format!(
+        "printf '%s ' {{{{ inventory_hostname[5:] }}}} >>\"{}\"",
+        marks.display()
+    );
+    let tasks = [&[json!({"shell": mark})], more].concat();
     let mut variables = variables.clone();
     variables["update_tasks"] = json!(write(folder.join("update.yml"), json!(tasks).to_string()));
-    let run = rolling_update(folder, INVENTORY, &variables).run();
-    (run, read(marks).trim().to_owned())
+    let play = shipped_playbook("rolling_update", folder, inventory, &variables);
+    (play.args(flags).run(), read(marks).trim().to_owned())
 }
 
 #[test]
 #[ignore = "needs ansible-playbook and an API server"]
-fn it_leaves_the_hosts_after_the_bad_one_untouched_and_goes_on_once_that_is_mended() {
+fn it_stops_at_the_bad_host_and_goes_on_after_the_park_command_that_the_refusal_gives() {
     let cluster = Cluster::start();
-    let folder = &cluster.dir;
-    cluster.create(labelled(healthy("server"), "node-role.kubernetes.io/control-plane", ""));
-    (1..=3).for_each(|index| cluster.create(healthy(&format!("w{index}"))));
-    let mut variables = json!({
-        "node_gate_binary": binary(), "node_gate_install_path": folder.join("node-gate"),
-        "node_gate_node": "{{ inventory_hostname }}", "node_gate_timeout": 8,
-        "node_gate_kubeconfig": cluster.role_config("update"), "node_gate_cluster_kubeconfig": cluster.role_config("can-stop"),
-        "node_gate_args": ["--proof", "none", "--stable-for", 0], "node_gate_cluster_args": ["--proof=none", "--stable-for=0"]});
-    let cordoned = || cluster.kubectl("get nodes --field-selector spec.unschedulable=true --output name");
+    let (nodes, variables) = nodes(&cluster);
+    let marks = || nodes.each_ref().map(StandIn::marks);
+    // The command has to quote this.
+    let folder = &cluster.dir.join("the operator's folder");
+    std::fs::create_dir(folder).unwrap();
 
     let not_ready = json!({"status": {"conditions": [condition("Ready", "False")]}});
     let kubectl = format!(
         "kubectl --kubeconfig {0}/admin.kubeconfig --cache-dir {0}/kubectl-cache",
-        folder.display()
+        cluster.dir.display()
     );
-    let break_w2 = json!({"command": format!("{kubectl} patch node w2 --subresource status --type merge -p '{not_ready}'"),
-        "when": "inventory_hostname == 'w2'"});
-    let (run, updated) = roll(folder, &variables, &[break_w2]);
-    let (task, message) = failure(&run.exits(2));
-    assert_eq!(
-        (task.as_str(), updated.as_str()),
-        ("node_gate.rollout.node_gate : Run node-gate post-start", "server w1 w2")
-    );
+    let break_w1 = json!({"command": format!("{kubectl} patch node w1 --subresource status --type merge -p '{not_ready}'"),
+        "when": "inventory_hostname == 'host-w1'"});
+    let (run, updated) = roll(folder, INVENTORY, &variables, "", &[break_w1]);
+    let (_, message) = failure(&run.exits(2));
     assert!(
-        message.starts_with("w2 is not healthy after") && message.contains("Ready=False"),
+        message.starts_with("w1 is not healthy after") && message.contains("Ready=False"),
         "{message}"
     );
-    assert_eq!(cordoned(), "node/w2\n");
+    assert_eq!(updated, "server w1");
+    assert_eq!(marks(), ["", "record halt cordon", "", ""]);
+
+    let status = json!([{"hosts": "control_plane", "gather_facts": false,
+        "tasks": [{"include_role": {"name": "node_gate.rollout.node_gate", "tasks_from": "status"}}]}]);
+    let status = write(folder.join("status.yml"), status.to_string());
+    let (_, message) = failure(&playbook(folder, &status, INVENTORY, &json!({})).run().exits(2));
+    assert!(
+        message.contains("\nw1: halted: ") && message.contains("park_node=w1"),
+        "{message}"
+    );
 
     // It reads healthy now, but still has the only turn.
-    cluster.set_ready("w2", "True");
-    let (run, updated) = roll(folder, &variables, &[]);
+    nodes[1].set_ready("True");
+    let (run, updated) = roll(folder, INVENTORY, &variables, "", &[]);
     let (task, message) = failure(&run.exits(2));
-    assert_eq!(
-        (task.as_str(), updated.as_str()),
-        ("node_gate.rollout.node_gate : Run node-gate pre-stop", "")
-    );
-    assert!(
-        message.contains("w2") && message.contains("node-gate reset"),
-        "{message}"
-    );
+    assert!(task.ends_with("pre-stop") && updated.is_empty(), "{task}: {updated}");
 
-    variables["node_gate_can_stop_args"] = json!(["--max-unavailable", 2]);
-    let (run, updated) = roll(folder, &variables, &[]);
+    paste_park_command(folder, &message).run().exits(0);
+    let (run, updated) = roll(folder, INVENTORY, &variables, "", &[]);
     run.exits(0).says("Run node-gate cluster");
-    assert_eq!((updated.as_str(), cordoned().as_str()), ("server w1 w2 w3", ""));
+    assert_eq!(updated, "server w1 w2 w3");
+    assert_eq!(marks(), [""; 4]);
+}
+
+#[test]
+#[ignore = "needs ansible-playbook and an API server"]
+fn a_dead_machine_is_parked_from_the_control_plane() {
+    let cluster = Cluster::start();
+    let (nodes, mut variables) = nodes(&cluster);
+    let folder = &cluster.dir;
+    cluster.set_ready_long_ago("w3", "Unknown");
+    // Its SSH client fails as one does that finds no machine.
+    let no_route = write_script(folder.join("ssh"), "echo 'No route to host' >&2; exit 255");
+    let inventory = format!(
+        "{INVENTORY}\nhost-w3 ansible_connection=ssh ansible_ssh_executable={}",
+        no_route.display()
+    );
+    let only_w1 = |variables: &Value| roll(folder, &inventory, variables, "--limit host-w1", &[]);
+
+    let (_, refusal) = failure(&only_w1(&variables).0.exits(2));
+    variables["park_kubeconfig"] = json!(folder.join("missing"));
+    let park = shipped_playbook("park", folder, &inventory, &variables);
+    park.args("-e park_node=w3")
+        .run()
+        .exits(2)
+        .says("add -e park_kubeconfig=PATH");
+    assert_eq!(nodes[3].marks(), "");
+
+    variables["park_kubeconfig"] = json!(cluster.role_config("update"));
+    write(folder.join("group_vars/all.json"), variables.to_string());
+    paste_park_command(folder, &refusal).run().exits(0);
+    let (run, updated) = only_w1(&variables);
+    run.exits(0);
+    assert_eq!(updated, "w1");
+    assert_eq!(nodes.each_ref().map(StandIn::is_cordoned), [false, false, false, true]);
+}
+
+#[test]
+#[ignore = "needs ansible-playbook and an API server"]
+fn check_mode_previews_every_host_and_changes_nothing_even_before_the_binary_is_installed() {
+    let cluster = Cluster::start();
+    let (nodes, variables) = nodes(&cluster);
+    let on_disk = json!({"spec": {"volumes": [{"name": "data", "emptyDir": {}}]}});
+    nodes[1].add_pod("cache", "StatefulSet/cache", on_disk);
+    nodes[2].add_pod("db", "StatefulSet/db", json!({}));
+    let everything = || cluster.kubectl("get nodes,pods,events --all-namespaces --output json");
+    let before = everything();
+
+    let (run, updated) = roll(&cluster.dir, INVENTORY, &variables, "--check --limit !host-w3", &[]);
+    let run = run.exits(2).says("statefulset/w2/db").says("[host-w1]: FAILED");
+    let (task, message) = failure(&run);
+    assert_eq!(task, "Stop at a preview that was refused");
+    assert!(message.contains("emptyDir"), "{message}");
+    assert_eq!(run.stdout.matches("FAILED!").count(), 1);
+    assert_eq!((updated.as_str(), everything()), ("", before));
+    assert_eq!(std::fs::read_dir(cluster.dir.join("bin")).unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn your_own_play_stops_when_one_host_of_a_batch_fails() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    // No host has a cluster, and all but w1 have a bypass.
+    for host in ["w2", "w3", "w4"] {
+        write(folder.join(host), "");
+    }
+    let variables = json!({"node_gate_binary": binary(), "node_gate_install_path": folder.join("node-gate"),
+        "node_gate_kubeconfig": "/dev/null", "node_gate_timeout": 1,
+        "node_gate_args": ["--bypass-file", folder.join("{{ inventory_hostname }}")]});
+    let play = json!([{"hosts": "all", "serial": 2, "any_errors_fatal": true, "gather_facts": false, "tasks": [
+        {"debug": {"msg": "updating {{ inventory_hostname }}"}},
+        {"include_role": {"name": "node_gate", "tasks_from": "post_start"}}]}]);
+    let play = write(folder.join("play.yml"), play.to_string());
+    playbook(folder, &play, "w[1:4]", &variables)
+        .env("ANSIBLE_ROLES_PATH", repository("templates/ansible/roles"))
+        .run()
+        .exits(2)
+        .says("updating w2")
+        .says("[w1]: FAILED")
+        .never_says("updating w3");
 }
 
 #[test]
 #[ignore = "needs ansible-playbook"]
 fn a_named_kubeconfig_that_one_host_lacks_fails_the_play_before_any_host_is_changed() {
     let folder = tempfile::tempdir().unwrap();
-    for host in ["server", "w1", "w2"] {
+    for host in ["host-server", "host-w1", "host-w2"] {
         write(folder.path().join(host), "");
     }
     let all_but_w3 = json!({"node_gate_cluster_kubeconfig": folder.path().join("{{ inventory_hostname }}")});
-    let (run, updated) = roll(folder.path(), &all_but_w3, &[]);
+    let (run, updated) = roll(folder.path(), INVENTORY, &all_but_w3, "", &[]);
     run.exits(2)
-        .says("[w3]: FAILED")
+        .says("[host-w3]: FAILED")
         .says("node_gate_cluster_kubeconfig names")
         .never_says("Run node-gate");
     assert_eq!(updated, "");

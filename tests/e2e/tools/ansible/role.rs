@@ -58,10 +58,14 @@ fn a_check_reports_no_change_and_registers_its_report_in_check_mode_too() {
         .arg("--check")
         .run()
         .exits(0)
-        .says("not run in check mode");
+        .says("registered pass");
     assert!(!folder.join("installed").exists());
     role(folder, "main", &variables).run().exits(0).says("changed=1");
     role(folder, "main", &variables).run().exits(0).says("changed=0");
+
+    // A later play finds what was installed, though it is not on the PATH.
+    variables["node_gate_binary"] = json!("");
+    role(folder, "main", &variables).run().exits(0).says("registered pass");
 }
 
 #[test]
@@ -78,7 +82,7 @@ fn a_failure_says_why_and_cluster_text_is_never_a_template() {
         role(folder.path(), "main", &variables).run()
     };
     let (task, message) = failure(&with(json!([])).exits(2).says("registered fail").never_says("42=True"));
-    assert_eq!(task, "node_gate : Run node-gate wait");
+    assert_eq!(task, "node_gate : Stop at a failure of node-gate wait");
     assert!(
         message.starts_with("ansible-bad is not healthy after 2s: {{ 6 * 7 }}=True"),
         "{message}"
@@ -148,16 +152,20 @@ fn a_deletion_is_a_change_also_when_the_step_then_fails() {
 
 #[test]
 #[ignore = "needs ansible-playbook and an API server"]
-fn the_steps_that_write_are_a_change_only_when_they_do_and_check_mode_skips_them() {
+fn the_steps_that_write_are_a_change_only_when_they_do_and_never_in_check_mode() {
     let variables = host_of(healthy("ansible-steps"));
     let folder = tempfile::tempdir().unwrap();
     let step = |entry: &str| role(folder.path(), entry, &variables);
     let is_recorded = || annotation("ansible-steps", "record").is_string();
-    step("pre_stop")
-        .arg("--check")
+    // This keyword leaves ansible_check_mode false.
+    let checking = json!([{"hosts": "all", "gather_facts": false, "check_mode": true,
+        "tasks": [{"include_role": {"name": "node_gate", "tasks_from": "pre_stop"}}]}]);
+    let checking = write(folder.path().join("checking.yml"), checking.to_string());
+    playbook(folder.path(), &checking, "host", &variables)
+        .env("ANSIBLE_ROLES_PATH", repository("templates/ansible/roles"))
         .run()
         .exits(0)
-        .says("not run in check mode");
+        .says("changed=0");
     assert!(!is_recorded());
     for hand_back in ["post_start", "reset"] {
         step("pre_stop")
@@ -184,7 +192,7 @@ fn the_steps_that_write_are_a_change_only_when_they_do_and_check_mode_skips_them
 
 #[test]
 #[ignore = "needs ansible-playbook and an API server"]
-fn a_loss_fails_the_gates_own_task_whose_message_has_the_next_step() {
+fn a_loss_fails_the_step_with_a_message_that_has_the_next_step() {
     let mut node = healthy("ansible-loss");
     node["status"]["allocatable"] = json!({"a.test/gpu": "2"});
     let mut variables = host_of(node);
@@ -199,7 +207,7 @@ fn a_loss_fails_the_gates_own_task_whose_message_has_the_next_step() {
         .says("changed=1")
         .says("registered fail");
     let (task, message) = failure(&run);
-    assert_eq!(task, "node_gate : Run node-gate post-start");
+    assert_eq!(task, "node_gate : Stop at a failure of node-gate post-start");
     assert!(message.starts_with("ansible-loss is not healthy"), "{message}");
     assert!(
         message
@@ -210,6 +218,8 @@ fn a_loss_fails_the_gates_own_task_whose_message_has_the_next_step() {
         "{message}"
     );
     assert!(annotation("ansible-loss", "halted").is_string());
+
+    role(folder.path(), "park", &variables).run().exits(0).says("changed=1");
 
     variables["node_gate_post_start_args"] = json!(["--accept-loss", "a.test/gpu"]);
     role(folder.path(), "post_start", &variables).run().exits(0);

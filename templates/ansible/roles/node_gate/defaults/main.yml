@@ -20,3 +20,6 @@ node_gate_accept_loss: []
 node_gate_uncordon_early: false
 node_gate_post_start_args: []
 node_gate_reset_args: []
+node_gate_park_args: []
+node_gate_park_command: "{{ node_gate_park_playbook_command }}"
+node_gate_status_args: []

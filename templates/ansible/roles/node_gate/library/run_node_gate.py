@@ -1,7 +1,9 @@
 """Runs node-gate as one task, whose failure and message are the gate's own."""
 
 import json
-from typing import Any, Mapping
+import os
+import shutil
+from typing import Any, Mapping, Optional
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -10,6 +12,7 @@ module: run_node_gate
 short_description: Run node-gate, and fail with its verdict
 description:
   - The node_gate role runs each of its steps with this. Use the role, which has the stable interface.
+  - In check mode, pre-stop gets --dry-run, and the other commands that write are skipped.
 author: The node-gate developers
 options:
   argv:
@@ -17,6 +20,12 @@ options:
     type: list
     elements: str
     required: true
+  fallback:
+    description: The program to run if the one in argv is not on the PATH.
+    type: str
+  park_command:
+    description: What a failure tells the operator to run to park a node, with {node} for its name.
+    type: str
 """
 
 EXAMPLES = """
@@ -30,7 +39,18 @@ report:
   description: The gate's JSON report.
   type: dict
   returned: when the gate printed one
+rc:
+  description: The gate's exit code, or 0 if it was skipped.
+  type: int
+  returned: when the gate printed a report, or was skipped
+is_preview:
+  description: Whether this was a dry run of pre-stop, in check mode.
+  type: bool
+  returned: unless it was skipped
 """
+
+READ_ONLY_COMMANDS = ("wait", "can-stop", "cluster", "status")
+PARK_VARIABLES = ("NODE_GATE_PARK_COMMAND", "NODE_GATE_REMOTE_PARK_COMMAND")
 
 
 def has_changed(report: Mapping[str, Any]) -> bool:
@@ -41,34 +61,85 @@ def has_changed(report: Mapping[str, Any]) -> bool:
     )
 
 
-def explain(report: Mapping[str, Any]) -> str:
+def has_halted(report: Mapping[str, Any]) -> bool:
+    return report["verdict"] != "pass" and any(
+        finding["check"] == "halt" and finding.get("write") in ("done", "already") for finding in report["findings"]
+    )
+
+
+def explain(report: Mapping[str, Any], with_notes: bool) -> str:
     """The summary, then what blocks and what to do about it."""
+    shown = ("fail", "unknown", "note") if with_notes else ("fail", "unknown")
     lines = [report["summary"]]
-    for finding in report["findings"]:
-        if finding["state"] in ("fail", "unknown"):
-            lines.append(finding["subject"] + ": " + finding["detail"])
-            if "next_step" in finding:
-                lines.append("  next: " + finding["next_step"])
+    for state in shown:
+        for finding in report["findings"]:
+            if finding["state"] == state:
+                lines.append(describe(finding, report["node"]))
+                if "next_step" in finding:
+                    lines.append("  next: " + finding["next_step"])
     return "\n".join(lines)
 
 
+def list_nodes(report: Mapping[str, Any]) -> str:
+    """The rows of `status`, which stand in place of its findings."""
+    rows = ["{name}: {state}: {reason}\n  next: {next_step}".format(**row) for row in report["nodes"]]
+    return "\n".join([report["summary"], *rows])
+
+
+def describe(finding: Mapping[str, Any], own_node: Optional[str]) -> str:
+    other_node = [finding["node"]] if finding["node"] not in (None, own_node, finding["subject"]) else []
+    return ": ".join(other_node + [finding["subject"], finding["detail"]])
+
+
+def find_program(program: str, fallback: Optional[str]) -> str:
+    """An earlier play may have installed the program in a folder that sudo leaves out of the PATH."""
+    if fallback and not shutil.which(program) and os.path.exists(fallback):
+        return fallback
+    return program
+
+
 def main() -> None:
-    module = AnsibleModule({"argv": {"type": "list", "elements": "str", "required": True}})
-    argv = module.params["argv"] + ["--output=json"]
+    module = AnsibleModule(
+        {
+            "argv": {"type": "list", "elements": "str", "required": True},
+            "fallback": {"type": "str"},
+            "park_command": {"type": "str"},
+        },
+        supports_check_mode=True,
+    )
+    program, command, *arguments = module.params["argv"]
+
+    # Only a module sees check mode whole: ansible_check_mode is false under a play's own `check_mode: true`.
+    is_preview = module.check_mode and command == "pre-stop"
+    if is_preview:
+        arguments.insert(0, "--dry-run")
+    elif module.check_mode and command not in READ_ONLY_COMMANDS:
+        module.exit_json(skipped=True, rc=0, msg="node-gate %s was not run in check mode" % command)
+
+    argv = [find_program(program, module.params["fallback"]), command, *arguments, "--output=json"]
+    park_command = module.params["park_command"]
+    environment = dict.fromkeys(PARK_VARIABLES, park_command) if park_command else {}
     try:
-        code, stdout, stderr = module.run_command(argv, expand_user_and_vars=False, handle_exceptions=False)
+        code, stdout, stderr = module.run_command(
+            argv, environ_update=environment, expand_user_and_vars=False, handle_exceptions=False
+        )
     except OSError as error:
         module.fail_json(
-            msg="cannot run node-gate; set node_gate_binary, or put it on the PATH of the host: %s" % error
+            msg="cannot run node-gate; set node_gate_binary, or put it on the PATH of the host: %s" % error,
+            is_preview=is_preview,
         )
 
     try:
         report = json.loads(stdout)
     except ValueError:
         nothing_judged = "node-gate exited %d but printed no report; check the binary and the arguments" % code
-        module.fail_json(msg=stderr.strip() if code != 0 and stderr else nothing_judged, rc=code)
+        module.fail_json(msg=stderr.strip() if code != 0 and stderr else nothing_judged, is_preview=is_preview)
 
-    result = {"changed": has_changed(report), "msg": explain(report), "report": report, "rc": code}
+    message = list_nodes(report) if "nodes" in report else explain(report, with_notes=is_preview)
+    if park_command and has_halted(report):
+        park = park_command.replace("{node}", report["node"])
+        message += "\nThe node is halted. To let a fix or a rollback through, park it: " + park
+    result = {"changed": has_changed(report), "msg": message, "report": report, "rc": code, "is_preview": is_preview}
     if code != 0:
         module.fail_json(**result)
     module.exit_json(**result)

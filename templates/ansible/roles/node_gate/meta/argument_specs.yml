@@ -24,6 +24,9 @@ argument_specs:
         node_gate_cluster_kubeconfig:
           description: A kubeconfig on the host for reading other nodes and their pods, and for deregister. Unset, node_gate_kubeconfig.
           type: str
+        node_gate_park_command:
+          description: The command that a refusal gives for parking a node, with {node} for its name. Unset, the park playbook.
+          type: str
       node_gate_args: &arguments
         description: More arguments for the command, one an item.
         type: list
@@ -91,3 +94,13 @@ argument_specs:
     options:
       <<: *common
       node_gate_reset_args: *arguments
+  park:
+    short_description: After a halt, let the other nodes go on without this one (node-gate park)
+    options:
+      <<: *common
+      node_gate_park_args: *arguments
+  status:
+    short_description: Show where the rollout stands, and fail if it has halted or is stuck (node-gate status)
+    options:
+      <<: *common
+      node_gate_status_args: *arguments

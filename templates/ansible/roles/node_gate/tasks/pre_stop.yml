@@ -1,7 +1,7 @@
 ---
 # Found only in post_start, this would stop the play with the node drained and updated.
 - name: Check the arguments that post-start will get
-  ansible.builtin.include_tasks: check_version.yml
+  ansible.builtin.import_tasks: check_version.yml
   vars:
     node_gate_arguments: >-
       {{ node_gate_args | default([]) | select('defined') | list

@@ -7,7 +7,7 @@
     quiet: true
 
 - name: Check the arguments
-  ansible.builtin.include_tasks: check_version.yml
+  ansible.builtin.import_tasks: check_version.yml
   vars:
     node_gate_arguments: "{{ node_gate_argument_lists | flatten }}"
 
@@ -19,30 +19,52 @@
   register: node_gate_install
   when: node_gate_binary is truthy
 
-- name: Run the gate, and keep its report even if it fails
+- name: Copy node-gate for this step alone, since check mode does not install it
+  ansible.builtin.include_tasks: temporary_copy.yml
+  when: node_gate_needs_temporary_copy
+
+# A later task fails in its place. On ansible-core 2.16, a failure in a block with `always` defeats any_errors_fatal.
+- name: Run node-gate {{ node_gate_command }}
+  run_node_gate:
+    argv: >-
+      {{ [node_gate_program, node_gate_command, '--timeout=' ~ node_gate_timeout]
+         + (['--node=' ~ node_gate_node] if node_gate_node and node_gate_command not in ['cluster', 'status'] else [])
+         + (['--kubeconfig=' ~ node_gate_config] if node_gate_config else [])
+         + node_gate_argument_lists | flatten | map('string') | list }}
+    fallback: "{{ node_gate_install_path }}"
+    park_command: "{{ node_gate_park_command }}"
   vars:
     node_gate_config: >-
-      {{ node_gate_cluster_kubeconfig if node_gate_command in ['can-stop', 'cluster', 'deregister'] else node_gate_kubeconfig }}
-  block:
-    - name: Run node-gate {{ node_gate_command }}
-      run_node_gate:
-        argv: >-
-          {{ [node_gate_install_path if node_gate_binary else 'node-gate', node_gate_command, '--timeout=' ~ node_gate_timeout]
-             + (['--node=' ~ node_gate_node] if node_gate_node and node_gate_command != 'cluster' else [])
-             + (['--kubeconfig=' ~ node_gate_config] if node_gate_config else [])
-             + node_gate_argument_lists | flatten | map('string') | list }}
-      register: node_gate_result
-      # Check mode runs the commands that only read, if the binary is in place.
-      check_mode: false
-      when: not ansible_check_mode or (node_gate_command in ['wait', 'can-stop', 'cluster'] and node_gate_install is not changed)
-  always:
-    - name: Register the report
-      ansible.builtin.set_fact:
-        node_gate_report: "{{ node_gate_result.report | default({}) }}"
-      # Ansible's recap leaves out the change of a task that failed.
-      changed_when: node_gate_result is failed and node_gate_result is changed
+      {{ node_gate_cluster_kubeconfig if node_gate_command in ['can-stop', 'cluster', 'deregister', 'status'] else node_gate_kubeconfig }}
+  register: node_gate_result
+  failed_when: false
 
-- name: Show a verdict that did not stop the play
+- name: Remove the temporary copy
+  ansible.builtin.file:
+    path: "{{ node_gate_temporary_copy.path }}"
+    state: absent
+  check_mode: false
+  changed_when: false
+  when: node_gate_needs_temporary_copy
+
+- name: Register the report
+  ansible.builtin.set_fact:
+    node_gate_report: "{{ node_gate_result.report | default({}) }}"
+    node_gate_failed: "{{ node_gate_result.rc | default(1) != 0 }}"
+
+- name: Show the report of node-gate {{ node_gate_command }}
   ansible.builtin.debug:
-    msg: "{{ node_gate_result.msg if node_gate_report else 'node-gate ' ~ node_gate_command ~ ' was not run in check mode' }}"
-  when: node_gate_report.verdict | default('') != 'pass'
+    msg: "{{ node_gate_result.msg.splitlines() }}"
+  when:
+    - not node_gate_is_probe | default(false)
+    - node_gate_result.is_preview | default(false) or not node_gate_failed
+    - node_gate_result.is_preview | default(false) or node_gate_command == 'status' or node_gate_report.verdict | default('') != 'pass'
+
+# A preview does not stop the play, so that the hosts after this one show theirs.
+- name: Stop at a failure of node-gate {{ node_gate_command }}
+  ansible.builtin.fail:
+    msg: "{{ [node_gate_result.msg | default(''), node_gate_result.module_stderr | default('')] | select | join(' ') }}"
+  when:
+    - node_gate_failed
+    - not node_gate_result.is_preview | default(false)
+    - not node_gate_is_probe | default(false)
