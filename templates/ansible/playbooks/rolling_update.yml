@@ -18,6 +18,8 @@
   hosts: control_plane
   serial: 1
   any_errors_fatal: true
+  # With any_errors_fatal alone, ansible-core 2.19 starts the next play after a host that it cannot reach.
+  max_fail_percentage: 0
   become: true
   gather_facts: false
   tasks:
@@ -30,6 +32,7 @@
   serial: 1
   # Without this, Ansible goes on for as long as one host of the batch is well.
   any_errors_fatal: true
+  max_fail_percentage: 0
   become: true
   gather_facts: false
   tasks:

@@ -1,4 +1,14 @@
 ---
+# Ansible starts the next batch after a host that it cannot reach, whatever any_errors_fatal says.
+- name: Stop if an earlier host has dropped out
+  ansible.builtin.fail:
+    msg: >-
+      The rollout stops, since {{ dropped_out | join(', ') }} failed or could not be reached.
+      To go on without a dead machine, park its Node, and leave its host out with --limit.
+  vars:
+    dropped_out: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
+  when: dropped_out is truthy
+
 - name: Take a turn, record what the node has, and drain it
   ansible.builtin.include_role:
     name: node_gate.rollout.node_gate

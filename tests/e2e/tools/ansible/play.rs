@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use std::path::Path;
 
 /// No host has its Node's name.
-const INVENTORY: &str = "[control_plane]\nhost-server\n[workers]\nhost-w[1:3]";
+const INVENTORY: &str = "[control_plane]\nhost-control\n[workers]\nhost-w[1:3]";
 
 /// Returns the variables too. Each host has its kubelet's credential, from which the gate learns the Node's name.
 fn nodes(cluster: &Cluster) -> ([StandIn<'_>; 4], Value) {
     grant_nodes_role(cluster);
-    let nodes = ["server", "w1", "w2", "w3"].map(|name| StandIn::new(cluster, name));
+    let nodes = ["control", "w1", "w2", "w3"].map(|name| StandIn::new(cluster, name));
     nodes[0].patch(labelled(json!({}), "node-role.kubernetes.io/control-plane", ""));
     for node in &nodes {
         cluster.kubelet_config(&node.name);
@@ -25,6 +25,13 @@ fn nodes(cluster: &Cluster) -> ([StandIn<'_>; 4], Value) {
         "node_gate_can_stop_args": ["--proof=none"], "node_gate_args": ["--proof", "none", "--stable-for", 0],
         "node_gate_cluster_args": ["--proof=none", "--stable-for=0"]});
     (nodes, variables)
+}
+
+/// The inventory, in which this host's SSH client fails as one does that finds no machine.
+fn with_unreachable(host: &str, folder: &Path) -> String {
+    let ssh = write_script(folder.join("ssh"), "echo 'No route to host' >&2; exit 255");
+    let variables = format!("ansible_connection=ssh ansible_ssh_executable={}", ssh.display());
+    format!("{INVENTORY}\n[unreachable]\n{host} {variables}")
 }
 
 /// Runs the play with an update that leaves a mark and then does `more`. Returns the Nodes that it reached too.
@@ -48,7 +55,7 @@ fn it_stops_at_the_bad_host_and_goes_on_after_the_park_command_that_the_refusal_
     let (nodes, variables) = nodes(&cluster);
     let marks = || nodes.each_ref().map(StandIn::marks);
     // The command has to quote this.
-    let folder = &cluster.dir.join("the operator's folder");
+    let folder = &cluster.dir.join("my cluster");
     std::fs::create_dir(folder).unwrap();
 
     let not_ready = json!({"status": {"conditions": [condition("Ready", "False")]}});
@@ -64,7 +71,7 @@ fn it_stops_at_the_bad_host_and_goes_on_after_the_park_command_that_the_refusal_
         message.starts_with("w1 is not healthy after") && message.contains("Ready=False"),
         "{message}"
     );
-    assert_eq!(updated, "server w1");
+    assert_eq!(updated, "control w1");
     assert_eq!(marks(), ["", "record halt cordon", "", ""]);
 
     let status = json!([{"hosts": "control_plane", "gather_facts": false,
@@ -85,7 +92,7 @@ fn it_stops_at_the_bad_host_and_goes_on_after_the_park_command_that_the_refusal_
     paste_park_command(folder, &message).run().exits(0);
     let (run, updated) = roll(folder, INVENTORY, &variables, "", &[]);
     run.exits(0).says("Run node-gate cluster");
-    assert_eq!(updated, "server w1 w2 w3");
+    assert_eq!(updated, "control w1 w2 w3");
     assert_eq!(marks(), [""; 4]);
 }
 
@@ -96,12 +103,7 @@ fn a_dead_machine_is_parked_from_the_control_plane() {
     let (nodes, mut variables) = nodes(&cluster);
     let folder = &cluster.dir;
     cluster.set_ready_long_ago("w3", "Unknown");
-    // Its SSH client fails as one does that finds no machine.
-    let no_route = write_script(folder.join("ssh"), "echo 'No route to host' >&2; exit 255");
-    let inventory = format!(
-        "{INVENTORY}\nhost-w3 ansible_connection=ssh ansible_ssh_executable={}",
-        no_route.display()
-    );
+    let inventory = with_unreachable("host-w3", folder);
     let only_w1 = |variables: &Value| roll(folder, &inventory, variables, "--limit host-w1", &[]);
 
     let (_, refusal) = failure(&only_w1(&variables).0.exits(2));
@@ -172,7 +174,7 @@ fn your_own_play_stops_when_one_host_of_a_batch_fails() {
 #[ignore = "needs ansible-playbook"]
 fn a_named_kubeconfig_that_one_host_lacks_fails_the_play_before_any_host_is_changed() {
     let folder = tempfile::tempdir().unwrap();
-    for host in ["host-server", "host-w1", "host-w2"] {
+    for host in ["host-control", "host-w1", "host-w2"] {
         write(folder.path().join(host), "");
     }
     let all_but_w3 = json!({"node_gate_cluster_kubeconfig": folder.path().join("{{ inventory_hostname }}")});
@@ -182,4 +184,22 @@ fn a_named_kubeconfig_that_one_host_lacks_fails_the_play_before_any_host_is_chan
         .says("node_gate_cluster_kubeconfig names")
         .never_says("Run node-gate");
     assert_eq!(updated, "");
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn a_host_that_cannot_be_reached_stops_the_play() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let variables = json!({"node_gate_kubeconfig": "/dev/null", "node_gate_timeout": 1});
+    for (host, flags, next) in [
+        ("host-control", "", "host-w1"),
+        ("host-w1", "--limit workers", "host-w2"),
+    ] {
+        let (run, _) = roll(folder, &with_unreachable(host, folder), &variables, flags, &[]);
+        run.assert(|run| run.code != Some(0), "a failure")
+            .says(&format!("[{host}]: UNREACHABLE"))
+            .never_says(&format!("ok: [{next}]"))
+            .never_says("ok: [host-w3]");
+    }
 }
