@@ -23,3 +23,17 @@
     release: node-gate
     properties:
       post_start: {expect_uncordon: true}
+
+# Groups that update side by side would each take a bad update, and one could use up its timeout waiting for the other's turns.
+- type: replace
+  path: /instance_groups/name=server/update?/serial
+  value: true
+
+- type: replace
+  path: /instance_groups/name=agent/update?/serial
+  value: true
+
+# Servers take turns, so a second one in flight would only wait, against its timeout.
+- type: replace
+  path: /instance_groups/name=server/update?/max_in_flight
+  value: 1

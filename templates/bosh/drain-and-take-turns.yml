@@ -28,6 +28,16 @@
   path: /instance_groups/name=agent/jobs/name=node-gate/properties?/pre_stop/delete_emptydir_data
   value: ((node_gate_delete_emptydir_data))
 
+# An agent cannot park another node, so its log aims that command at the servers. This is their group's name too.
+- type: replace
+  path: /instance_groups/name=agent/jobs/name=node-gate/properties?/park_from
+  value: server
+
+# A VM that waits for its turn uses up its timeout. Raise this only together with pre_stop.max_unavailable.
+- type: replace
+  path: /instance_groups/name=agent/update?/max_in_flight
+  value: 1
+
 # The wrapper sleeps in the hope that the node has recovered. The gate waits until it has.
 - type: replace
   path: /instance_groups/name=server/jobs/name=k3s-server/properties?/k3s/bosh-post-start-delay-seconds

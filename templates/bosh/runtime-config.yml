@@ -1,5 +1,6 @@
 # An addon that puts the gate on every k3s VM of a director:
 #   bosh update-runtime-config --name node-gate runtime-config.yml
+# An addon cannot set how a deployment updates. Give the k3s groups `serial: true`, and the servers `max_in_flight: 1`.
 releases:
   - name: node-gate
     version: 0.3.0

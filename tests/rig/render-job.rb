@@ -1,22 +1,22 @@
 # frozen_string_literal: true
 
 # Renders a BOSH job as a director and its agent would.
-#   ruby render-job.rb JOB_FOLDER OUTPUT_FOLDER [bootstrap] <properties.yml
+#   ruby render-job.rb JOB_FOLDER OUTPUT_FOLDER INSTANCE_GROUP/ID [bootstrap] <properties.yml
 require 'erb'
 require 'fileutils'
 require 'yaml'
 
 # The part of the director's context that the templates use. It knows only the properties in the job's spec.
 class Context
-  Instance = Struct.new(:bootstrap)
+  Instance = Struct.new(:deployment, :name, :id, :bootstrap)
   attr_reader :spec
 
-  def initialize(declared, given, bootstrap)
+  def initialize(declared, given, instance, bootstrap)
     @values = declared.to_h do |name, details|
       value = given.dig(*name.split('.'))
       [name, value.nil? ? details['default'] : value]
     end
-    @spec = Instance.new(bootstrap)
+    @spec = Instance.new('k3s', *instance.split('/'), bootstrap)
   end
 
   def p(name, *fallback)
@@ -29,9 +29,9 @@ class Context
   end
 end
 
-job, output, bootstrap = ARGV
+job, output, instance, bootstrap = ARGV
 spec = YAML.safe_load_file(File.join(job, 'spec'))
-context = Context.new(spec['properties'], YAML.safe_load($stdin.read) || {}, bootstrap == 'bootstrap')
+context = Context.new(spec['properties'], YAML.safe_load($stdin.read) || {}, instance, bootstrap == 'bootstrap')
 spec['templates'].each do |source, target|
   path = File.join(output, target)
   FileUtils.mkdir_p(File.dirname(path))

@@ -1,16 +1,21 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# Shared by the hooks. Its variables come from settings.sh, and go to the hooks.
+# Shared by the job's scripts. Its variables come from settings.sh, and go to the scripts.
 
 config_dir=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck disable=SC1091
 source "$config_dir/settings.sh"
 
 gate=/var/vcap/packages/node-gate/bin/node-gate
+bin_dir=/var/vcap/jobs/node-gate/bin
 data_dir=/var/vcap/data/node-gate
 # Only pre-stop is told what becomes of the VM. It leaves this for post-stop, and drain keeps it fresh.
 deletion_marker=$data_dir/vm-will-be-deleted
 # It exists from a post-start that passed until the next stop.
 passed_marker=$data_dir/post-start-passed
+# It exists from a start of the jobs until their next stop.
+started_marker=$data_dir/jobs-started
+# It exists from a start of the jobs until post-start has given a verdict.
+unjudged_marker=$data_dir/post-start-is-due
 # On the persistent disk, if the VM has one, so that what is here outlives a recreate.
 state_dir=/var/vcap/store/node-gate
 # It exists while the Node may have a record, a cordon or a turn from pre-stop.
@@ -60,6 +65,39 @@ is_bypassed() {
 
 how_to_bypass() {
   echo "Turn the gate off on this VM for an hour: sudo touch $(printf %q "$bypass_file")"
+}
+
+is_k3s_server() {
+  [[ -e $k3s_admin_kubeconfig || -d /var/vcap/jobs/k3s-server ]]
+}
+
+# bosh_ssh TARGET COMMAND: prints the line that runs COMMAND as root there. With no TARGET, it runs on every VM.
+bosh_ssh() {
+  echo "bosh -d $(printf %q "$deployment") ssh ${1:+$(printf %q "$1") }-c 'sudo $2'"
+}
+
+# The program puts these lines into a refusal that another node causes. That node's VM cannot be named: its Node's name
+# need not show the instance, and `bosh ssh` takes an address to mean every VM. So the line goes where its Node can be written.
+if [[ -e $k3s_admin_kubeconfig ]]; then
+  NODE_GATE_PARK_COMMAND=$(bosh_ssh "$instance" "$bin_dir/park {node}")
+elif [[ -n $park_from ]]; then
+  NODE_GATE_PARK_COMMAND=$(bosh_ssh "$park_from" "$bin_dir/park {node}")
+else
+  NODE_GATE_PARK_COMMAND=$(bosh_ssh "" "$bin_dir/park --where-possible {node}")
+fi
+export NODE_GATE_PARK_COMMAND NODE_GATE_REMOTE_PARK_COMMAND=$NODE_GATE_PARK_COMMAND
+
+# Sets $checks_peers and $needs_turn, and leaves in budget_flags what the check of the peers is to use.
+choose_checks() {
+  checks_peers=true needs_turn=$takes_turns
+  if [[ $pre_stop_enabled != true && $takes_turns != true ]]; then
+    # With every node allowed to be down, a check of the peers is one of quorum alone.
+    checks_peers=false budget_flags=(--max-unavailable=100%)
+  fi
+  if [[ $keeps_quorum == true ]] && is_k3s_server; then
+    # Only a turn keeps apart servers that stop at once, and only post-start ends one.
+    checks_peers=true needs_turn=$post_start_enabled
+  fi
 }
 
 # cluster_kubeconfig OWN: prints the credential for what the kubelet's may not do, given the hook's own, if it has one.

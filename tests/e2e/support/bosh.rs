@@ -1,4 +1,4 @@
-//! Stands in for the BOSH director and agent: it applies ops-files, renders the job, and runs its hooks.
+//! Stands in for BOSH on one VM: it applies ops-files, renders the job, and runs its hooks.
 
 use super::{Gate, Run, binary, read, repository, write};
 use serde_json::{Value, json};
@@ -12,10 +12,15 @@ pub fn render(properties: &str, into: impl AsRef<Path>, is_bootstrap: bool) -> R
 }
 
 pub fn render_from(release: &Path, properties: &str, into: &Path, is_bootstrap: bool) -> Run {
+    render_for("agents/0", release, properties, into, is_bootstrap)
+}
+
+pub fn render_for(instance: &str, release: &Path, properties: &str, into: &Path, is_bootstrap: bool) -> Run {
     let ruby = Gate::new("ruby")
         .arg(repository("tests/rig/render-job.rb"))
         .arg(release.join("jobs/node-gate"));
     ruby.arg(into)
+        .arg(instance)
         .args(if is_bootstrap { "bootstrap" } else { "" })
         .input(properties)
         .run()
@@ -58,25 +63,32 @@ pub enum Stop {
     DeleteDeployment,
 }
 
+impl Stop {
+    /// Gives a pre-stop hook the variables that tell it the reason.
+    pub fn tell(self, hook: Gate) -> Gate {
+        let states = ["VM", "INSTANCE", "DEPLOYMENT"].into_iter().enumerate();
+        states.fold(hook, |hook, (index, what)| {
+            hook.env(
+                &format!("BOSH_{what}_NEXT_STATE"),
+                if index < self as usize { "delete" } else { "keep" },
+            )
+        })
+    }
+}
+
 pub fn pre_stop(stop: Stop) -> Gate {
-    let states = ["VM", "INSTANCE", "DEPLOYMENT"].into_iter().enumerate();
-    states.fold(hook("pre-stop"), |hook, (index, what)| {
-        hook.env(
-            &format!("BOSH_{what}_NEXT_STATE"),
-            if index < stop as usize { "delete" } else { "keep" },
-        )
-    })
+    stop.tell(hook("pre-stop"))
 }
 
 pub fn template(name: &str) -> Value {
     serde_saphyr::from_str(&read(repository("templates/bosh").join(name))).unwrap()
 }
 
-/// A manifest of k3s servers and agents, after these of the shipped ops-files.
+/// A manifest of k3s servers and agents that update side by side, after these of the shipped ops-files.
 pub fn k3s_manifest_with(ops_files: &[&str]) -> Value {
     let group = |name: &str| json!({"name": name, "jobs": [{"name": format!("k3s-{name}"), "release": "k3s-wrapper"}]});
-    let mut manifest =
-        json!({"releases": [{"name": "k3s-wrapper"}], "instance_groups": [group("server"), group("agent")]});
+    let mut manifest = json!({"releases": [{"name": "k3s-wrapper"}], "update": {"serial": false, "max_in_flight": 2},
+        "instance_groups": [group("server"), group("agent")]});
     for operations in ops_files.iter().map(|name| template(name)) {
         for operation in operations.as_array().unwrap() {
             assert_eq!(operation["type"], "replace");

@@ -85,7 +85,7 @@ fn every_flag_of_can_stop_and_pre_stop_has_a_property() {
     are_all_flags_of(
         "pre-stop",
         &with_a_turn,
-        "--require-schedulable --peers-kubeconfig --leaving --owner",
+        "--require-schedulable --peers-kubeconfig --leaving --owner --dry-run",
     );
 }
 
@@ -172,6 +172,8 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
             "pre_stop.take_turn",
         ),
         ("node_name: a b", "node_name"),
+        ("park_from: 'server; reboot'", "park_from"),
+        ("post_deploy: {selector: 'a b'}", "post_deploy.selector"),
         ("ignore: [ready]", "ignore"),
         ("positive: 'A, B'", "positive"),
         ("negative: [READY]", "negative"),

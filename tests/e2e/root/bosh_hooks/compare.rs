@@ -152,12 +152,13 @@ fn an_instance_that_is_deleted_leaves_no_baseline() {
         let vm = Vm::start();
         vm.deploy(json!({}));
         pre_stop(Stop::DeleteDeployment).run().exits(0).says("being deleted");
-        pre_stop(Stop::ScaleDown).run().exits(0);
         vm.assert_unmarked();
 
+        vm.set_gpus(2);
         pre_stop(Stop::Update).run().exits(0);
-        assert!(vm.has_record());
-        pre_stop(Stop::ScaleDown).run().exits(0);
+        pre_stop(Stop::ScaleDown).run().exits(0).says("leaving");
+        vm.set_gpus(0);
+        hook("post-start").run().exits(0);
         vm.assert_unmarked();
     });
 }

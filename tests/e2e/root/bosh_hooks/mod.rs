@@ -1,12 +1,16 @@
 //! The rendered hooks, at their real paths and with the agent's bare environment.
 
 mod compare;
+mod director;
 mod drain;
+mod halts;
+mod lost_vms;
 mod post_deploy;
 mod post_start;
 mod post_stop;
 mod pre_stop;
 mod quorum;
+mod scale_down;
 mod turns;
 mod unseen;
 mod upgrade;

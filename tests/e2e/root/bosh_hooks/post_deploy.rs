@@ -1,23 +1,42 @@
-use super::{K3S_ADMIN_CONFIG, both_logs_end_with};
-use crate::support::bosh::{JOB, hook, install, render};
+use super::both_logs_end_with;
+use super::director::{Director, Manifest, Outcome};
 use crate::support::node::with_conditions;
 use crate::support::*;
 use serde_json::json;
 
 #[test]
 #[ignore = "needs root and Ruby"]
-fn it_judges_the_cluster_on_the_bootstrap_instance_alone() {
+fn every_server_judges_the_cluster_but_for_nodes_that_bosh_has_stopped() {
     in_sandbox(|| {
         let cluster = Cluster::start();
-        cluster.create(with_conditions("a", &[("Ready", "False")]));
-        write(K3S_ADMIN_CONFIG, read(cluster.role_config("cluster")));
-        let properties = json!({"post_deploy": {"enabled": true, "timeout": 4, "stable_for": 0, "proof": "none"}});
-        install(properties.clone());
-        both_logs_end_with(hook("post-deploy").run().exits(1), "a: Ready=False");
-        render(&properties.to_string(), JOB, false).exits(0);
-        hook("post-deploy").run().exits(0).never_says("cluster");
-        install(properties);
-        cluster.set_ready("a", "True");
-        both_logs_end_with(hook("post-deploy").run().exits(0), "the cluster is healthy");
+        let own = json!({"enabled": true, "timeout": 4, "stable_for": 0, "proof": "none", "selector": "!elsewhere"});
+        let manifest = Manifest::plain(3, 2).with_property("post_deploy", own);
+        let broken = with_conditions("broken", &[("Ready", "False")]);
+        cluster.create(node::labelled(broken, "elsewhere", "true"));
+        let mut director = Director::new(&cluster, &manifest);
+        director
+            .run_on("agent/0", "post-deploy")
+            .exits(0)
+            .says("may not list Nodes");
+        super::passes_in_silence(director.run_on("agent/1", "post-deploy"));
+        cluster.let_nodes_read_each_other();
+        both_logs_end_with(
+            director.run_on("agent/0", "post-deploy").exits(0),
+            "the cluster is healthy",
+        );
+
+        director.stop("agent/0").passes();
+        director.stop("server/0").passes();
+        // As after a resurrection.
+        super::passes_in_silence(director.run_on("server/0", "post-deploy"));
+        let judged = director.run_on("server/1", "post-deploy").exits(0);
+        judged.says("not judged: blue-agent-0,blue-server-0");
+
+        // Both bootstrap instances are stopped.
+        cluster.patch("broken", json!({"metadata": {"labels": {"elsewhere": null}}}));
+        both_logs_end_with(
+            director.restart("agent/1").fails_at("post-deploy"),
+            "broken: Ready=False",
+        );
     });
 }

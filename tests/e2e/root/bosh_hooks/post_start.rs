@@ -1,36 +1,7 @@
 use super::{BYPASS, PROGRAM, both_logs_end_with};
-use crate::support::bosh::{K3S_KUBELET_CONFIG, Stop, hook, install, pre_stop};
-use crate::support::node::{listener, on_this_machine, with_conditions};
+use crate::support::bosh::{Stop, hook, install, pre_stop};
 use crate::support::*;
 use serde_json::{Value, json};
-
-#[test]
-#[ignore = "needs root and Ruby"]
-fn a_rollout_of_four_nodes_stops_at_the_bad_one() {
-    in_sandbox(|| {
-        let cluster = Cluster::start();
-        install(json!({"post_start": {"timeout": 6, "stable_for": 1}}));
-        let mut updated = Vec::new();
-        let halted = (0..4).find_map(|index| {
-            let (name, kubelet) = (format!("agents-{index}"), listener());
-            let deadlock = if index == 2 { "True" } else { "False" };
-            cluster.create(on_this_machine(
-                with_conditions(&name, &[("Ready", "True"), ("KernelDeadlock", deadlock)]),
-                &kubelet,
-            ));
-            write(K3S_KUBELET_CONFIG, read(cluster.kubelet_config(&name)));
-            updated.push(name);
-            Some(hook("post-start").run()).filter(|run| run.code != Some(0))
-        });
-        assert_eq!(updated, ["agents-0", "agents-1", "agents-2"]);
-        let halted = halted
-            .unwrap()
-            .exits(1)
-            .says(BYPASS)
-            .says("agents-2 is not healthy after");
-        both_logs_end_with(halted, "KernelDeadlock=True (WhyKernelDeadlock)");
-    });
-}
 
 #[test]
 #[ignore = "needs root and Ruby"]

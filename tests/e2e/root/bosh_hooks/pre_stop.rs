@@ -22,14 +22,14 @@ fn it_refuses_a_harmful_stop_but_never_traps_the_operator() {
             ))
         });
         let kubeconfig = read(cluster.role_config("can-stop"));
-        let on = |node: &str| {
-            let pre_stop = json!({"enabled": true, "timeout": 2, "kubeconfig": kubeconfig});
+        let on = |node: &str, timeout: u8| {
+            let pre_stop = json!({"enabled": true, "timeout": timeout, "kubeconfig": kubeconfig});
             install(
                 json!({"post_start": {"enabled": false}, "kubeconfig": read(cluster.kubelet_config(node)), "node_name": node, "pre_stop": pre_stop}),
             )
         };
 
-        on("worker");
+        on("worker", 3);
         // The agent tells monit to let go only after pre-stop has passed.
         let refused = pre_stop(Stop::Update)
             .run()
@@ -39,8 +39,9 @@ fn it_refuses_a_harmful_stop_but_never_traps_the_operator() {
             .never_says("monit ");
         both_logs_end_with(refused, "broken: Ready=False");
         pre_stop(Stop::Recreate).run().exits(1);
+        on("worker", 30);
         pre_stop(Stop::ScaleDown).run().exits(0).says("only quorum");
-        on("server-0");
+        on("server-0", 3);
         pre_stop(Stop::ScaleDown).run().exits(1).says("quorum needs 2");
         pre_stop(Stop::DeleteDeployment).run().exits(0).says("being deleted");
         write(BYPASS, "");

@@ -2,7 +2,7 @@
 
 use super::vm::Vm;
 use super::{K3S_ADMIN_CONFIG, both_logs_end_with, passes_in_silence};
-use crate::support::bosh::{Stop, hook, k3s_manifest_with, pre_stop};
+use crate::support::bosh::{Stop, hook, pre_stop};
 use crate::support::kubelet::NODE;
 use crate::support::node::{listener, on_this_machine};
 use crate::support::*;
@@ -115,8 +115,8 @@ fn a_recreate_keeps_the_node_and_its_turn_and_a_scale_down_keeps_neither() {
         assert_eq!(vm.pods(), ["web"]);
         hook("post-start").run().exits(0);
 
-        pre_stop(Stop::ScaleDown).run().exits(0);
-        vm.assert_unmarked();
+        pre_stop(Stop::ScaleDown).run().exits(0).says("leaving");
+        assert!(!vm.holds_turn());
         hook("post-stop").run().exits(0).says("is deregistered");
         assert!(vm.cluster.node(NODE).is_none());
     });
@@ -124,7 +124,7 @@ fn a_recreate_keeps_the_node_and_its_turn_and_a_scale_down_keeps_neither() {
 
 #[test]
 #[ignore = "needs root and Ruby"]
-fn a_scale_down_checks_quorum_and_drains_but_takes_no_turn_and_leaves_no_baseline() {
+fn a_scale_down_keeps_quorum_and_the_budget_and_drains_but_leaves_no_turn_or_baseline() {
     in_sandbox(|| {
         let vm = vm_with_a_peer();
         vm.set_gpus(2);
@@ -141,32 +141,15 @@ fn a_scale_down_checks_quorum_and_drains_but_takes_no_turn_and_leaves_no_baselin
 
         vm.deploy(json!({"pre_stop": {"take_turn": true, "drain": true, "voters": 0, "timeout": 30}}));
         vm.cluster.set_ready(PEER, "False");
-        pre_stop(Stop::ScaleDown).run().exits(0);
+        let waiting = pre_stop(Stop::ScaleDown).start().until("Ready=False");
+        assert_eq!(vm.pods(), ["web"]);
         vm.cluster.set_ready(PEER, "True");
+        waiting.finish().exits(0);
         assert!(vm.pods().is_empty() && vm.is_cordoned() && !holds_a_turn(&vm));
 
         // A smaller machine takes the name.
         vm.set_gpus(0);
         hook("post-start").run().exits(0);
         vm.assert_unmarked();
-    });
-}
-
-#[test]
-#[ignore = "needs root and Ruby"]
-fn an_agent_of_the_shipped_ops_files_needs_only_the_role_for_nodes() {
-    in_sandbox(|| {
-        let vm = vm_with_a_peer();
-        vm.cluster.let_nodes_read_each_other();
-        let manifest = k3s_manifest_with(&["add-node-gate.yml", "drain-and-take-turns.yml"]);
-        let mut properties = manifest["instance_groups"][1]["jobs"][1]["properties"].clone();
-        properties["pre_stop"]["delete_emptydir_data"] = json!(false);
-        properties["pre_stop"]["timeout"] = json!(30);
-        vm.deploy(properties);
-        pre_stop(Stop::Update).run().exits(0).never_says("WARNING");
-        assert!(vm.pods().is_empty() && vm.is_cordoned() && holds_a_turn(&vm));
-        hook("post-start").run().exits(0);
-        vm.assert_unmarked();
-        pre_stop(Stop::ScaleDown).run().exits(0).says("can stop");
     });
 }
