@@ -42,8 +42,7 @@ fn set_up_by_the_manual(rig: &Rig, vm: &Vm) {
     for command in [
         "install -Dm 644 -t /etc/systemd/system/node-gate.service.d node-gate.service.d/kubelet.conf",
         "systemctl daemon-reload",
-        "systemctl enable node-gate",
-        "systemctl restart kubelet node-gate",
+        "systemctl enable --now node-gate",
     ] {
         vm.shell(&format!("cd /usr/share/node-gate/systemd && {}", documented(command)));
     }
@@ -56,6 +55,11 @@ fn set_up_by_the_manual(rig: &Rig, vm: &Vm) {
     rig.kubectl("apply -f nodes.yaml");
     let every_20s = "[Timer]\nOnCalendar=\nOnCalendar=*:*:0/20\nRandomizedDelaySec=0\nAccuracySec=1s\n";
     override_unit(vm, "node-gate-reboot.timer", every_20s);
+    override_unit(
+        vm,
+        "node-gate-recheck.timer",
+        "[Timer]\nOnUnitInactiveSec=30s\nOnActiveSec=1min\nAccuracySec=1s\n",
+    );
     vm.shell("systemctl daemon-reload");
     vm.shell(documented("systemctl enable --now node-gate-reboot.timer"));
 }
@@ -127,18 +131,18 @@ fn a_bad_update_stays_halted(vm: &Vm, node: Host, peer: Host) {
     vm.shell("mv /usr/lib/cni/bridge /root && touch /run/reboot-required");
     at_length("the machine reboots", || vm.boot_id() != good_boot);
     assert_eq!(verdict_of_this_boot(vm), "failed");
-    assert!(node.annotation(HALTED).is_some());
     vm.shell("systemctl is-active kubelet");
     assert_keeps_the_turn(node, peer);
 
-    // A slow start alone could have caused that halt. So it is judged again, once the kubelet has tried its best.
+    // A slow start alone could have caused that failure, so the cause has to show too.
     at_length("the Node is Ready and its pod is not", || {
         let events = node.cluster.kubectl("get events");
         events.contains("failed to find plugin") && node.cluster.ready(NODE)["status"] == "True"
     });
-    vm.run(documented("systemctl restart node-gate")).exits(1);
-    let halt = node.annotation(HALTED).expect("a halt");
-    assert!(halt.contains("agent"), "{halt}");
+    at_length("the halt names the pod", || {
+        node.annotation(HALTED).is_some_and(|halt| halt.contains("agent"))
+    });
+    assert!(!serves(node, "agent"));
     assert_keeps_the_turn(node, peer);
 }
 

@@ -80,7 +80,7 @@ impl<'a> Vm<'a> {
 impl Drop for Vm<'_> {
     /// The machine's journal ends with the sandbox, so the gate's part of it is kept in target/tmp.
     fn drop(&mut self) {
-        let journal = self.run("journalctl --no-hostname --unit 'node-gate*'").stdout;
+        let journal = self.run("journalctl --no-hostname | grep node-gate").stdout;
         let _ = std::fs::write(kept_file("vm-journal.txt"), journal);
     }
 }

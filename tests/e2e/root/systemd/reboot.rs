@@ -34,6 +34,15 @@ fn a_node_that_needs_it_reboots_in_its_turn_and_drained_and_is_handed_back_after
         assert!(last_line().contains("peer: holds a turn"));
         assert!(!is_reboot_ordered() && !node.is_cordoned());
 
+        peer.gate("post-start --timeout 2s --stable-for 0s --require Absent")
+            .run()
+            .exits(1);
+        systemd.run("start node-gate-reboot").exits(1);
+        let log = read(LOG);
+        let (_, advice) = log.rsplit_once("park it: ssh -t peer sudo ").unwrap();
+        peer.shell(advice.lines().next().unwrap());
+        assert!(peer.is_cordoned());
+
         peer.gate("reset").run().exits(0);
         options(PATIENT);
         let sooner = "[Timer]\nOnCalendar=\nOnActiveSec=0\nRandomizedDelaySec=0\nAccuracySec=1ms\n";

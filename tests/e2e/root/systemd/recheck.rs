@@ -57,6 +57,9 @@ fn a_node_that_recovers_is_handed_back_but_never_in_the_middle_of_an_update() {
         set_gpus("1");
         options(BRIEF);
         systemd.run("restart node-gate").exits(1);
+        gate("park").run().exits(0);
+        recheck();
+        assert!(is_held() && verdicts() == 4);
         set_gpus("2");
         options(PATIENT);
         let sooner = "[Timer]\nOnUnitInactiveSec=1s\nAccuracySec=1ms\n";
