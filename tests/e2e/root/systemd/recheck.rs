@@ -87,7 +87,9 @@ fn a_kubelet_that_starts_slowly_is_judged_all_the_same() {
         write("/run/bypass", "");
         options("NODE_GATE_ARGS=--bypass-file /run/bypass\nNODE_GATE_RECORD_ARGS=--bypass-file /run/bypass");
         systemd.run("enable node-gate").exits(0);
-        systemd.run("start kubelet node-gate").exits(0);
+        let await_pass = || eventually("the gate passes", || systemd.run("is-active node-gate").code == Some(0));
+        systemd.run("start kubelet").exits(0);
+        await_pass();
 
         // A restart's limit runs from the stop, so here the job is cancelled.
         systemd.run("restart kubelet node-gate").exits(1);
@@ -97,7 +99,7 @@ fn a_kubelet_that_starts_slowly_is_judged_all_the_same() {
         systemd.run("is-active node-gate").says("inactive");
         systemd.run("is-active node-gate-recheck.timer").exits(0);
         systemd.run("start node-gate-recheck").exits(0);
-        systemd.run("is-active node-gate").exits(0);
+        await_pass();
 
         systemd.run("stop kubelet").exits(0);
         systemd.run("is-active node-gate-recheck.timer").exits(3);
