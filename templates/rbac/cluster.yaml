@@ -1,4 +1,4 @@
-# The least that `node-gate cluster` needs. Every user may read /readyz.
+# The least that `node-gate cluster` needs. It is enough for `node-gate status` too. Every user may read /readyz.
 ---
 apiVersion: v1
 kind: ServiceAccount

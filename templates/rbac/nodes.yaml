@@ -1,4 +1,4 @@
-# Lets every kubelet's credential read what turns and drains need, so that no node has to hold a token.
+# Lets every kubelet's credential read what turns, drains and `status` need, so that no node has to hold a token.
 #
 # Each node can then read every Node and its Lease, the replica count of every workload, and the spec of EVERY pod,
 # with any environment value that is written there. It grants no Secret, no ConfigMap and no write.

@@ -1,5 +1,5 @@
-# The least that `node-gate pre-stop`, `post-start` and `reset` need from another machine. On the node, the kubelet's own
-# credential is enough. Its holder can cordon ANY Node and evict ANY pod.
+# The least that `node-gate pre-stop`, `post-start`, `park` and `reset` need from another machine. On the node, the
+# kubelet's own credential is enough. Its holder can cordon ANY Node and evict ANY pod.
 ---
 apiVersion: v1
 kind: ServiceAccount
