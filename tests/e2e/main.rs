@@ -67,6 +67,7 @@ mod tools {
 mod shipped {
     mod bosh;
     mod install;
+    mod manual;
     mod scripts;
 }
 

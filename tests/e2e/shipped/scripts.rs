@@ -81,6 +81,8 @@ fn the_staged_bosh_release_is_whole_and_its_package_installs() {
 #[test]
 #[ignore = "needs an API server"]
 fn the_demo_goes_from_a_halt_to_the_rollback_and_cleans_up_also_on_ctrl_c() {
+    // The demo's own build would otherwise count against the wait for its first progress.
+    shell(repository(""), "cargo build --locked");
     for interrupts in [false, true] {
         let folder = tempfile::tempdir().unwrap();
         let mut demo = Gate::new("env")
