@@ -53,6 +53,10 @@ impl<'a> Budget<'a> {
             } else {
                 Vec::new()
             };
+            if peer.phase == Phase::Halted && !peer.is_stuck_at_halt {
+                // Its new update is what the others wait for.
+                causes.retain(|cause| cause.check != Check::Halt);
+            }
             // A halt says all that its turn would.
             if !causes.iter().any(|cause| cause.check == Check::Halt) {
                 causes.splice(..0, peer.turn.as_deref().cloned());
@@ -153,7 +157,7 @@ fn advise_parking(options: &CanStop, peer: &Peer, histories: &Result<LeaseHistor
     if causes.is_empty() || peer.phase == Phase::Unreadable {
         return;
     }
-    let is_halted = peer.phase == Phase::Halted;
+    let is_halted = peer.is_stuck_at_halt;
     let is_silent = peer.is_silent || lapse().is_some_and(|lapse| lapse.state == State::Fail);
     if is_halted {
         causes.iter_mut().for_each(|cause| cause.next_step = None);

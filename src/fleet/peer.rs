@@ -18,6 +18,8 @@ pub struct Peer {
     pub name: String,
     pub boot_id: String,
     pub phase: Phase,
+    /// It is halted, and no new update has begun on it.
+    pub is_stuck_at_halt: bool,
     pub is_selected: bool,
     pub is_ready: bool,
     /// The control plane has stopped hearing from its kubelet.
@@ -84,6 +86,7 @@ impl Peer {
             is_long_down: false,
             is_selected: selector.is_none_or(|selector| selector.matches(&node.labels)),
             phase: state.phase(),
+            is_stuck_at_halt: state.phase() == Phase::Halted && !state.may_be_stopping(),
             is_ready: node.is_ready(),
             is_silent: node.is_silent(),
             is_cordoned: node.is_cordoned,

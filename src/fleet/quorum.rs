@@ -6,7 +6,6 @@ use super::proof::PeerProof;
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::fault::Fault;
 use crate::liveness::history::LeaseHistories;
-use crate::state::Phase;
 use crate::text;
 
 pub struct Quorum<'a> {
@@ -141,7 +140,7 @@ impl<'a> Quorum<'a> {
 /// A halted voter whose member is alive counts again once it is parked.
 fn held_turn(park: &ParkCommands, node: &Peer) -> Option<Finding> {
     let turn = node.turn.as_deref().cloned()?;
-    Some(if node.phase == Phase::Halted {
+    Some(if node.is_stuck_at_halt {
         turn.next_step(park.advice(&node.name, true, false))
     } else {
         turn

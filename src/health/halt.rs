@@ -2,7 +2,7 @@
 
 use crate::api::{Node, age};
 use crate::engine::{Check, Finding, State};
-use crate::state::halt_time_and_reason;
+use crate::state::{NodeState, halt_time_and_reason};
 use crate::text;
 use std::time::SystemTime;
 
@@ -17,7 +17,14 @@ pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
         State::Fail,
         format!("the rollout stopped here{when}: {why}"),
     );
-    let step = "once it is repaired, or a slow driver has come up, run node-gate post-start there: a pass lifts the halt; \
-                to let a fix or a rollback through first, run node-gate park there; to accept the node as it is, node-gate reset";
+    let way_back = if NodeState::of(node).is_halted_by_drain() {
+        "mend the node that this names, and run node-gate pre-stop --drain on the halted one again"
+    } else {
+        "once it is repaired, or a slow driver has come up, run node-gate post-start there"
+    };
+    let step = format!(
+        "{way_back}: a pass lifts the halt; to let a fix or a rollback through first, run node-gate park there; \
+         to accept the node as it is, node-gate reset"
+    );
     Some(finding.brief(format!("halted ({why})")).next_step(step))
 }

@@ -82,10 +82,19 @@ impl<'a> NextState<'a> {
         record
     }
 
+    pub fn take_turn(&mut self, time: &str, run: &Run) {
+        let is_halted = self.current.is_halted();
+        let record = self.sign(run);
+        record.turn.get_or_insert_with(|| time.to_owned());
+        record.turn_follows_halt = is_halted;
+    }
+
     /// Until now a parked or leaving node has kept its mark, so that a turn which is withdrawn leaves it as it was.
     pub fn confirm_turn(&mut self, run: &Run) {
+        let is_halted = self.current.is_halted();
         let record = self.sign(run);
         if record.turn.is_some() {
+            record.turn_follows_halt = is_halted;
             (record.turn_is_confirmed, record.parked, record.leaving) = (true, None, None);
         }
     }
@@ -159,7 +168,8 @@ impl<'a> NextState<'a> {
             self.lift_our_cordon();
             self.sign(run).drop_cordon();
         }
-        self.sign(run).halted_by_drain = true;
+        let record = self.sign(run);
+        (record.halted_by_drain, record.turn_follows_halt) = (true, false);
         self.halt = Some(text.to_owned());
     }
 

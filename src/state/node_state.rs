@@ -63,13 +63,18 @@ impl NodeState {
         Self::new(node, node.record.as_deref().map(Record::parse).transpose())
     }
 
-    /// For a Node that was registered anew and has no record. Its turn and marks have ended with the earlier Node.
+    /// For a Node that was registered anew. Its turn and marks have ended with the earlier Node.
     pub fn with_copy(node: &Node, copy: &str) -> Self {
         let mut record = Record::parse(copy);
         if let Ok(record) = &mut record {
             record.drop_turn();
             record.scale_down_guards.clear();
             record.parked = None;
+            if let Ok(Some(parked)) = Self::of(node).record {
+                let (baseline, evicted_dns) = (record.baseline.take(), record.evicted_dns);
+                *record = parked;
+                (record.baseline, record.evicted_dns) = (baseline, evicted_dns);
+            }
         }
         Self {
             is_from_copy: true,
@@ -141,6 +146,22 @@ impl NodeState {
 
     pub fn is_halted(&self) -> bool {
         self.fields.halt.is_some()
+    }
+
+    /// Whether it holds a turn on which it has not halted.
+    pub fn may_be_stopping(&self) -> bool {
+        self.holds_turn()
+            && (!self.is_halted() || self.readable_record().is_some_and(|record| record.turn_follows_halt))
+    }
+
+    /// Whether the record has nothing that a copy of an earlier Node's would contradict. `park` can write to a new
+    /// Node from another machine, which has no copy.
+    pub fn could_use_copy(&self) -> bool {
+        self.record.as_ref().is_ok_and(|record| {
+            record
+                .as_ref()
+                .is_none_or(|record| record.is_left_as_parked() && record.baseline.is_none())
+        })
     }
 
     pub fn is_halted_by_drain(&self) -> bool {

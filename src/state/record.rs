@@ -25,6 +25,9 @@ pub struct Record {
     pub turn: Option<String>,
     /// A list of the Nodes has shown that there is room for the turn. Until then, the node cannot have gone on it.
     pub turn_is_confirmed: bool,
+    /// The turn was asked for after the halt that stands, so the node may be about to stop again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub turn_follows_halt: bool,
     /// A drain of ours cordoned the node. `NodeState` says whether the cordon that is there now is that one.
     pub cordon_is_ours: bool,
     /// `post-start` has lifted that cordon before its verdict, so any that is there now is somebody else's.
@@ -95,6 +98,7 @@ impl Default for Record {
             owner: None,
             turn: None,
             turn_is_confirmed: false,
+            turn_follows_halt: false,
             cordon_is_ours: false,
             cordon_is_lifted: false,
             evicted_dns: false,
@@ -176,7 +180,7 @@ impl Record {
     }
 
     pub(super) fn drop_turn(&mut self) {
-        (self.turn, self.turn_is_confirmed) = (None, false);
+        (self.turn, self.turn_is_confirmed, self.turn_follows_halt) = (None, false, false);
     }
 
     pub(super) fn drop_cordon(&mut self) {

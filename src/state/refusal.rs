@@ -10,7 +10,7 @@ pub enum Refusal {
     Overtaken,
     OtherOwner(Option<String>),
     HaltedByDrain,
-    /// It holds a turn and is neither halted nor down, so it may be about to stop.
+    /// It is not down, and holds a turn on which it has not halted, so it may be about to stop.
     MayBeStopping,
     Unreadable(Unreadable),
     /// The size that the record would have.
@@ -59,7 +59,7 @@ fn halted_by_drain() -> Finding {
 }
 
 fn may_be_stopping() -> Finding {
-    failure("it holds a turn and is neither halted nor down, so it may be about to stop").next_step(
+    failure("it is not down, and has not halted since it took its turn, so it may be about to stop").next_step(
         "let its update finish; if nothing will finish it, run node-gate post-start there, which frees the turn or halts",
     )
 }

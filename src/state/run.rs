@@ -83,9 +83,15 @@ impl Run {
         if found != *expected {
             let ours = self.unanswered.iter().find(|patch| Update::after(&patch.to) == found);
             self.has_handed_back |= ours.is_some_and(|patch| patch.is_hand_back);
-            // Another post-start's halt starts no new update.
-            let is_only_halted = (&*expected, &found) == (&Update::None, &Update::HaltOnly);
-            self.is_overtaken |= ours.is_none() && !is_only_halted;
+            let is_same_update = match (&*expected, &found) {
+                // Another post-start's halt starts no new update.
+                (Update::None, Update::HaltOnly) => true,
+                // Parking ends only the run whose turn it takes.
+                (Update::None | Update::HaltOnly, Update::Parked(run)) => run.is_empty(),
+                (Update::Run(earlier), Update::Parked(run)) => earlier == run && *run != self.name,
+                _ => false,
+            };
+            self.is_overtaken |= ours.is_none() && !is_same_update;
             *expected = found;
         }
         self.unanswered

@@ -71,11 +71,12 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
             next.halt = Some(halt::renewed(next.halt.as_deref(), text));
             if let Some(record) = &mut next.record {
                 // A node that has been started again is not leaving, and its halt has to count.
-                (record.halted_by_drain, record.leaving) = (false, None);
+                record.leaving = None;
+                (record.halted_by_drain, record.turn_follows_halt) = (false, false);
             }
         }
         (_, Some(why)) => return Err(Refusal::Unreadable(*why)),
-        (Step::TakeTurn(time), _) => _ = next.sign(run).turn.get_or_insert_with(|| time.clone()),
+        (Step::TakeTurn(time), _) => next.take_turn(time, run),
         (Step::ConfirmTurn, _) => next.confirm_turn(run),
         (Step::WithdrawTurn, _) => next.withdraw_turn(run),
         (Step::Record(recording), _) => next.record(recording, run)?,
@@ -90,7 +91,7 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
         // A node that post-start has halted is bad itself, and has to keep that halt and its cordon.
         (Step::HaltDrain(_), _) if state.is_halted() && !state.is_halted_by_drain() => next.undo(run, true),
         (Step::HaltDrain(text), _) => next.halt_drain(text, run),
-        (Step::Park { is_down: false, .. }, _) if state.holds_turn() && !state.is_halted() => {
+        (Step::Park { is_down: false, .. }, _) if state.may_be_stopping() => {
             return Err(Refusal::MayBeStopping);
         }
         (Step::Park { since, .. }, _) => next.park(since),

@@ -62,7 +62,12 @@ impl Command for Park<'_> {
             } else if own.state.phase() == Phase::Leaving {
                 return Ok("is leaving, so the others already go on without it".into());
             } else if self.lifecycle.take(&mut waiting, &reading, own, step).await {
-                return Ok("is parked: the others may go on, and a passing post-start hands it back".into());
+                let way_back = if own.state.is_halted_by_drain() {
+                    "a passing pre-stop --drain lifts its halt"
+                } else {
+                    "a passing post-start hands it back"
+                };
+                return Ok(format!("is parked: the others may go on, and {way_back}"));
             }
         }
     }

@@ -60,6 +60,10 @@ impl Row {
                     format!("on {name}, {}", finding.next_step.unwrap_or_default()),
                 )
             }
+            (Phase::Halted, _) if state.may_be_stopping() && !node.is_silent() => (
+                halted_for.unwrap_or_default(),
+                format!("a new update has begun on it, so wait; if nothing will finish that: {judge_again}"),
+            ),
             (Phase::Halted, _) => (
                 halted_for.unwrap_or_default(),
                 format!("{judge_again}; or, {}", park(true)),

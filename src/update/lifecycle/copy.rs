@@ -30,12 +30,13 @@ impl Copies {
     }
 
     pub async fn state_of(&self, node: &Node) -> Result<NodeState, Fault> {
-        if node.record.is_none()
+        let state = NodeState::of(node);
+        if state.could_use_copy()
             && let Some(copy) = self.load(&node.name).await?.filter(|copy| copy.uid != node.uid)
         {
             return Ok(NodeState::with_copy(node, &copy.record));
         }
-        Ok(NodeState::of(node))
+        Ok(state)
     }
 
     /// Only a record with a baseline is worth a copy. A failure is a note, since the record itself is on the Node.

@@ -177,9 +177,12 @@ impl Lifecycle {
         let Some(own) = own.filter(|own| own.objection.is_none()) else {
             return Ok(false);
         };
-        let Ok(Some(patch)) = patch_for(&own.state, step, &self.run()) else {
-            return Ok(false);
-        };
+        let planned = patch_for(&own.state, step, &self.run());
+        if planned == Ok(None) && matches!(step, Step::Halt(_)) && own.state.is_halted() {
+            // The halt that stands is this one word for word, and the report still has to show it.
+            cx.journal.note(write, "", Outcome::Done, None);
+        }
+        let Ok(Some(patch)) = planned else { return Ok(false) };
         cx.journal.forget_refusals(write);
         let target = writes::target_of(step, &own.state, &patch);
         cx.journal.send(write, &target, self.send(cx, &own, &patch)).await?;

@@ -12,7 +12,7 @@ use crate::engine::{
     Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, PATIENT_CLEAN_UP, Plan, Reading, State, Waiting,
 };
 use crate::health::wait::healthy_for;
-use crate::state::{Step, halt_text};
+use crate::state::{Phase, Step, halt_text};
 use restored::Restored;
 use std::cell::Cell;
 use std::time::{Duration, SystemTime};
@@ -23,6 +23,8 @@ pub struct PostStart<'a> {
     lifecycle: Lifecycle,
     /// Once our cordon is to be lifted, it stays so until the verdict.
     is_open_for_pods: Cell<bool>,
+    /// With `--recheck`, until a reading shows that the Node has a record or a halt.
+    only_judges: Cell<bool>,
 }
 
 impl<'a> PostStart<'a> {
@@ -31,13 +33,17 @@ impl<'a> PostStart<'a> {
             options,
             lifecycle: Lifecycle::new(options.shared.owner.clone()),
             is_open_for_pods: Cell::new(false),
+            only_judges: Cell::new(options.recheck),
         }
     }
 
     /// Takes the steps that a reading calls for. Returns whether the node has passed, and nothing is left to write.
     async fn act_on(&self, waiting: &mut Waiting<'_, Restored<'_>>, reading: &Reading<Facts>) -> bool {
         let Some(own) = &reading.own else { return false };
-        if own.objection.is_some() {
+        if own.state.phase() != Phase::Idle {
+            self.only_judges.set(false);
+        }
+        if own.objection.is_some() || self.only_judges.get() {
             return reading.has_passed();
         }
         if reading.has_passed() {
@@ -129,6 +135,7 @@ impl Command for PostStart<'_> {
     async fn clean_up(&self, cx: &Context, ending: &Ending, summary: &str) {
         let last_step = match ending {
             Ending::Passed(_) => None,
+            _ if self.only_judges.get() => None,
             // The rollout goes on, so a node that kept its cordon and turn would only be in the way.
             Ending::Bypassed(_) => Some(Step::HandBack),
             Ending::Failed if self.options.wait.live.warn_only => Some(Step::HandBack),

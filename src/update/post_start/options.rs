@@ -15,6 +15,9 @@ pub struct Options {
     /// Lift our cordon once the node reads healthy, for operators that do nothing on a cordoned node
     #[arg(long)]
     pub uncordon_early: bool,
+    /// For a timer that runs this again: do not halt a node that has neither a record nor a halt, as after a reset
+    #[arg(long)]
+    pub recheck: bool,
     #[command(flatten)]
     pub shared: SharedOptions,
     #[command(flatten)]

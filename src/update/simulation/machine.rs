@@ -31,6 +31,7 @@ pub struct Machine {
     pub updates: usize,
     /// The GPUs that a `pre-stop` has passed with, since the last hand-back.
     promised_gpus: u64,
+    has_halted_since_it_went: bool,
     has_admins_cordon: bool,
     has_admins_guard: bool,
     /// The processes that have finished their undo, or have handed the node back.
@@ -53,6 +54,7 @@ impl Machine {
             parkings: 0,
             departures: 0,
             has_admins_guard: false,
+            has_halted_since_it_went: false,
             passes: 0,
             updates: 0,
             promised_gpus: 0,
@@ -139,6 +141,10 @@ impl Machine {
             self.has_left |= std::mem::take(&mut self.has_gone);
             self.promised_gpus = 0;
         }
+        self.has_halted_since_it_went |= match cause {
+            Cause::PostStart(..) => after.is_halted(),
+            _ => after.is_halted_by_drain(),
+        };
         match cause {
             Cause::PreStop(process) if self.finished.contains(&process) => {
                 self.broken = Some("nothing lands after an undo")
@@ -154,7 +160,7 @@ impl Machine {
             }
             // It was started again, and has failed.
             Cause::PostStart(_, passes) if passes == Some(self.passes) && after.is_halted() => self.has_left = false,
-            Cause::Park if before.holds_turn() && !before.is_halted() => {
+            Cause::Park if self.has_gone && !self.has_halted_since_it_went => {
                 self.broken = Some("a node that may be about to stop is not parked")
             }
             Cause::Park if after.holds_turn() || after.is_halted() != before.is_halted() => {
@@ -187,6 +193,7 @@ impl Machine {
         self.passes += 1;
         if with_turn {
             (self.has_gone, self.has_left, self.is_parked) = (true, false, false);
+            self.has_halted_since_it_went = false;
         }
         self.promised_gpus = self.promised_gpus.max(gpus_seen);
     }

@@ -94,6 +94,11 @@ fn a_node_that_is_registered_anew_is_compared_with_the_copy_on_its_disk() {
         node.pre_stop("").run().exits(0);
         node.post_start("--timeout 5s").run().exits(1).blames("a.test/gpu");
 
+        // Another machine has no copy, so the record that it parks the new Node with has no baseline.
+        register_anew(&node, "0");
+        node.park().env("STATE_DIRECTORY", "/run/elsewhere").run().exits(0);
+        node.post_start("--timeout 5s").run().exits(1).blames("a.test/gpu");
+
         register_anew(&node, "8");
         node.post_start("").run().exits(0).says("has what it had");
         assert!(node.marks().is_empty() && !has_copy(DEFAULT));

@@ -126,3 +126,16 @@ fn a_node_that_stops_in_spite_of_a_refusal_is_recorded() {
         run.exits(1).blames(&format!("daemonset/{}/agent", node.name));
     });
 }
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_recheck_renews_a_halt_but_does_not_undo_a_reset() {
+    let [node] = crate::support::stand_in::pool("rechecked");
+    node.set_ready("False");
+    let recheck = || node.post_start("--recheck --timeout 4s").run().exits(1);
+    node.post_start("--timeout 4s").run().exits(1);
+    recheck().says("the rollout is halted");
+    node.gate("reset").run().exits(0);
+    recheck();
+    assert_eq!(node.marks(), "");
+}

@@ -43,12 +43,19 @@ fn parking_lets_a_fix_through_with_every_check_still_on() {
     bad.take_turn(REFUSED).run().exits(1).blames("fix-0: holds a turn");
     first.post_start("").run().exits(0);
     bad.take_turn("--drain").run().exits(0);
+    bad.park().run().exits(1).blames("may be about to stop");
+    refused()
+        .run()
+        .exits(1)
+        .blames("fix-1: holds a turn")
+        .never_says("park");
     bad.post_start(REFUSED).run().exits(1).blames(GPU);
     refused().run().exits(1).says("node-gate park");
 
+    let judging = bad.post_start("").start().until(GPU);
     bad.park().run().exits(0);
     bad.set_gpus(1);
-    bad.post_start("").run().exits(0).says("has what it had");
+    judging.finish().exits(0).says("has what it had");
     assert_eq!((first.marks(), bad.marks()), (String::new(), String::new()));
 }
 
@@ -145,7 +152,7 @@ fn an_admins_cordon_stays_theirs_and_a_node_that_its_drain_halted_gets_none() {
         .until("has no replacement");
     web.add_crashing(&suspect.name, "first");
     running.finish().exits(1).blames("is the suspect");
-    node.park().run().exits(0);
+    node.park().run().exits(0).says("pre-stop --drain lifts its halt");
     assert_eq!(node.marks(), "record halt");
     suspect.take_turn("").run().exits(0);
 }
