@@ -104,6 +104,14 @@ fn a_failure_says_why_and_cluster_text_is_never_a_template() {
     .run()
     .exits(2)
     .says("set node_gate_binary");
+    role(
+        folder.path(),
+        "main",
+        &json!({"ansible_python_interpreter": "/bin/true"}),
+    )
+    .run()
+    .exits(2)
+    .says("Stop at a failure of node-gate wait");
 }
 
 #[test]

@@ -50,7 +50,8 @@
 - name: Register the report
   ansible.builtin.set_fact:
     node_gate_report: "{{ node_gate_result.report | default({}) }}"
-    node_gate_failed: "{{ node_gate_result.rc | default(1) != 0 }}"
+    # A module that prints nothing at all leaves the exit code 0, and no report.
+    node_gate_failed: "{{ node_gate_result.rc | default(1) != 0 or not (node_gate_result.report is defined or node_gate_result is skipped) }}"
 
 - name: Show the report of node-gate {{ node_gate_command }}
   ansible.builtin.debug:
