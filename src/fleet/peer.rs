@@ -65,6 +65,9 @@ impl Peer {
             .chain(halt::judge(&node, now))
             .filter(Finding::blocks);
         let mut faults: Vec<Finding> = faults.map(|fault| fault.on(&node.name)).collect();
+        if node.is_silent() {
+            blame_only_its_silence(&mut faults, &node, now);
+        }
         faults.shrink_to_fit();
         let lasting = faults.iter().filter(|fault| degrades(fault, &node, now));
         let state = NodeState::of(&node);
@@ -179,6 +182,19 @@ fn degrades(fault: &Finding, node: &Node, now: SystemTime) -> bool {
         }
         _ => true,
     }
+}
+
+/// A silent kubelet turns all of its conditions Unknown and brings taints, none of which is worth looking into.
+fn blame_only_its_silence(faults: &mut Vec<Finding>, node: &Node, now: SystemTime) {
+    let is_about_ready = |fault: &Finding| fault.check == Check::Condition && fault.subject.eq_ignore_ascii_case(READY);
+    let Some(ready) = faults.iter_mut().find(|fault| is_about_ready(fault)) else {
+        return;
+    };
+    let name = text::shell_word(&node.name);
+    ready.next_step = Some(format!(
+        "its kubelet is silent, so look at the machine; if it is gone for good: kubectl delete node {name}"
+    ));
+    faults.retain(|fault| is_about_ready(fault) || fault.check == Check::Cordon || degrades(fault, node, now));
 }
 
 fn vote(node: &Node, state: &NodeState) -> Vote {

@@ -105,7 +105,11 @@ impl<'a> Count<'a> {
             value: node.fingerprint,
             counts: obstacles.is_empty(),
         }));
-        out.add(Finding::new(Check::ReadyNodes, "nodes", state, self.tally()));
+        let tally = Finding::new(Check::ReadyNodes, "nodes", state, self.tally());
+        out.add(match state {
+            State::Pending => tally.next_step("allow a longer --timeout: a live kubelet takes up to 21s to show it"),
+            _ => tally,
+        });
         let cordons: Vec<Finding> = self.cordoned().map(|name| cordon::note().on(name)).collect();
         // A node that the count can do without is named, but must neither block nor restart the hold.
         let obstacles = self.members.into_iter().flat_map(|(_, obstacles)| obstacles);

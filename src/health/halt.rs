@@ -18,7 +18,7 @@ pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
         format!("the rollout stopped here{when}: {why}"),
     );
     let way_back = if NodeState::of(node).is_halted_by_drain() {
-        "mend the node that this names, and run node-gate pre-stop --drain on the halted one again"
+        "mend the node that this names, and repeat the same pre-stop on the halted one"
     } else {
         "once it is repaired, or a slow driver has come up, run node-gate post-start there"
     };

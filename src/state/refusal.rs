@@ -55,12 +55,13 @@ fn other_owner(owner: Option<&str>) -> Finding {
 
 fn halted_by_drain() -> Finding {
     failure("its drain halted, since the pods that it moved did not come back elsewhere")
-        .next_step("mend the node that its halt names, and run pre-stop --drain here again; or run node-gate reset")
+        .next_step("mend the node that its halt names, and repeat the same pre-stop here; or run node-gate reset")
 }
 
 fn may_be_stopping() -> Finding {
     failure("it is not down, and has not halted since it took its turn, so it may be about to stop").next_step(
-        "let its update finish; if nothing will finish it, run node-gate post-start there, which frees the turn or halts",
+        "let its update finish; if nothing will finish it, run node-gate post-start there, which frees the turn or halts; \
+         if it has only just died, run this again in 15s",
     )
 }
 

@@ -7,8 +7,10 @@ use crate::engine::{
     Assessment, Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, Outcome, Plan, Stage, State,
 };
 use crate::fault::Fault;
-use crate::liveness::downtime::Downtime;
-use crate::state::{Phase, Step};
+use crate::liveness::downtime::{DOWN_AFTER, Downtime};
+use crate::liveness::history::LeaseHistories;
+use crate::liveness::lease;
+use crate::state::{Phase, Refusal, Step};
 use crate::text;
 use clap::Args;
 use std::time::{Duration, SystemTime};
@@ -47,23 +49,24 @@ impl Command for Park<'_> {
         let stage = MayBeParked {
             lifecycle: &self.lifecycle,
             downtime: Downtime::default(),
+            leases: LeaseHistories::default(),
         };
         let mut waiting = cx.wait_for(stage, Duration::ZERO);
         loop {
             let reading = self.lifecycle.next(&mut waiting).await?;
-            let Facts::Found(own, step) = reading.facts() else {
+            let Facts::Found(found) = reading.facts() else {
                 return Err(Blocked);
             };
+            let (own, step) = (&found.own, &found.step);
             if !reading.has_passed() {
-                // Waiting helps only a node that has just stopped being Ready, and will soon count as down.
-                if own.node.is_ready() || own.state.record.is_err() {
+                if !found.is_going_down || own.state.record.is_err() {
                     return Err(Blocked);
                 }
             } else if own.state.phase() == Phase::Leaving {
                 return Ok("is leaving, so the others already go on without it".into());
             } else if self.lifecycle.take(&mut waiting, &reading, own, step).await {
                 let way_back = if own.state.is_halted_by_drain() {
-                    "a passing pre-stop --drain lifts its halt"
+                    "its halt is lifted when the same pre-stop passes"
                 } else {
                     "a passing post-start hands it back"
                 };
@@ -83,11 +86,19 @@ impl Command for Park<'_> {
 struct MayBeParked<'a> {
     lifecycle: &'a Lifecycle,
     downtime: Downtime,
+    leases: LeaseHistories,
+}
+
+struct Found {
+    own: OwnNode,
+    step: Step,
+    /// It is not Ready, or its Lease has lapsed. So it will soon count as down, if it does not yet.
+    is_going_down: bool,
 }
 
 enum Facts {
     NoNode(NodeName),
-    Found(Box<OwnNode>, Step),
+    Found(Box<Found>),
 }
 
 impl Stage for MayBeParked<'_> {
@@ -102,7 +113,18 @@ impl Stage for MayBeParked<'_> {
             since: text::time(now),
             is_down: self.downtime.is_down(&own.node, now, cx.now()),
         };
-        Ok(Facts::Found(own.into(), step))
+        let mut is_going_down = !own.node.is_ready();
+        if !is_going_down && own.state.may_be_stopping() {
+            let name = &own.node.name;
+            let leases = self.leases.follow(cx.sample(cx.cluster.node_leases(&[name])).await)?;
+            is_going_down =
+                lease::lapse(Check::Proof, leases.get(name)).is_some_and(|lapse| lapse.state == State::Fail);
+        }
+        Ok(Facts::Found(Box::new(Found {
+            own,
+            step,
+            is_going_down,
+        })))
     }
 
     fn judge(&self, facts: &Facts) -> Assessment {
@@ -113,8 +135,15 @@ impl Stage for MayBeParked<'_> {
                 &format!("no Node has this name, which came from {}", name.origin),
             )
             .next_step("look the name up with kubectl get nodes, and give it with --node"),
-            Facts::Found(own, step) => match (&own.objection, self.lifecycle.refusal(own, step)) {
+            Facts::Found(found) => match (&found.own.objection, self.lifecycle.refusal(&found.own, &found.step)) {
                 (Some(objection), _) => objection.finding(),
+                (None, Some(Refusal::MayBeStopping)) if found.is_going_down => {
+                    let limit = text::span(DOWN_AFTER);
+                    let detail =
+                        format!("it holds a turn, so it is parked only once it has not been Ready for {limit}");
+                    Finding::new(Check::Turn, "turn", State::Pending, detail)
+                        .next_step("allow a longer --timeout: that comes about 80s after a machine dies")
+                }
                 (None, Some(refusal)) => refusal.finding(),
                 (None, None) => finding(State::Pass, "read"),
             },

@@ -47,7 +47,13 @@ impl Row {
         let name = text::shell_word(&node.name);
         let park = |is_halted: bool| options.park_commands.advice(&node.name, is_halted, node.is_silent());
         let judge_again = if state.is_halted_by_drain() {
-            format!("mend the node that the reason names, and run node-gate pre-stop --drain on {name} again")
+            format!(
+                "once the node that the reason names is mended, repeat the update of {name}, from the same pre-stop on"
+            )
+        } else if node.is_silent() {
+            format!(
+                "bring it back and run node-gate post-start on it; if it will never return: kubectl delete node {name}"
+            )
         } else {
             format!("once it is mended, run node-gate post-start on {name}")
         };
@@ -68,12 +74,16 @@ impl Row {
                 halted_for.unwrap_or_default(),
                 format!("{judge_again}; or, {}", park(true)),
             ),
-            (Phase::Parked, _) => (halted_for.unwrap_or("it was parked with no halt".into()), judge_again),
+            (Phase::Parked, _) => (halted_for.unwrap_or(progress(node).into()), judge_again),
             (Phase::Leaving, _) => (
                 "it goes for good".into(),
                 format!("once its machine is gone: kubectl delete node {name}"),
             ),
-            _ if !is_stuck => (progress(node).into(), "wait for its update to finish".into()),
+            _ if !is_stuck && node.is_ready() => (progress(node).into(), "wait for its update to finish".into()),
+            _ if !is_stuck => (
+                progress(node).into(),
+                format!("wait for its update to finish; or, {}", park(false)),
+            ),
             _ => (
                 format!("stuck: {}", progress(node)),
                 if node.is_ready() {

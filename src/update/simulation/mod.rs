@@ -65,7 +65,7 @@ impl World {
         let kind = match self.random.u8(..24) {
             _ if running.len() >= 3 => return,
             0 => Kind::Reset,
-            20 | 21 if is_out => Kind::Park,
+            17..22 if is_out => Kind::Park,
             22 => Kind::PreStop {
                 takes_turn: true,
                 drains: self.random.bool(),
@@ -156,7 +156,7 @@ fn the_promises_hold_in_any_order_of_events() {
             }
         }
         assert!(
-            most_gone == most && updates > 20 && parkings > 2 && departures > 2,
+            most_gone == most && updates > 20 && parkings > 5 && departures > 2,
             "{most_gone} gone at most, in {updates} updates, {parkings} parkings and {departures} departures of {count} nodes"
         );
     }

@@ -204,7 +204,8 @@ impl Process {
                     (Step::FinishDrain(recording), Stage::Ended)
                 }
             }
-            (Stage::Compare, _) => match random.u8(..4) {
+            (Stage::Compare, _) => match random.u8(..6) {
+                2 | 3 => (Step::Halt("why".into()), Stage::Ended),
                 0 => (Step::Cordon, Stage::Compare),
                 1 => (Step::OpenForPods, Stage::Compare),
                 _ => (Step::HandBack, Stage::Ended),

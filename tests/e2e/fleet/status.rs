@@ -34,6 +34,13 @@ fn each_state_has_a_row_and_only_what_needs_a_person_is_exit_1() {
         .says("stuck")
         .says("run node-gate post-start on n-0");
 
+    node.set_ready("Unknown");
+    status("")
+        .exits(0)
+        .says("it is not Ready")
+        .says("node-gate park --node n-0\n");
+    node.set_ready("True");
+
     node.halt_for_a_lost_gpu();
     let run = status("")
         .exits(1)

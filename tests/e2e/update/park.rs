@@ -123,8 +123,16 @@ fn park_refuses_a_node_that_may_be_about_to_stop_a_wrong_name_and_a_damaged_reco
     let version = node.resource_version();
     node.park().run().exits(1).blames("may be about to stop");
     assert_eq!(node.resource_version(), version);
+
+    // It has died, and still reads Ready.
+    node.cluster.renew(&node.name, 1);
+    sleep(2.0);
+    let waiting = node.park().start().until("only once it has not been Ready");
     node.set_ready("False");
-    node.park().args(REFUSED).run().exits(1).blames("may be about to stop");
+    sleep(2.0);
+    assert_eq!(node.marks(), "record");
+    node.cluster.set_ready_long_ago(&node.name, "Unknown");
+    waiting.finish().exits(0);
 
     node.annotate(RECORD, "{");
     node.park().run().exits(1).blames("damaged");
@@ -152,7 +160,7 @@ fn an_admins_cordon_stays_theirs_and_a_node_that_its_drain_halted_gets_none() {
         .until("has no replacement");
     web.add_crashing(&suspect.name, "first");
     running.finish().exits(1).blames("is the suspect");
-    node.park().run().exits(0).says("pre-stop --drain lifts its halt");
+    node.park().run().exits(0).says("when the same pre-stop passes");
     assert_eq!(node.marks(), "record halt");
     suspect.take_turn("").run().exits(0);
 }
