@@ -136,8 +136,8 @@ fn a_bad_update_stays_halted(vm: &Vm, node: Host, peer: Host) {
 
     // A slow start alone could have caused that failure, so the cause has to show too.
     at_length("the Node is Ready and its pod is not", || {
-        let events = node.cluster.kubectl("get events");
-        events.contains("failed to find plugin") && node.cluster.ready(NODE)["status"] == "True"
+        let kubelet = vm.shell("journalctl --boot --unit kubelet -o cat -n 50");
+        kubelet.contains("failed to find plugin") && node.cluster.ready(NODE)["status"] == "True"
     });
     at_length("the halt names the pod", || {
         node.annotation(HALTED).is_some_and(|halt| halt.contains("agent"))
