@@ -60,6 +60,16 @@ fn a_node_that_recovers_is_handed_back_but_never_in_the_middle_of_an_update() {
         gate("park").run().exits(0);
         recheck();
         assert!(is_held() && verdicts() == 4);
+
+        // A reset from another machine leaves the copy of the record here. The node still fails, and stays reset.
+        options(&format!("{BRIEF} --kubelet-version 9"));
+        gate("reset").env("STATE_DIRECTORY", "/run/elsewhere").run().exits(0);
+        recheck();
+        assert!(annotation(&machine, "halted").is_null() && verdicts() == 5);
+
+        gate("pre-stop --owner systemd --drain").run().exits(0);
+        systemd.run("restart node-gate").exits(1);
+        assert!(is_held());
         set_gpus("2");
         options(PATIENT);
         let sooner = "[Timer]\nOnUnitInactiveSec=1s\nAccuracySec=1ms\n";
