@@ -84,13 +84,15 @@ start_api() {
 
 await_api() {
   local limit=$((SECONDS + 120))
+  # No server is ready sooner, and each kubectl takes time from it.
+  sleep 2
   until admin get --raw /readyz --request-timeout 5s >/dev/null 2>&1 && admin get namespace kube-node-lease >/dev/null 2>&1; do
     if ((SECONDS > limit)) || ! kill -0 "$api_pid" "$etcd_pid" 2>/dev/null; then
       tail -n 5 etcd.log api.log >&2
       echo "the API server did not start" >&2
       return 1
     fi
-    sleep 0.5
+    sleep 1
   done
 }
 

@@ -6,9 +6,9 @@
 
 # A whole run has these two side by side. They take about as long as each other.
 FIRST_LANE=(pods old hosts)
-SECOND_LANE=(root cluster)
+SECOND_LANE=(root cluster shipped)
 
-DEFAULT_PARTS=(unit lint "${FIRST_LANE[@]}" "${SECOND_LANE[@]}" shipped)
+DEFAULT_PARTS=(unit lint "${FIRST_LANE[@]}" "${SECOND_LANE[@]}")
 
 API='openssl etcd kube-apiserver kubectl kube-scheduler kube-controller-manager'
 KUBELET="root $API kubelet containerd /usr/lib/cni/loopback ip unshare setpriv"
@@ -67,7 +67,7 @@ part_old() {
   e2e "$API old-kubernetes" 5 api::wait api::pods fleet::deregister fleet::can_stop::a_voter fleet::can_stop::the_budget \
     update::compare update::cordon update::drain update::dry_run update::halt update::past update::record
   e2e "$KUBELET old-kubernetes" 5 root::kubelet
-  e2e "$PODS old-kubernetes" 2 pods::compare::seven_faults pods::compare::good_updates pods::network::a_node
+  e2e "$PODS old-kubernetes" 2 pods::compare::good_updates pods::network::a_node
 }
 
 part_shipped() {

@@ -36,6 +36,6 @@ await() {
       echo "never happened: $1" >&2
       return 1
     fi
-    sleep 0.1
+    sleep 0.5
   done
 }
