@@ -12,6 +12,9 @@ const FOLDER: &str = "/var/tmp/node-gate";
 /// How the page shows an exit code. A command that is not followed by this has to succeed.
 const SHOW_EXIT_CODE: &str = "echo $?";
 
+/// Whether a report has this line depends on how soon a restarted kubelet reports. The page says that it is left out.
+const HOLD_RESTARTED: &str = "note    hold: last restarted";
+
 /// The pods whose names end in generated letters begin so.
 const GENERATED_NAMES: [&str; 2] = ["web-", "node-gate-canary-"];
 
@@ -71,7 +74,8 @@ fn with_real_output(rig: &Rig, page: &str) -> String {
                 let may_fail = later_commands.next() == Some((machine, SHOW_EXIT_CODE));
                 let run = if may_fail { run } else { run.exits(0) };
                 last_code = run.code.unwrap();
-                run.stdout
+                let lines = run.stdout.split_inclusive('\n');
+                lines.filter(|line| !line.starts_with(HOLD_RESTARTED)).collect()
             };
             real_page += &format!("{line}\n{output}");
         }
