@@ -63,7 +63,7 @@ fn every_flag_of_post_start_has_a_property() {
     ] {
         assert!(compared.iter().any(|flag| flag == want), "{want} in {compared:?}");
     }
-    are_all_flags_of("post-start", &compared, "--owner --peers-kubeconfig");
+    are_all_flags_of("post-start", &compared, "--owner --recheck --peers-kubeconfig");
     are_all_flags_of(
         "reset",
         &flags(&format!("{{{EVERY_PROPERTY}}}"), &["reset"]),
