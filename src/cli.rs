@@ -2,18 +2,20 @@
 
 use crate::api::{NodeName, Origin};
 use crate::deregister::options::Deregister;
-use crate::engine::options::{Live, ThisNode};
+use crate::engine::options::{Live, NodeOptions, ThisNode};
 use crate::engine::supervise;
 use crate::fleet::options::{CanStop, Cluster};
 use crate::fleet::status;
 use crate::health::check;
 use crate::health::options::{Steady, Wait};
+use crate::hook::{self, Question};
 use crate::text;
 
 use crate::update::{park, post_start, pre_stop, reset};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use std::error::Error;
+use std::ffi::OsString;
 use std::time::Instant;
 
 const EXIT_CODES: &str = "\
@@ -61,7 +63,7 @@ pub enum Command {
     Park(park::Options),
     /// Hand this node back with no checks: remove its record, turn and halt, and lift our cordon
     #[command(after_help = "Example:\n  node-gate reset")]
-    Reset(reset::Options),
+    Reset(NodeOptions),
     /// Show where a rollout stands: the nodes that are updating, halted, parked or leaving
     #[command(after_help = "Example:\n  node-gate status --stuck-after 30m")]
     Status(status::Options),
@@ -80,6 +82,8 @@ pub enum Command {
     /// Delete this stopped node's Node object
     #[command(after_help = "Example:\n  systemctl stop kubelet && node-gate deregister")]
     Deregister(Deregister),
+    #[command(subcommand, hide = true)]
+    Hook(Question),
 }
 
 /// The exit code, or why the input cannot be read.
@@ -89,28 +93,34 @@ pub fn run(command: &Command, began: Instant) -> Result<u8, String> {
         Command::PreStop(options) => supervise(&pre_stop::PreStop::new(options), began),
         Command::PostStart(options) => supervise(&post_start::PostStart::new(options), began),
         Command::Park(options) => supervise(&park::Park::new(options), began),
-        Command::Reset(options) => supervise(options, began),
+        Command::Reset(options) => supervise(&reset::Reset(options), began),
         Command::Status(options) => supervise(&status::Status::new(options), began),
         Command::Wait(options) => supervise(options, began),
         Command::Check(options) => check::run(options, began)?,
         Command::CanStop(options) => supervise(options, began),
         Command::Cluster(options) => supervise(options, began),
         Command::Deregister(options) => supervise(options, began),
+        Command::Hook(question) => hook::answer(question, began)?,
     })
 }
 
 /// clap ends the process itself on `--help` and on bad grammar.
-pub fn parse() -> Result<Command, String> {
-    let mut command = Cli::try_parse().map_err(explain)?.command;
+pub fn parse(arguments: Vec<OsString>) -> Result<Command, String> {
+    let parsed = Cli::try_parse_from(&arguments).map_err(|error| explain(error, &arguments));
+    let mut command = parsed?.command;
     match &mut command {
-        Command::Park(park) => name_from_variable(&mut park.this)?,
-        Command::Reset(reset) => name_from_variable(&mut reset.this)?,
+        Command::Hook(Question::CheckFlags { command_line }) => check_flags(command_line)?,
+        Command::Park(park::Options { common, .. })
+        | Command::Reset(common)
+        | Command::Hook(Question::ApiAnswers(common) | Question::TwoVoters(common)) => {
+            name_from_variable(&mut common.this)?;
+        }
         Command::Wait(wait) | Command::PostStart(post_start::Options { wait, .. }) => {
             name_from_variable(&mut wait.this)?;
             hold_fits(&wait.steady, &wait.live)?;
             wait.rules.validate()?;
         }
-        Command::Status(_) => {}
+        Command::Status(_) | Command::Hook(_) => {}
         Command::Check(check) => check.rules.validate()?,
         Command::CanStop(can_stop) | Command::PreStop(pre_stop::Options { can_stop, .. }) => {
             name_from_variable(&mut can_stop.this)?;
@@ -125,15 +135,40 @@ pub fn parse() -> Result<Command, String> {
     Ok(command)
 }
 
-/// Our own words where clap's would repeat a secret or mislead.
-fn explain(error: clap::Error) -> String {
+fn check_flags(command_line: &[OsString]) -> Result<(), String> {
+    let does_nothing = |flag: &&str| command_line.iter().any(|given| given == *flag);
+    match ["--dry-run", "--help", "-h"].into_iter().find(does_nothing) {
+        Some(flag) => Err(format!("with {flag}, the command would pass and do nothing")),
+        None => parse([&["node-gate".into()], command_line].concat()).map(drop),
+    }
+}
+
+/// The first of the arguments that is of no use without another flag, and that flag.
+fn flag_without_its_requirement(arguments: &[OsString]) -> Option<(String, String)> {
+    let (program_and_command, flags) = arguments.split_at_checked(2)?;
+    (1..=flags.len()).find_map(|count| {
+        let error = Cli::try_parse_from(program_and_command.iter().chain(&flags[..count])).err()?;
+        let Some(ContextValue::Strings(missing)) = error.get(ContextKind::InvalidArg) else {
+            return None;
+        };
+        let is_given = |flag: &&String| flags.iter().any(|given| given == flag.as_str());
+        let needed = missing.iter().find(|flag| !is_given(flag))?;
+        let given = flags[..count]
+            .iter()
+            .rfind(|word| word.as_encoded_bytes().starts_with(b"--"))?;
+        Some((given.to_str()?.split('=').next()?.to_owned(), needed.clone()))
+    })
+}
+
+/// Our own words where clap's would repeat a secret, mislead, or not name the flag that is at fault.
+fn explain(error: clap::Error, arguments: &[OsString]) -> String {
     let context = |kind: ContextKind| match error.get(kind) {
         Some(ContextValue::String(text)) => &**text,
         _ => "",
     };
     let (argument, value) = (context(ContextKind::InvalidArg), context(ContextKind::InvalidValue));
     let flag = argument.split([' ', '=']).next().unwrap_or_default();
-    let is_check = std::env::args_os().nth(1).is_some_and(|command| command == "check");
+    let is_check = arguments.get(1).is_some_and(|command| command == "check");
     match (error.kind(), error.source()) {
         // A kubeconfig that begins with `---` reads as a flag.
         _ if text::looks_like_content(argument) => "an argument looks like a file's content; give its path".into(),
@@ -144,6 +179,11 @@ fn explain(error: clap::Error) -> String {
             format!(
                 "check reads saved Nodes, not a cluster; try: kubectl {flag} ... get nodes -o json | node-gate check"
             )
+        }
+        (ErrorKind::MissingRequiredArgument, _)
+            if let Some((given, needed)) = flag_without_its_requirement(arguments) =>
+        {
+            format!("{given} needs {needed}")
         }
         _ => error.exit(),
     }

@@ -21,6 +21,16 @@ const KUBELET_PATHS: [&str; 10] = [
     "/var/lib/kubelet/kubeconfig",
 ];
 
+/// Where control-plane nodes keep the administrator's kubeconfig.
+const ADMIN_PATHS: [&str; 6] = [
+    "/var/vcap/store/k3s-datadir/k3s.yaml",
+    "/etc/kubernetes/admin.conf",
+    "/etc/rancher/k3s/k3s.yaml",
+    "/etc/rancher/rke2/rke2.yaml",
+    "/var/lib/k0s/pki/admin.conf",
+    "/var/snap/microk8s/current/credentials/client.config",
+];
+
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub struct Located {
@@ -36,6 +46,7 @@ pub fn locate(source: &Source) -> Result<Located, Fault> {
     if let Some(list) = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
         return merged(Path::new(&list));
     }
+    let admins = ADMIN_PATHS.iter().filter(|_| source.as_admin).map(PathBuf::from);
     let kubelets = KUBELET_PATHS
         .iter()
         .filter(|_| source.may_use_kubelets)
@@ -45,7 +56,7 @@ pub fn locate(source: &Source) -> Result<Located, Fault> {
         .filter(|home| !home.is_empty())
         .map(|home| Path::new(&home).join(".kube/config"));
     let mut denied = None;
-    for path in kubelets.chain(home) {
+    for path in admins.chain(kubelets).chain(home) {
         match rustix::fs::access(&path, rustix::fs::Access::READ_OK) {
             Ok(()) => match at(&path) {
                 // OpenShift keeps the kubelet's other settings under the name that kubeadm gives its kubeconfig.
@@ -137,7 +148,7 @@ mod tests {
     #[test]
     fn the_manual_lists_every_place() {
         let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md")).unwrap();
-        for path in super::KUBELET_PATHS {
+        for path in super::KUBELET_PATHS.into_iter().chain(super::ADMIN_PATHS) {
             assert!(manual.contains(path), "docs/reference.md lacks {path}");
         }
     }

@@ -15,6 +15,9 @@ pub struct Source {
     /// The API server to ask, in place of the kubeconfig's
     #[arg(long, value_name = "URL", value_parser = parse_server)]
     pub server: Option<String>,
+    /// Where the kubelet's credential is not enough, use the administrator's kubeconfig if this machine has one
+    #[arg(long)]
+    pub as_admin: bool,
     #[arg(skip)]
     pub may_use_kubelets: bool,
 }

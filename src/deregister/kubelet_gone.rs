@@ -67,8 +67,15 @@ impl Stage for KubeletGone {
             .follow(cx.sample(cx.cluster.node_leases(&[&node.name])).await);
         let search = if self.can_look_here(&node) {
             cx.waiting_for(host::SEARCH);
-            let host = self.kubelet_finder.read(node.kubelet_port).await;
-            Search::Here(host.map(|host| host.kubelet), histories)
+            match self
+                .kubelet_finder
+                .read(node.kubelet_port)
+                .await
+                .and_then(|host| host.kubelet)
+            {
+                Ok(kubelet) => Search::Here(kubelet, histories),
+                Err(_) => Search::ByLease(histories),
+            }
         } else {
             Search::ByLease(histories)
         };

@@ -5,15 +5,15 @@ mod kubelet_gone;
 pub mod options;
 mod removal;
 
-use crate::engine::{Blocked, Command, Context, Outcome, Plan};
+use crate::engine::{Blocked, Command, Context, Outcome, Setup};
 use delete::DELETION;
 use kubelet_gone::{Facts, KubeletGone, NodeAbsent};
 use options::Deregister;
 use std::time::Duration;
 
 impl Command for Deregister {
-    fn plan(&self) -> Plan<'_> {
-        Plan::new("deregister", "is not deregistered", &self.live).about(&self.this)
+    fn setup(&self) -> Setup<'_> {
+        Setup::new("deregister", "is not deregistered", &self.live).about(&self.this)
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {

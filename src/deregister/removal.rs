@@ -10,7 +10,7 @@ use crate::text;
 /// Where the kubelet was looked for.
 pub enum Search {
     /// The Lease tells a kubelet that is gone from one that is between two restarts.
-    Here(Result<Option<Kubelet>, Fault>, Result<LeaseHistories, Fault>),
+    Here(Option<Kubelet>, Result<LeaseHistories, Fault>),
     ByLease(Result<LeaseHistories, Fault>),
 }
 
@@ -38,9 +38,8 @@ pub fn objection(node: &Node, first_uid: &str) -> Option<Finding> {
 pub fn kubelet_is_gone(search: &Search, node: &Node) -> Finding {
     let finding = |state: State, detail: &str| Finding::new(Check::Proof, "kubelet", state, detail);
     match search {
-        Search::Here(Err(fault), _) => Finding::unseen(Check::Proof, "kubelet", fault),
-        Search::Here(Ok(None), Ok(histories)) => lease_has_lapsed(histories, node),
-        Search::Here(Ok(Some(_)), _) => finding(
+        Search::Here(None, Ok(histories)) => lease_has_lapsed(histories, node),
+        Search::Here(Some(_), _) => finding(
             State::Fail,
             &format!("a kubelet still runs here, on port {}", node.kubelet_port),
         )

@@ -27,14 +27,15 @@ pub struct FirstLook(oneshot::Receiver<()>);
 pub struct Appearance(oneshot::Receiver<String>);
 
 impl Bypass {
-    pub fn watch(file: Option<PathBuf>) -> Self {
+    /// The file counts only if it is newer than `after`, where that exists.
+    pub fn watch(file: Option<PathBuf>, after: Option<PathBuf>) -> Self {
         let ((looked, first_look), (appeared, appearance)) = (oneshot::channel(), oneshot::channel());
         let (lapsed, lapse) = watch::channel(None);
         if let Some(file) = file {
             let _ = std::thread::Builder::new().spawn(move || {
                 let mut looked = Some(looked);
                 loop {
-                    match look(&file) {
+                    match look(&file, after.as_deref()) {
                         Look::InForce(words) => {
                             lapsed.send_replace(None);
                             let _ = appeared.send(words);
@@ -66,8 +67,9 @@ enum Look {
     Lapsed(Finding),
 }
 
-fn look(file: &Path) -> Look {
-    let Ok(touched) = file.metadata().and_then(|file| file.modified()) else {
+fn look(file: &Path, after: Option<&Path>) -> Look {
+    let modified = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
+    let Some(touched) = modified(file) else {
         return Look::Absent;
     };
     // A date in the future lapses too, or a clock that was set back would keep the file in force.
@@ -79,10 +81,13 @@ fn look(file: &Path) -> Look {
         ),
     };
     let path = file.to_string_lossy();
-    if distance <= LAPSES_AFTER {
+    let detail = if distance > LAPSES_AFTER {
+        format!("{path} {age}, so it has lapsed: it counts for an hour after it was touched")
+    } else if after.and_then(modified) >= Some(touched) {
+        format!("{path} {age}, so it was touched for an earlier step, and does not count for this one")
+    } else {
         return Look::InForce(format!("{path} exists and {age}"));
-    }
-    let detail = format!("{path} {age}, so it has lapsed: it counts for an hour after it was touched");
+    };
     let step = format!(
         "remove it; or, to bypass the gate again, touch {}",
         text::shell_word(&path)

@@ -1,34 +1,27 @@
 //! What a command's steps share, and what is left of them for the report when they are cut short.
 
-use super::Finding;
-use super::digest;
 use super::gate::{Gate, Interruption};
 use super::journal::Journal;
-use super::options::ThisNode;
+use super::options::Format;
 use super::progress::Progress;
+use super::report::{self, Report, Verdict};
 use super::ticker::Ticker;
+use super::watchdog::{LastWords, Watchdog};
+use super::{Check, Ending, Finding, Outcome, Setup, State, digest};
 use crate::api::{Cluster, Identity, Lease, NodeName, Role};
-use crate::connect::{Source, WaitingFor};
+use crate::connect::WaitingFor;
 use crate::fault::Fault;
+use crate::text;
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 use std::time::Duration;
 use tokio::time::Instant;
 
-#[derive(Default)]
-pub struct Setup<'a> {
-    pub command: &'static str,
-    pub source: Source,
-    /// The credential for reading other nodes, if it is not the main one.
-    pub peers: Option<Source>,
-    /// `None` for a command that is about the whole cluster.
-    pub this: Option<&'a ThisNode>,
-    /// When the last wait ends.
-    pub deadline: Duration,
-    pub timeout: Duration,
-    /// The command ends at a refusal, so progress must not say that it waits.
-    pub ends_at_a_refusal: bool,
-}
+/// The time for a last write when the process has been held up past its timeout. It fits the promised half second.
+const LAST_CHANCE: Duration = Duration::from_millis(250);
+
+/// The watchdog's report has only so many findings, since it is made anew after every reading.
+const FINDINGS_IN_LAST_WORDS: usize = 6;
 
 pub struct Context {
     pub cluster: Cluster,
@@ -38,7 +31,12 @@ pub struct Context {
     pub(super) ticker: Ticker,
     pub(super) deadline: Duration,
     pub(super) progress: Progress,
-    ends_at_a_refusal: bool,
+    pub(super) watchdog: Watchdog,
+    command: &'static str,
+    refusal: &'static str,
+    waits_for_a_pass: bool,
+    format: Format,
+    warn_only: bool,
     pub(super) gate: RefCell<Option<Gate>>,
     pub(super) reading_since: Cell<Option<Duration>>,
     /// How many readings could not see all that they asked for.
@@ -53,20 +51,24 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(setup: Setup<'_>, began: Instant, progress: Progress) -> Self {
+    pub(super) fn new(setup: &Setup<'_>, began: Instant, progress: Progress, watchdog: Watchdog) -> Self {
         let waiting_for = WaitingFor::new("the first reading".to_owned().into());
         let name = setup.this.and_then(|this| this.node.clone());
-        Self {
-            cluster: Cluster::new(setup.source, Role::of_command(setup.command), waiting_for.clone()),
-            peers: setup
-                .peers
-                .map(|source| Cluster::new(source, Role::PEERS, waiting_for.clone())),
+        let cluster = |source, role| Cluster::new(source, role, waiting_for.clone());
+        let cx = Self {
+            cluster: cluster(setup.source.clone(), Role::of_command(setup.command)),
+            peers: setup.peers.clone().map(|source| cluster(source, Role::PEERS)),
             journal: Journal::default(),
-            timeout: setup.timeout,
+            timeout: setup.live.timeout,
             ticker: Ticker::new(began),
-            deadline: setup.deadline,
+            deadline: setup.live.timeout - setup.reserve,
             progress,
-            ends_at_a_refusal: setup.ends_at_a_refusal,
+            watchdog,
+            command: setup.command,
+            refusal: setup.refusal,
+            waits_for_a_pass: setup.waits_for_a_pass,
+            format: setup.live.output.output,
+            warn_only: setup.live.warn_only,
             gate: RefCell::default(),
             reading_since: Cell::default(),
             blind_readings: Cell::default(),
@@ -76,7 +78,9 @@ impl Context {
             identity: Identity::default(),
             name: name.into(),
             is_about_a_node: setup.this.is_some(),
-        }
+        };
+        cx.set_last_words(&Ending::Failed, &[]);
+        cx
     }
 
     /// Where other nodes are read.
@@ -90,7 +94,7 @@ impl Context {
 
     /// Makes a command's last write and then announces its verdict, within `limit` and never past the timeout.
     pub async fn finish(&self, limit: Duration, write: impl Future<Output = ()>, announce: impl Future<Output = ()>) {
-        let limit = limit.min(self.timeout.saturating_sub(self.now()));
+        let limit = limit.min(self.timeout.saturating_sub(self.now())).max(LAST_CHANCE);
         let end = self.now() + limit;
         self.ticker.within(end - limit / 5, write).await;
         self.ticker
@@ -109,7 +113,7 @@ impl Context {
         Ok(name)
     }
 
-    pub(super) fn known_name(&self) -> Option<String> {
+    fn known_name(&self) -> Option<String> {
         self.name.borrow().as_ref().map(|name| name.name.clone())
     }
 
@@ -126,9 +130,61 @@ impl Context {
     }
 
     pub(super) fn show_progress(&self, gate: &Gate) {
-        if !self.ends_at_a_refusal || gate.findings().iter().any(Finding::is_undecided) {
+        self.set_last_words(&Ending::Failed, gate.findings());
+        if self.waits_for_a_pass || gate.findings().iter().any(Finding::is_undecided) {
             self.progress.update(&self.subject(), gate);
         }
+    }
+
+    pub(super) fn report(&self, ending: &Ending, mut findings: Vec<Finding>) -> Report {
+        let (node, subject, elapsed) = (self.known_name(), self.subject(), self.now());
+        let (refusal, causes) = (self.refusal, report::causes(node.as_deref(), &findings));
+        let after = format!("after {}: {causes}", text::span(elapsed));
+        let (verdict, summary) = match (ending, Verdict::of(&findings)) {
+            (Ending::Passed(summary), _) => (Verdict::Pass, format!("{subject} {summary}")),
+            (Ending::Bypassed(file), _) => {
+                findings.clear();
+                let summary = format!("bypassed: {file}, so {subject} was not judged");
+                (Verdict::Bypassed, text::clean(&summary))
+            }
+            (_, Verdict::Fail) if !self.waits_for_a_pass => (Verdict::Fail, format!("{subject} {refusal}: {causes}")),
+            (_, Verdict::Fail) => (Verdict::Fail, format!("{subject} {refusal} {after}")),
+            _ => (Verdict::Unknown, format!("{subject} could not be judged {after}")),
+        };
+        Report {
+            verdict,
+            command: self.command,
+            node,
+            elapsed,
+            summary,
+            findings,
+            listing: None,
+        }
+    }
+
+    /// Gives the watchdog the verdict so far, in case this thread gets no more time before the deadline.
+    pub(super) fn set_last_words(&self, ending: &Ending, findings: &[Finding]) {
+        let gravest = findings.iter().map(|finding| finding.state).max();
+        let shown = findings
+            .iter()
+            .filter(|finding| finding.blocks() && Some(finding.state) == gravest);
+        let mut findings: Vec<Finding> = shown.take(FINDINGS_IN_LAST_WORDS).cloned().collect();
+        let starved = "the process got too little time to finish";
+        if findings.is_empty() && !matches!(ending, Ending::Passed(_)) {
+            findings.push(Finding::new(Check::Api, "reading", State::Unknown, starved));
+        }
+        if self.deadline < self.timeout && !matches!(ending, Ending::Passed(_)) {
+            let detail = format!("{starved}, so its halt or undo may not have been written");
+            findings.push(Finding {
+                write: Some(Outcome::Unconfirmed),
+                ..Finding::new(Check::Record, "last write", State::Note, detail).next_step("run this again")
+            });
+        }
+        let report = self.report(ending, findings);
+        self.watchdog.set_last_words(LastWords {
+            exit_code: ending.exit_code(&report, self.warn_only),
+            report: report.render(self.format),
+        });
     }
 
     pub fn waiting_for(&self, what: &str) {

@@ -72,7 +72,7 @@ pub struct Finding {
     pub next_step: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub write: Option<Outcome>,
-    /// The API server gave no answer, which a denial would be. BOSH's pre-stop tells a broken VM by this.
+    /// The API server gave no answer, which a denial would be.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unanswered: bool,
     /// The cause in a few words, for the summary. It holds no age, so progress can tell change from time passing.
@@ -117,6 +117,17 @@ impl Finding {
         Self {
             next_step: Some(text::clean(step.as_ref())),
             ..self
+        }
+    }
+
+    /// Names the flag that gets past this finding. Where a tool has a command to give it, the next step ends with that.
+    pub fn waived_by(self, flag: &str) -> Self {
+        match (&self.next_step, super::wording::command_to_give(flag)) {
+            (Some(step), Some(command)) => {
+                let step = format!("{step}; to give {flag}: {command}");
+                self.next_step(step)
+            }
+            _ => self,
         }
     }
 

@@ -13,6 +13,15 @@ pub struct ThisNode {
     pub node: Option<NodeName>,
 }
 
+/// For a command that is about one node, and has no flags of its own.
+#[derive(Args)]
+pub struct NodeOptions {
+    #[command(flatten)]
+    pub this: ThisNode,
+    #[command(flatten)]
+    pub live: Live,
+}
+
 #[derive(Args)]
 pub struct Live {
     /// Hard limit on the whole process: 90s, 5m, or bare seconds
@@ -23,6 +32,9 @@ pub struct Live {
     /// Exit 0 as soon as this file exists and was touched within the last hour
     #[arg(long, value_name = "PATH")]
     pub bypass_file: Option<PathBuf>,
+    /// Heed the bypass file only if it was touched after this one
+    #[arg(long, value_name = "PATH", requires = "bypass_file")]
+    pub bypass_after: Option<PathBuf>,
     /// Report as usual, but exit 0 in place of 1 or 3
     #[arg(long)]
     pub warn_only: bool,
@@ -51,6 +63,9 @@ const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
+    if text.contains('M') {
+        return Err("a capital M would mean months; write minutes as 5m".into());
+    }
     let parsed = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         // humantime panics on sums near its limit, which take many digits.

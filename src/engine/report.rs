@@ -1,7 +1,7 @@
 //! Text, JSON and the exit code, all from one value.
 
 use super::options::Format;
-use super::{Check, Finding, Outcome, State};
+use super::{Check, Finding, Outcome, State, wording};
 use crate::text;
 use serde::Serialize;
 use std::collections::HashSet;
@@ -64,15 +64,19 @@ fn seconds<S: serde::Serializer>(elapsed: &Duration, serializer: S) -> Result<S:
 
 impl Report {
     /// A closed pipe or a full disk must not change the verdict.
-    pub fn print(mut self, format: Format) {
-        for finding in self.findings.iter_mut().filter(|finding| finding.node.is_none()) {
-            finding.node.clone_from(&self.node);
+    pub fn print(self, format: Format) {
+        let _ = std::io::stdout().write_all(self.render(format).as_bytes());
+    }
+
+    pub fn render(mut self, format: Format) -> String {
+        for finding in &mut self.findings {
+            finding.node = finding.node.take().or_else(|| self.node.clone());
+            finding.next_step = finding.next_step.as_deref().map(wording::reword);
         }
-        let output = match format {
+        match format {
             Format::Json => serde_json::to_string(&self).unwrap_or_default() + "\n",
             Format::Text => self.text(),
-        };
-        let _ = std::io::stdout().write_all(output.as_bytes());
+        }
     }
 
     fn text(&self) -> String {

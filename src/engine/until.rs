@@ -94,6 +94,11 @@ impl Context {
         self.wait_for(stage, Duration::ZERO).passed().await
     }
 
+    /// Judges a stage as it is now. See [`Waiting::decided`].
+    pub async fn decide<S: Stage>(&self, stage: S) -> Result<Reading<S::Facts>, Blocked> {
+        self.wait_for(stage, Duration::ZERO).decided().await
+    }
+
     /// Makes a write that `reading` calls for, unless the gate has been suspended since.
     pub async fn act<F, T>(
         &self,

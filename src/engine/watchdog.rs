@@ -1,32 +1,64 @@
-//! Ends the process soon after the deadline, even if the report cannot be written because nobody reads it.
+//! Ends the process soon after the deadline, even if the loop is starved of time or nobody reads the report.
 
+use std::io::Write;
 use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-/// Time for the report, within the promised half second.
-const LAST_WORDS: Duration = Duration::from_millis(350);
+/// The loop gets seven of these to finish by itself, and the watchdog one to print. That fits the promised half second.
+const SLICE: Duration = Duration::from_millis(50);
+const SLICES_FOR_THE_LOOP: u32 = 7;
 
-/// It is sent the exit code, and whether to stop waiting for the deadline.
-pub struct Watchdog(Sender<(u8, bool)>);
+/// How the process ends if the loop does not end it.
+#[derive(Default)]
+pub struct LastWords {
+    pub exit_code: u8,
+    /// Empty once the loop has begun to print its own.
+    pub report: String,
+}
+
+/// The default has no thread, and never ends the process.
+#[derive(Default)]
+pub struct Watchdog {
+    last_words: Arc<Mutex<LastWords>>,
+    hurry: Option<Sender<()>>,
+}
 
 impl Watchdog {
-    pub fn start(deadline: Instant, mut code: u8) -> Self {
-        let (sender, orders) = mpsc::channel();
+    pub fn start(deadline: Instant) -> Self {
+        let (hurry, is_hurried) = mpsc::channel();
+        let watchdog = Self {
+            last_words: Arc::default(),
+            hurry: Some(hurry),
+        };
+        let last_words = watchdog.last_words.clone();
         // Without a thread the loop still keeps the deadline; only a blocked output is then unguarded.
         let _ = std::thread::Builder::new().spawn(move || {
-            let mut hurry = false;
-            while !hurry && let Ok(order) = orders.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                (code, hurry) = order;
-            }
-            // Counted from now, so that a process that was suspended past its deadline still reports.
-            std::thread::sleep(LAST_WORDS);
+            let _ = is_hurried.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+            // A suspension uses up only the slice in which it falls, so the loop still gets its time afterwards.
+            (0..SLICES_FOR_THE_LOOP).for_each(|_| std::thread::sleep(SLICE));
             crate::connect::end_plugin();
-            std::process::exit(orders.try_recv().map_or(code, |(code, _)| code).into());
+            // The lock is kept until the exit, so that the loop cannot print a second report.
+            let mut last_words = last_words.lock().unwrap_or_else(PoisonError::into_inner);
+            print_briefly(std::mem::take(&mut last_words.report));
+            std::process::exit(last_words.exit_code.into());
         });
-        Self(sender)
+        watchdog
     }
 
-    pub fn settle(&self, code: u8, hurry: bool) {
-        let _ = self.0.send((code, hurry));
+    pub fn set_last_words(&self, last_words: LastWords) {
+        *self.last_words.lock().unwrap_or_else(PoisonError::into_inner) = last_words;
     }
+
+    /// Stops waiting for the deadline.
+    pub fn hurry(&self) {
+        self.hurry.iter().for_each(|hurry| _ = hurry.send(()));
+    }
+}
+
+/// Gives up on an output that is blocked.
+fn print_briefly(report: String) {
+    let (printed, is_printed) = mpsc::channel();
+    let _ = std::thread::Builder::new().spawn(move || printed.send(std::io::stdout().write_all(report.as_bytes())));
+    let _ = is_printed.recv_timeout(SLICE);
 }

@@ -153,12 +153,11 @@ impl<'a> Budget<'a> {
 
 /// Waiting does not help with a node that is halted or dead, so its last cause gives the way out.
 fn advise_parking(options: &CanStop, peer: &Peer, histories: &Result<LeaseHistories, Fault>, causes: &mut [Finding]) {
-    let lapse = || PeerProof::Fresh.objection(Check::Budget, &peer.name, histories.as_ref().ok()?);
     if causes.is_empty() || peer.phase == Phase::Unreadable {
         return;
     }
     let is_halted = peer.is_stuck_at_halt;
-    let is_silent = peer.is_silent || lapse().is_some_and(|lapse| lapse.state == State::Fail);
+    let is_silent = PeerProof::shows_silence(peer, histories.as_ref().ok());
     if is_halted {
         causes.iter_mut().for_each(|cause| cause.next_step = None);
     }

@@ -2,11 +2,11 @@
 
 use super::options::CanStop;
 use super::spare::Spare;
-use crate::engine::{Blocked, Command, Context, Plan};
+use crate::engine::{Blocked, Command, Context, Setup};
 
 impl Command for CanStop {
-    fn plan(&self) -> Plan<'_> {
-        Plan::new("can-stop", "cannot be spared", &self.live).about(&self.this)
+    fn setup(&self) -> Setup<'_> {
+        Setup::new("can-stop", "cannot be spared", &self.live).about(&self.this)
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {

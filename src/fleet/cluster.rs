@@ -2,12 +2,12 @@
 
 use super::enough_nodes::Fleet;
 use super::options::Cluster;
-use crate::engine::{Blocked, Command, Context, Plan};
+use crate::engine::{Blocked, Command, Context, Setup};
 use crate::health::wait::healthy_for;
 
 impl Command for Cluster {
-    fn plan(&self) -> Plan<'_> {
-        Plan::new("cluster", "is not healthy", &self.live)
+    fn setup(&self) -> Setup<'_> {
+        Setup::new("cluster", "is not healthy", &self.live)
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {

@@ -12,7 +12,7 @@ pub mod peer;
 mod proof;
 #[cfg(test)]
 mod properties;
-mod quorum;
+pub mod quorum;
 mod ready_nodes;
 pub mod spare;
 pub mod status;

@@ -41,6 +41,9 @@ pub struct Cluster {
     /// How many must be healthy [default: all that have ever reported]
     #[arg(long, value_name = "N|P%")]
     pub min_ready: Option<Amount>,
+    /// Leave out nodes that were stopped: a pre-stop has passed, no post-start has, and the kubelet is silent
+    #[arg(long)]
+    pub except_stopped: bool,
     #[command(flatten)]
     pub steady: Steady,
     /// The scheduler's and the controller manager's Leases must be seen to renew

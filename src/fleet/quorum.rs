@@ -12,7 +12,7 @@ pub struct Quorum<'a> {
     /// The other voters that have a Node.
     others: Vec<&'a Peer>,
     /// All voters: this one, the others, and any that `--voters` says are missing.
-    voters: usize,
+    pub voters: usize,
     /// What `--voters` states.
     expected: Option<u16>,
 }
@@ -60,7 +60,11 @@ impl<'a> Quorum<'a> {
             let detail = "with 2 voters, no stop keeps a majority: the API would be down until this node is back";
             let step = "add a third voter, or give --voters 2 to accept the outage; \
                         if these nodes do not run etcd, give --voters 0";
-            return out.add(headline(State::Fail, detail.into()).next_step(step));
+            return out.add(
+                headline(State::Fail, detail.into())
+                    .next_step(step)
+                    .waived_by("--voters 2"),
+            );
         }
         if voters <= 2 {
             let voters = text::count(voters, "voter");

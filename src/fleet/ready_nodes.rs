@@ -3,10 +3,12 @@
 use super::amount::Amount;
 use super::options::Cluster;
 use super::peer::{self, Peer};
+use super::proof::PeerProof;
 use crate::engine::{Assessment, Check, Finding, Fingerprint, Key, State};
 use crate::fault::Fault;
 use crate::health::cordon;
 use crate::liveness::history::LeaseHistories;
+use crate::state::Phase;
 use crate::text;
 
 pub struct Count<'a> {
@@ -14,6 +16,8 @@ pub struct Count<'a> {
     nodes: &'a [Peer],
     /// For each member, what keeps it from counting.
     members: Vec<(&'a Peer, Vec<Finding>)>,
+    /// The nodes that `--except-stopped` leaves out.
+    stopped: Vec<&'a Peer>,
     /// Why the Leases that were asked for could not be seen.
     blind: Option<&'a Fault>,
 }
@@ -28,15 +32,19 @@ impl<'a> Count<'a> {
             }
             (node, obstacles)
         };
-        let members = nodes
+        let leases = histories.and_then(|histories| histories.as_ref().ok());
+        let is_stopped = |node: &&Peer| {
+            options.except_stopped && node.phase == Phase::Updating && PeerProof::shows_silence(node, leases)
+        };
+        let (stopped, members): (Vec<&Peer>, Vec<&Peer>) = nodes
             .iter()
             .filter(|node| node.is_selected && node.is_member())
-            .map(obstacles)
-            .collect();
+            .partition(is_stopped);
         Self {
             options,
             nodes,
-            members,
+            members: members.into_iter().map(obstacles).collect(),
+            stopped,
             blind: histories.and_then(|histories| histories.as_ref().err()),
         }
     }
@@ -122,6 +130,10 @@ impl<'a> Count<'a> {
             }
         });
         out.findings.extend(softened.chain(lighter).chain(cordons));
+        for node in self.stopped {
+            let detail = "it was stopped and has not been started, so it is not judged";
+            out.add(Finding::new(Check::ReadyNodes, "Node", State::Note, detail).on(&node.name));
+        }
         let selected = self.nodes.iter().filter(|node| node.is_selected);
         out.findings
             .extend(selected.filter_map(|node| node.left_out(Check::ReadyNodes)));

@@ -2,7 +2,7 @@
 
 use super::rules::Rules;
 use super::{halt, saved};
-use crate::engine::options::Output;
+use crate::engine::options::{Format, Output};
 use crate::engine::report::{self, Report, Verdict};
 use crate::engine::{Check, Finding, State};
 use crate::text;
@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
 #[derive(Args)]
+#[command(mut_arg("quiet", |flag| flag.help("Leave the notes out of a report in text")))]
 pub struct Options {
     /// Nodes as JSON or YAML; - or no file is standard input
     #[arg(value_name = "FILE")]
@@ -51,6 +52,9 @@ pub fn run(options: &Options, began: Instant) -> Result<u8, String> {
         (None, failing) => format!("{failing} of {all} Nodes would stop a rollout: {causes}"),
     };
     let verdict = Verdict::of(&findings);
+    if options.output.quiet && options.output.output == Format::Text {
+        findings.retain(Finding::blocks);
+    }
     Report {
         verdict,
         command: "check",

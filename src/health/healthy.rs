@@ -122,8 +122,10 @@ impl<'a> Healthy<'a> {
             cx.waiting_for(host::SEARCH);
         };
         let (host, ()) = tokio::join!(self.kubelet_finder.read(node.kubelet_port), read_lease);
-        let kubelet = host.as_ref().ok().and_then(|host| host.kubelet.as_ref());
-        self.needs_renewals = kubelet.is_some_and(|kubelet| !kubelet.has_reported(node, SystemTime::now()));
+        let kubelet = host.as_ref().ok().and_then(host::Host::running_kubelet);
+        let cannot_look = host.as_ref().is_ok_and(|host| host.kubelet.is_err());
+        self.needs_renewals =
+            cannot_look || kubelet.is_some_and(|kubelet| !kubelet.has_reported(node, SystemTime::now()));
         let Some(lease) = lease else {
             // No history shows neither a lapse nor a renewal.
             return Life::Local(host, Ok(LeaseHistories::default()));

@@ -78,10 +78,10 @@ fn started_at(second: u64, histories: Result<LeaseHistories, Fault>) -> Life {
     Life::Local(
         Ok(Host {
             boot_id: "boot".into(),
-            kubelet: Some(Kubelet {
+            kubelet: Ok(Some(Kubelet {
                 socket: 1,
                 process: Some(process),
-            }),
+            })),
         }),
         histories,
     )

@@ -28,6 +28,9 @@ fn matches(found: &str, want: &str) -> bool {
 pub fn parse(text: &str) -> Result<String, String> {
     let version = text.trim().strip_prefix(['v', 'V']).unwrap_or(text.trim());
     let numbers = version.split(['-', '+']).next().unwrap_or_default();
+    if numbers.strip_prefix("1.").is_some_and(|minor| minor.len() == 1) {
+        return Err("no kubelet is that old, but YAML reads 1.30 as the number 1.3. Quote it where it is set".into());
+    }
     let is_valid = numbers.split('.').all(|number| number.parse::<u32>().is_ok())
         && version.ends_with(|c: char| c.is_ascii_alphanumeric())
         && version.chars().all(|c| c.is_ascii_alphanumeric() || ".+-".contains(c));

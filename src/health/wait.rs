@@ -2,13 +2,13 @@
 
 use super::healthy::Healthy;
 use super::options::Wait;
-use crate::engine::{Blocked, Command, Context, Plan};
+use crate::engine::{Blocked, Command, Context, Setup};
 use crate::text;
 use std::time::Duration;
 
 impl Command for Wait {
-    fn plan(&self) -> Plan<'_> {
-        Plan::new("wait", "is not healthy", &self.live)
+    fn setup(&self) -> Setup<'_> {
+        Setup::new("wait", "is not healthy", &self.live)
             .about(&self.this)
             .with_kubelets_credential()
     }

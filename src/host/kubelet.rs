@@ -9,6 +9,8 @@ use std::time::{Duration, SystemTime};
 /// Programs that are or embed a kubelet. They are only looked at first: the socket decides.
 const LIKELY_NAMES: [&str; 5] = ["kubelet", "k3s", "kubelite", "rke2", "hyperkube"];
 
+const DEFAULT_PORT: u16 = 10250;
+
 /// Whatever listens on the Node's kubelet port.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kubelet {
@@ -40,14 +42,21 @@ pub fn kubelet(port: u16, known: Option<Kubelet>) -> Seen<Kubelet> {
     Ok(Some(Kubelet { socket, process }))
 }
 
+/// For when the Node, and so the kubelet's port, cannot be read. One that cannot be looked for may be running.
+pub fn kubelet_runs() -> bool {
+    listener::inode(DEFAULT_PORT) != Ok(None) || process_names().any(|(_, name)| name.trim_end() == "kubelet")
+}
+
+fn process_names() -> impl Iterator<Item = (u32, String)> {
+    let entries = fs::read_dir("/proc").into_iter().flatten();
+    let pids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    pids.map(|pid| (pid, fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default()))
+}
+
 fn owner(socket: u64) -> Option<Process> {
     let link = format!("socket:[{socket}]");
     let mut unlikely = Vec::new();
-    for pid in fs::read_dir("/proc")
-        .ok()?
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-    {
-        let name = fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
+    for (pid, name) in process_names() {
         if !LIKELY_NAMES.iter().any(|likely| name.starts_with(likely)) {
             unlikely.push(pid);
         } else if holds(pid, &link) {

@@ -32,10 +32,6 @@ fn ask_kernel(family: u8, protocol: u8, port: u16) -> Seen<u64> {
         Fault::new(format!(
             "cannot ask the kernel's sock_diag what listens on port {port}: {error}"
         ))
-        .next_step(
-            "run modprobe tcp_diag, and let the gate use AF_NETLINK sockets; \
-             on a kernel without CONFIG_INET_DIAG, use --proof lease",
-        )
     })
 }
 
@@ -101,6 +97,5 @@ mod tests {
         const EXPERIMENTAL: u8 = 253;
         let fault = ask_kernel(AF_INET, EXPERIMENTAL, 10250).unwrap_err();
         assert!(fault.cause.contains("os error"), "{}", fault.cause);
-        assert!(fault.next_step.unwrap().contains("modprobe tcp_diag"));
     }
 }

@@ -5,14 +5,14 @@ mod listener;
 pub mod probe;
 pub mod record_copy;
 
-pub use kubelet::Kubelet;
 #[cfg(test)]
 pub use kubelet::Process;
+pub use kubelet::{Kubelet, kubelet_runs};
 
 use crate::blocking;
 
 use crate::api::Node;
-use crate::fault::Fault;
+use crate::fault::{Fault, Seen};
 use std::net::{IpAddr, UdpSocket};
 use std::time::{Duration, SystemTime};
 
@@ -21,7 +21,14 @@ pub const SEARCH: &str = "the search for the kubelet in /proc";
 #[derive(Clone, Debug)]
 pub struct Host {
     pub boot_id: String,
-    pub kubelet: Option<Kubelet>,
+    /// It is not seen on a kernel that cannot list its sockets.
+    pub kubelet: Seen<Kubelet>,
+}
+
+impl Host {
+    pub fn running_kubelet(&self) -> Option<&Kubelet> {
+        self.kubelet.as_ref().ok()?.as_ref()
+    }
 }
 
 pub fn boot_id() -> Result<String, Fault> {
@@ -54,10 +61,8 @@ pub struct KubeletFinder(Option<Kubelet>);
 impl KubeletFinder {
     pub async fn read(&mut self, port: u16) -> Result<Host, Fault> {
         let (boot_id, known) = (boot_id()?, self.0.take());
-        self.0 = blocking::run(SEARCH, move || kubelet::kubelet(port, known)).await??;
-        Ok(Host {
-            boot_id,
-            kubelet: self.0.clone(),
-        })
+        let kubelet = blocking::run(SEARCH, move || kubelet::kubelet(port, known)).await?;
+        self.0 = kubelet.clone().ok().flatten();
+        Ok(Host { boot_id, kubelet })
     }
 }

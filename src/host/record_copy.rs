@@ -1,12 +1,18 @@
 //! A copy of the record on this machine's disk, for a Node that is deleted and registered anew in its update.
 
-use crate::blocking;
 use crate::fault::Fault;
+use crate::{blocking, decode, text};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs};
 
 const DEFAULT_FOLDER: &str = "/var/lib/node-gate";
+
+const EXTENSION: &str = "record";
+
+/// Far above the limit of a record.
+const SIZE_LIMIT: u64 = 1 << 20;
 
 /// Its file has the uid on the first line, and the record after that.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,42 +22,84 @@ pub struct RecordCopy {
     pub record: String,
 }
 
-fn path(node: &str) -> PathBuf {
+/// A file that is there, or may be. Each part is `None` if it cannot be read.
+#[derive(Clone, Debug, Default)]
+pub struct CopyFile {
+    pub copy: Option<RecordCopy>,
+    pub written: Option<SystemTime>,
+}
+
+fn folder() -> PathBuf {
     // systemd gives a list where a unit has several.
     let given = env::var_os("STATE_DIRECTORY").and_then(|list| env::split_paths(&list).next());
     let folder = given.filter(|folder| !folder.as_os_str().is_empty());
-    folder
-        .unwrap_or_else(|| DEFAULT_FOLDER.into())
-        .join(format!("{node:.240}.record"))
+    folder.unwrap_or_else(|| DEFAULT_FOLDER.into())
 }
 
-async fn with_file<T: Send + 'static>(
-    verb: &str,
-    node: &str,
-    work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
-) -> Result<Option<T>, Fault> {
-    let path = path(node);
-    let what = format!("the copy of the record, {}", crate::text::path(&path));
-    match blocking::run(&format!("the access to {what},"), move || work(&path)).await? {
-        Ok(result) => Ok(Some(result)),
-        Err(error) if verb != "write" && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
-        }
-        Err(error) => Err(Fault::new(format!("cannot {verb} {what}: {error}"))
-            .next_step("run as root, or set STATE_DIRECTORY to a folder that can be written")),
-    }
+fn path(node: &str) -> PathBuf {
+    folder().join(format!("{node:.240}.{EXTENSION}"))
 }
 
-pub async fn read(node: &str) -> Result<Option<RecordCopy>, Fault> {
-    let text = with_file("read", node, |path| fs::read(path)).await?;
-    Ok(text.map(|bytes| {
-        let text = String::from_utf8_lossy(&bytes);
-        let (uid, record) = text.split_once('\n').unwrap_or_default();
-        RecordCopy {
+pub fn shown_path(node: &str) -> String {
+    text::path(&path(node))
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+async fn with_file<T: Send + 'static>(node: &str, work: impl FnOnce(&Path) -> T + Send + 'static) -> Result<T, Fault> {
+    let (job, path) = (
+        format!("the access to the copy of the record, {},", shown_path(node)),
+        path(node),
+    );
+    blocking::run(&job, move || work(&path)).await
+}
+
+fn failure(verb: &str, node: &str, error: &io::Error) -> Fault {
+    Fault::new(format!(
+        "cannot {verb} the copy of the record, {}: {error}",
+        shown_path(node)
+    ))
+    .next_step("run as root, or set STATE_DIRECTORY to a folder that can be written")
+}
+
+fn read_file(path: &Path) -> Option<CopyFile> {
+    let metadata = match path.metadata() {
+        Ok(metadata) => metadata,
+        Err(error) => return (!is_absent(&error)).then(CopyFile::default),
+    };
+    let content = || {
+        // To open a pipe would hang.
+        let file = metadata.is_file().then(|| fs::File::open(path))?;
+        let text = decode::text(file.ok()?, SIZE_LIMIT).ok()?;
+        let (uid, record) = text.split_once('\n')?;
+        Some(RecordCopy {
             uid: uid.to_owned(),
             record: record.to_owned(),
-        }
-    }))
+        })
+    };
+    Some(CopyFile {
+        copy: content(),
+        written: metadata.modified().ok(),
+    })
+}
+
+/// `None` if there is known to be no copy.
+pub async fn read(node: &str) -> Option<CopyFile> {
+    with_file(node, read_file).await.unwrap_or(Some(CopyFile::default()))
+}
+
+/// The copies that can be read, whatever their Nodes are called. This can hang.
+pub fn all() -> impl Iterator<Item = RecordCopy> {
+    let paths = folder()
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let copies = paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
+    copies.filter_map(|path| read_file(&path)?.copy)
 }
 
 pub async fn write(node: &str, copy: &RecordCopy) -> Result<(), Fault> {
@@ -65,11 +113,16 @@ pub async fn write(node: &str, copy: &RecordCopy) -> Result<(), Fault> {
         file.sync_data()?;
         fs::rename(unfinished, path)
     };
-    with_file("write", node, write).await.map(drop)
+    with_file(node, write)
+        .await?
+        .map_err(|error| failure("write", node, &error))
 }
 
 pub async fn remove(node: &str) -> Result<(), Fault> {
     // On a read-only file system, even removing a file that is not there fails.
     let remove = |path: &Path| path.symlink_metadata().and_then(|_| fs::remove_file(path));
-    with_file("remove", node, remove).await.map(drop)
+    match with_file(node, remove).await? {
+        Err(error) if !is_absent(&error) => Err(failure("remove", node, &error)),
+        _ => Ok(()),
+    }
 }

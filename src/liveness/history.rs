@@ -64,6 +64,11 @@ impl LeaseHistory {
         }
     }
 
+    /// A Lease that does not exist has not lapsed: a new kubelet's first comes after 10 s, and virtual kubelets have none.
+    pub fn has_lapsed(&self) -> bool {
+        self.is_held() && self.liveness() == Liveness::Lapsed
+    }
+
     pub fn liveness(&self) -> Liveness {
         let is_too_old = self.age.is_some_and(|age| age >= self.lapses_after() + ROUNDING);
         if is_too_old || self.unchanged_for > SHORTEST_SILENCE.max(self.lapses_after()) {

@@ -37,11 +37,9 @@ pub fn judge(check: Check, subject: &str, history: Option<&LeaseHistory>) -> Fin
 }
 
 /// The finding that blocks if a kubelet's Lease has lapsed, or may have. One reading shows that, where it has an age.
-///
-/// A Lease that does not exist has not lapsed: a new kubelet's first comes after 10 s, and virtual kubelets have none.
 pub fn lapse(check: Check, history: Option<&LeaseHistory>) -> Option<Finding> {
     let history = history.filter(|history| history.is_held())?;
-    if history.liveness() == Liveness::Lapsed {
+    if history.has_lapsed() {
         return Some(judge(check, "Lease", Some(history)));
     }
     if history.age.is_some() || history.renewals > 0 {

@@ -24,7 +24,7 @@ impl Life {
     /// When the kubelet on this machine was started, if that is known.
     pub fn started(&self) -> Option<SystemTime> {
         let Self::Local(Ok(host), _) = self else { return None };
-        Some(host.kubelet.as_ref()?.process.as_ref()?.started)
+        Some(host.running_kubelet()?.process.as_ref()?.started)
     }
 }
 
@@ -38,8 +38,7 @@ pub fn judge(life: &Life, node: &Node, now: SystemTime, out: &mut Assessment) {
         Life::Local(Ok(host), histories) => {
             out.add(locally(host, histories, node, now));
             out.fingerprints.extend(
-                host.kubelet
-                    .iter()
+                host.running_kubelet()
                     .map(|kubelet| Fingerprint::new(Key::Kubelet, kubelet.socket)),
             );
         }
@@ -70,6 +69,13 @@ fn lapse(histories: &Result<LeaseHistories, Fault>, node: &Node) -> Option<Findi
 
 fn locally(host: &Host, histories: &Result<LeaseHistories, Fault>, node: &Node, now: SystemTime) -> Finding {
     let failure = |subject: &str, detail: String| Finding::new(Check::Proof, subject, State::Fail, detail);
+    let needs_renewals = |why: &str| {
+        let lease = by_lease(histories, node);
+        Finding {
+            detail: text::clean(&format!("{}; it is needed because {why}", lease.detail)),
+            ..lease
+        }
+    };
     match &host.kubelet {
         _ if !node.has_boot_id(&host.boot_id) => {
             let there = if node.boot_id.is_empty() {
@@ -87,7 +93,8 @@ fn locally(host: &Host, histories: &Result<LeaseHistories, Fault>, node: &Node, 
                 "check the node's name and that the kubelet has started; {FROM_ELSEWHERE}"
             ))
         }
-        None => failure(
+        Err(fault) => needs_renewals(&format!("the gate {}", fault.cause)),
+        Ok(None) => failure(
             "kubelet",
             format!(
                 "nothing listens on its port, {}, so the Node's status is stale",
@@ -98,31 +105,24 @@ fn locally(host: &Host, histories: &Result<LeaseHistories, Fault>, node: &Node, 
         .next_step(format!(
             "start the kubelet, or read its log for why it ended; {FROM_ELSEWHERE}"
         )),
-        Some(Kubelet {
+        Ok(Some(Kubelet {
             process: Some(process), ..
-        }) if process.is_stopped => failure(
+        })) if process.is_stopped => failure(
             "kubelet",
             format!("process {} is suspended, so the Node's status is stale", process.pid),
         )
         .brief("the kubelet is suspended"),
-        Some(
+        Ok(Some(
             kubelet @ Kubelet {
                 process: Some(process), ..
             },
-        ) if kubelet.has_reported(node, now) => {
+        )) if kubelet.has_reported(node, now) => {
             let detail = format!("process {} runs here and has reported", process.pid);
             lapse(histories, node).unwrap_or_else(|| Finding::new(Check::Proof, "kubelet", State::Pass, detail))
         }
-        Some(kubelet) => {
-            let lease = by_lease(histories, node);
-            let why = match kubelet.process {
-                Some(_) => "Ready's heartbeat does not date from the kubelet that runs now",
-                None => "the kubelet's process cannot be seen without root",
-            };
-            Finding {
-                detail: format!("{}; it is needed because {why}", lease.detail),
-                ..lease
-            }
+        Ok(Some(Kubelet { process: Some(_), .. })) => {
+            needs_renewals("Ready's heartbeat does not date from the kubelet that runs now")
         }
+        Ok(Some(_)) => needs_renewals("the kubelet's process cannot be seen without root"),
     }
 }

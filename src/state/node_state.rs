@@ -7,6 +7,9 @@ use crate::api::Node;
 /// The name under which the API server notes our writes in `metadata.managedFields`.
 pub const FIELD_MANAGER: &str = "node-gate";
 
+/// The API server keeps ten managers, and merges the older ones under this name. Only the record then says whose a field is.
+const MERGED_MANAGERS: &str = "ancient-changes";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CordonOwner {
     Us,
@@ -63,28 +66,36 @@ impl NodeState {
         Self::new(node, node.record.as_deref().map(Record::parse).transpose())
     }
 
+    /// For a Node that was registered anew, if the copy of its earlier record cannot be read.
+    pub fn with_damaged_copy(node: &Node, why: Unreadable) -> Self {
+        Self {
+            is_from_copy: true,
+            ..Self::new(node, Err(why))
+        }
+    }
+
     /// For a Node that was registered anew. Its turn and marks have ended with the earlier Node.
-    pub fn with_copy(node: &Node, copy: &str) -> Self {
-        let mut record = Record::parse(copy);
-        if let Ok(record) = &mut record {
-            record.drop_turn();
-            record.scale_down_guards.clear();
-            record.parked = None;
-            if let Ok(Some(parked)) = Self::of(node).record {
-                let (baseline, evicted_dns) = (record.baseline.take(), record.evicted_dns);
-                *record = parked;
-                (record.baseline, record.evicted_dns) = (baseline, evicted_dns);
-            }
+    pub fn with_copy(node: &Node, mut record: Record) -> Self {
+        record.drop_turn();
+        record.scale_down_guards.clear();
+        record.parked = None;
+        if let Ok(Some(mut parked)) = Self::of(node).record {
+            (parked.baseline, parked.evicted_dns) = (record.baseline, record.evicted_dns);
+            record = parked;
         }
         Self {
             is_from_copy: true,
-            ..Self::new(node, record.map(Some))
+            ..Self::new(node, Ok(Some(record)))
         }
     }
 
     fn new(node: &Node, record: Result<Option<Record>, Unreadable>) -> Self {
         let is_claimed = matches!(&record, Ok(Some(record)) if record.cordon_is_ours && !record.cordon_is_lifted);
-        let is_only_ours = |managers: &[String]| managers.iter().all(|manager| manager == FIELD_MANAGER);
+        let is_only_ours = |managers: &[String]| {
+            managers
+                .iter()
+                .all(|manager| [FIELD_MANAGER, MERGED_MANAGERS].contains(&&**manager))
+        };
         let claims = |key: &str| matches!(&record, Ok(Some(record)) if record.claims_scale_down_guard(key));
         let our_scale_down_guards = node
             .scale_down_guards

@@ -113,7 +113,7 @@ impl Default for Record {
 }
 
 impl Record {
-    pub(super) fn parse(text: &str) -> Result<Self, Unreadable> {
+    pub fn parse(text: &str) -> Result<Self, Unreadable> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u64,

@@ -2,7 +2,7 @@
 
 use super::halt;
 use super::next_state::NextState;
-use super::node_state::NodeState;
+use super::node_state::{NodeState, Phase};
 use super::patch::Patch;
 use super::refusal::Refusal;
 use super::run::Run;
@@ -41,6 +41,8 @@ pub enum Step {
     },
     /// Removes all that is ours.
     HandBack,
+    /// The same for a node that failed under `--warn-only`, unless a halt or a parking stands. That was not only a trial.
+    HandBackAfterWarning,
     /// The same, whichever run or owner it belongs to.
     Reset,
 }
@@ -56,6 +58,11 @@ pub struct Recording {
 
 /// The only source of patches to the Node. `None` means that it is already so.
 pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Patch>, Refusal> {
+    let step = match step {
+        Step::HandBackAfterWarning if state.is_halted() || state.phase() == Phase::Parked => &Step::Cordon,
+        Step::HandBackAfterWarning => &Step::HandBack,
+        step => step,
+    };
     let is_hand_back = matches!(step, Step::HandBack | Step::Reset);
     if let Some(refusal) = run.refusal(state).filter(|_| !matches!(step, Step::Reset)) {
         return Err(refusal);
@@ -63,7 +70,7 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
     let mut next = NextState::of(state);
     match (step, state.record.as_ref().err()) {
         (Step::HandBack | Step::Halt(_), _) if state.is_halted_by_drain() => return Err(Refusal::HaltedByDrain),
-        (Step::HandBack | Step::Reset, _) => next.hand_back(),
+        (Step::HandBack | Step::HandBackAfterWarning | Step::Reset, _) => next.hand_back(),
         // A node that has passed is never halted, whatever became of the hand-back.
         (Step::Halt(_), _) if run.may_have_handed_back() => next.cordon(),
         (Step::Halt(text), _) => {

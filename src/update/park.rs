@@ -2,14 +2,13 @@
 
 use super::lifecycle::{Lifecycle, OwnNode, PARK};
 use crate::api::NodeName;
-use crate::engine::options::{Live, ThisNode};
+use crate::engine::options::NodeOptions;
 use crate::engine::{
-    Assessment, Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, Outcome, Plan, Stage, State,
+    Assessment, Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, Outcome, Setup, Stage, State,
 };
 use crate::fault::Fault;
 use crate::liveness::downtime::{DOWN_AFTER, Downtime};
-use crate::liveness::history::LeaseHistories;
-use crate::liveness::lease;
+use crate::liveness::history::{LeaseHistories, LeaseHistory};
 use crate::state::{Phase, Refusal, Step};
 use crate::text;
 use clap::Args;
@@ -17,10 +16,11 @@ use std::time::{Duration, SystemTime};
 
 #[derive(Args)]
 pub struct Options {
+    /// Change nothing: exit 1 if it would be refused, and 3 if this credential cannot write the Node
+    #[arg(long)]
+    pub dry_run: bool,
     #[command(flatten)]
-    pub this: ThisNode,
-    #[command(flatten)]
-    pub live: Live,
+    pub common: NodeOptions,
 }
 
 pub struct Park<'a> {
@@ -32,15 +32,35 @@ impl<'a> Park<'a> {
     pub fn new(options: &'a Options) -> Self {
         Self {
             options,
-            lifecycle: Lifecycle::new(None),
+            lifecycle: if options.dry_run {
+                Lifecycle::for_dry_run(None)
+            } else {
+                Lifecycle::new(None)
+            },
         }
+    }
+
+    async fn dry_run(&self, cx: &Context, stage: MayBeParked<'_>) -> Result<String, Blocked> {
+        let mut waiting = cx.wait_for(stage, Duration::ZERO);
+        let reading = waiting.decided().await?;
+        let (Facts::Found(found), true) = (reading.facts(), reading.has_passed()) else {
+            return Err(Blocked);
+        };
+        if let Some(refusal) = self.lifecycle.try_out(cx, &found.own, &found.step).await {
+            waiting.add_finding(Finding {
+                state: State::Unknown,
+                ..refusal
+            });
+            return Err(Blocked);
+        }
+        Ok("could be parked (dry run: nothing was changed)".into())
     }
 }
 
 impl Command for Park<'_> {
-    fn plan(&self) -> Plan<'_> {
-        Plan::new("park", "is not parked", &self.options.live)
-            .about(&self.options.this)
+    fn setup(&self) -> Setup<'_> {
+        Setup::new("park", "is not parked", &self.options.common.live)
+            .about(&self.options.common.this)
             .with_kubelets_credential()
             .without_waiting()
     }
@@ -50,7 +70,11 @@ impl Command for Park<'_> {
             lifecycle: &self.lifecycle,
             downtime: Downtime::default(),
             leases: LeaseHistories::default(),
+            is_dry_run: self.options.dry_run,
         };
+        if self.options.dry_run {
+            return self.dry_run(cx, stage).await;
+        }
         let mut waiting = cx.wait_for(stage, Duration::ZERO);
         loop {
             let reading = self.lifecycle.next(&mut waiting).await?;
@@ -87,6 +111,8 @@ struct MayBeParked<'a> {
     lifecycle: &'a Lifecycle,
     downtime: Downtime,
     leases: LeaseHistories,
+    /// A dry run does not wait for a node that is going down, as the real run would.
+    is_dry_run: bool,
 }
 
 struct Found {
@@ -109,17 +135,16 @@ impl Stage for MayBeParked<'_> {
             return Ok(Facts::NoNode(cx.name().await?));
         };
         let now = SystemTime::now();
-        let step = Step::Park {
-            since: text::time(now),
-            is_down: self.downtime.is_down(&own.node, now, cx.now()),
-        };
         let mut is_going_down = !own.node.is_ready();
         if !is_going_down && own.state.may_be_stopping() {
             let name = &own.node.name;
             let leases = self.leases.follow(cx.sample(cx.cluster.node_leases(&[name])).await)?;
-            is_going_down =
-                lease::lapse(Check::Proof, leases.get(name)).is_some_and(|lapse| lapse.state == State::Fail);
+            is_going_down = leases.get(name).is_some_and(LeaseHistory::has_lapsed);
         }
+        let step = Step::Park {
+            since: text::time(now),
+            is_down: self.downtime.is_down(&own.node, now, cx.now()) || (self.is_dry_run && is_going_down),
+        };
         Ok(Facts::Found(Box::new(Found {
             own,
             step,
@@ -144,7 +169,7 @@ impl Stage for MayBeParked<'_> {
                     Finding::new(Check::Turn, "turn", State::Pending, detail)
                         .next_step("allow a longer --timeout: that comes about 80s after a machine dies")
                 }
-                (None, Some(refusal)) => refusal.finding(),
+                (None, Some(refusal)) => found.own.refusal_finding(&refusal),
                 (None, None) => finding(State::Pass, "read"),
             },
         })

@@ -1,44 +1,45 @@
 //! `reset`: hands the node back with no checks.
 
 use super::lifecycle::{HAND_BACK, Lifecycle, Objection, OwnNode};
-use crate::engine::options::{Live, ThisNode};
-use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Outcome, Plan, Stage, State};
+use crate::engine::options::NodeOptions;
+use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Outcome, Setup, Stage, State};
 use crate::fault::Fault;
 use crate::state::{CordonOwner, Refusal, Step};
-use clap::Args;
 use std::time::Duration;
 
-#[derive(Args)]
-pub struct Options {
-    #[command(flatten)]
-    pub this: ThisNode,
-    #[command(flatten)]
-    pub live: Live,
-}
+pub struct Reset<'a>(pub &'a NodeOptions);
 
-impl Command for Options {
-    fn plan(&self) -> Plan<'_> {
-        Plan::new("reset", "is not handed back", &self.live)
-            .about(&self.this)
+impl Command for Reset<'_> {
+    fn setup(&self) -> Setup<'_> {
+        Setup::new("reset", "is not handed back", &self.0.live)
+            .about(&self.0.this)
             .with_kubelets_credential()
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
         let lifecycle = Lifecycle::new(None);
         let mut waiting = cx.wait_for(NodeIsRead(&lifecycle), Duration::ZERO);
-        loop {
+        let is_judged_by_copy = loop {
             let reading = lifecycle.next(&mut waiting).await?;
-            let is_done = match reading.facts() {
-                _ if !reading.has_passed() => false,
-                Some(own) => lifecycle.take(&mut waiting, &reading, own, &Step::Reset).await,
-                None => true,
-            };
-            if is_done {
-                break;
+            match reading.facts() {
+                _ if !reading.has_passed() => {}
+                Some(own) if lifecycle.take(&mut waiting, &reading, own, &Step::Reset).await => {
+                    break own.state.is_from_copy;
+                }
+                Some(_) => {}
+                None => break false,
             }
+        };
+        if let Err(fault) = lifecycle.remove_copy(cx).await
+            && is_judged_by_copy
+        {
+            let finding = Finding::new(Check::Record, "copy", State::Fail, fault.cause);
+            waiting.add_finding(
+                finding.next_step("the node is still judged by that file, so remove it as root, or mend its disk"),
+            );
+            return Err(Blocked);
         }
-        lifecycle.remove_copy(cx).await;
-        let has_written = cx.journal.outcome(HAND_BACK) == Some(Outcome::Done);
+        let has_written = is_judged_by_copy || cx.journal.outcome(HAND_BACK) == Some(Outcome::Done);
         Ok(if has_written {
             "is handed back"
         } else {

@@ -2,7 +2,7 @@
 namespace: node_gate
 name: rollout
 # scripts/copy-version writes this line.
-version: 0.3.0
+version: 0.4.0
 readme: README.md
 authors:
   - The node-gate developers

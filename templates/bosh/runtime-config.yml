@@ -3,7 +3,7 @@
 # An addon cannot set how a deployment updates. Give the k3s groups `serial: true`, and the servers `max_in_flight: 1`.
 releases:
   - name: node-gate
-    version: 0.3.0
+    version: 0.4.0
 
 addons:
   - name: node-gate

@@ -32,6 +32,8 @@ pub struct Metadata {
     managed_fields: Vec<ManagedFields>,
     #[serde(deserialize_with = "bounded::list")]
     finalizers: Vec<String>,
+    #[serde(deserialize_with = "bounded::text")]
+    creation_timestamp: String,
     deletion_grace_period_seconds: Option<i64>,
     deletion_timestamp: Option<String>,
     #[serde(rename = "continue", deserialize_with = "bounded::text")]
@@ -178,6 +180,7 @@ impl From<Metadata> for ObjectMeta {
             labels: Some(metadata.labels),
             owner_references: Some(metadata.owner_references),
             finalizers: Some(metadata.finalizers),
+            creation_timestamp: metadata.creation_timestamp.parse().ok().map(Time),
             deletion_grace_period_seconds: metadata.deletion_grace_period_seconds,
             deletion_timestamp: metadata
                 .deletion_timestamp

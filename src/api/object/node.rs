@@ -6,6 +6,7 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::time::SystemTime;
 
 const CONTROL_PLANE_LABELS: [&str; 3] = [
     "node-role.kubernetes.io/control-plane",
@@ -21,6 +22,7 @@ pub struct Node {
     pub name: String,
     pub uid: String,
     pub resource_version: String,
+    pub created: Option<SystemTime>,
     pub labels: Labels,
     /// The values of our two annotations.
     pub record: Option<String>,
@@ -228,6 +230,7 @@ impl Slim for Node {
             name: metadata.name.unwrap_or_default(),
             uid: metadata.uid.unwrap_or_default(),
             resource_version: metadata.resource_version.unwrap_or_default(),
+            created: metadata.creation_timestamp.map(|time| time.0.into()),
             labels: metadata.labels.unwrap_or_default(),
             is_being_deleted: metadata.deletion_timestamp.is_some(),
             is_cordoned: spec.unschedulable,

@@ -1,8 +1,8 @@
 //! The loop on tokio's paused clock, so that nothing here sleeps.
 
 use super::*;
-use crate::engine::State;
-use crate::engine::context::Setup;
+use crate::engine::options::Live;
+use crate::engine::{Setup, State};
 use tokio::time::{Instant, advance, sleep};
 
 fn seconds(count: u64) -> Duration {
@@ -10,11 +10,13 @@ fn seconds(count: u64) -> Duration {
 }
 
 fn context(deadline: u64) -> Context {
-    let setup = Setup {
-        deadline: seconds(deadline),
-        ..Setup::default()
-    };
-    Context::new(setup, Instant::now(), Default::default())
+    let live: Live = crate::testing::options(&format!("--timeout {deadline}"));
+    Context::new(
+        &Setup::new("wait", "", &live),
+        Instant::now(),
+        Default::default(),
+        Default::default(),
+    )
 }
 
 /// To the process, a suspension is a jump of the clock.

@@ -6,7 +6,7 @@ mod table;
 use super::park_advice::ParkCommands;
 use crate::engine::options::{Live, parse_duration};
 use crate::engine::report::Listing;
-use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Plan, Stage, State};
+use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Setup, Stage, State};
 use crate::fault::Fault;
 use crate::state::Phase;
 use crate::text;
@@ -43,8 +43,8 @@ impl<'a> Status<'a> {
 }
 
 impl Command for Status<'_> {
-    fn plan(&self) -> Plan<'_> {
-        Plan::new("status", "needs attention", &self.options.live).without_waiting()
+    fn setup(&self) -> Setup<'_> {
+        Setup::new("status", "needs attention", &self.options.live).without_waiting()
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {

@@ -7,6 +7,9 @@ use crate::state::{CordonOwner, NodeState, Phase, Refusal, halt_time_and_reason}
 use crate::text;
 use std::time::{Duration, SystemTime};
 
+/// How far a node's clock may be ahead of this machine's. A time that is further ahead dates nothing.
+const CLOCK_SLACK: Duration = Duration::from_secs(300);
+
 pub struct Row {
     pub name: String,
     pub phase: Phase,
@@ -36,11 +39,11 @@ impl Row {
             Phase::Leaving => state.leaving().map(|mark| mark.since.clone()),
             Phase::Unreadable => None,
         };
-        // The node's clock may be ahead of this machine's.
         let age = |time: SystemTime| now.duration_since(time).unwrap_or_default();
         let since = time
             .as_deref()
             .and_then(timestamp)
+            .filter(|time| *time <= now + CLOCK_SLACK)
             .map(|time| (text::time(time), age(time)));
         // An update of unknown age cannot be shown to be recent.
         let is_stuck = phase == Phase::Updating && since.as_ref().is_none_or(|(_, age)| *age > options.stuck_after);

@@ -2,6 +2,7 @@
 
 use super::row::Row;
 use crate::engine::report::Listing;
+use crate::engine::wording::reword;
 use crate::state::CordonOwner;
 use crate::text;
 use serde_json::value::to_raw_value;
@@ -35,7 +36,7 @@ fn object(row: &Row) -> Value {
         "turn": row.holds_turn,
         "cordon": cordon(row),
         "reason": row.reason,
-        "next_step": row.next_step,
+        "next_step": reword(&row.next_step),
     })
 }
 
@@ -74,7 +75,7 @@ fn table(rows: &[Row]) -> String {
     }
     out.push('\n');
     for row in rows {
-        let _ = writeln!(out, "next for {}: {}", row.name, row.next_step);
+        let _ = writeln!(out, "next for {}: {}", row.name, reword(&row.next_step));
     }
     out
 }

@@ -1,7 +1,7 @@
 //! The container runtime's handlers, which RuntimeClasses name.
 
 use super::recorded::{Comparison, Names, Present, Recorded, counted};
-use crate::engine::Assessment;
+use crate::engine::{Assessment, Check, Finding, State};
 use crate::text;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,11 @@ impl Recorded for RuntimeHandlers {
 
     fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) {
         let present = &comparison.present.node.runtime_handlers;
+        // A runtime that reports handlers at all reports the default one.
+        if present.is_empty() && !self.0.is_empty() {
+            let detail = "not compared, since this runtime or kubelet reports none, as containerd before 2.0 does";
+            return out.add(Finding::new(Check::Loss, "runtime handlers", State::Note, detail));
+        }
         for handler in self.0.iter().filter(|handler| !present.contains(handler)) {
             let name = format!("runtime-handler/{handler}");
             let detail = "the container runtime no longer has this handler";

@@ -77,7 +77,8 @@ pub fn report_missing_consent(options: &Drain, pods: &[Pod], is_down: bool, out:
                     "it has no controller, so an eviction would lose it for good",
                 )
                 .brief(format!("pod {path} has no controller"))
-                .next_step("move it, or add --evict-unmanaged"),
+                .next_step("move it, or add --evict-unmanaged")
+                .waived_by("--evict-unmanaged"),
             );
         }
         if would_lose_data(options, pod) {
@@ -92,7 +93,8 @@ pub fn report_missing_consent(options: &Drain, pods: &[Pod], is_down: bool, out:
             out.add(
                 left_over(is_down, &path, &detail)
                     .brief(format!("pod {path} has an emptyDir"))
-                    .next_step(step),
+                    .next_step(step)
+                    .waived_by("--delete-emptydir-data"),
             );
         }
     }
@@ -108,7 +110,12 @@ pub fn report_staying(options: &Drain, pods: &[Pod], is_down: bool, out: &mut As
                 describe(pod)
             );
             let finding = left_over(is_down, &path, "it runs to completion, and is left to finish");
-            out.add(finding.brief(format!("pod {path} has yet to finish")).next_step(step));
+            out.add(
+                finding
+                    .brief(format!("pod {path} has yet to finish"))
+                    .next_step(step)
+                    .waived_by("--evict-jobs"),
+            );
         } else if !pod.held_by_finalizers.is_empty() {
             let detail = format!(
                 "its containers have ended, and only the finalizer {} keeps it",

@@ -4,9 +4,13 @@ use crate::api::Node;
 use crate::engine::{Check, Context, Outcome, Write};
 use crate::fault::Fault;
 use crate::host;
-use crate::host::record_copy::{self, RecordCopy};
-use crate::state::NodeState;
+use crate::host::record_copy::{self, CopyFile, RecordCopy};
+use crate::state::{NodeState, Record, Unreadable};
 use std::cell::RefCell;
+use std::time::{Duration, SystemTime};
+
+/// Where not even the date of the copy can be read, it is taken to be as old as an update can well be.
+const ASSUMED_AGE: Duration = Duration::from_secs(3600);
 
 const COPY: Write = Write::new(Check::Record, "copy", "kept").or_else(
     "it serves if the Node is registered anew; run as root, or set STATE_DIRECTORY to a folder that can be written",
@@ -16,27 +20,39 @@ const COPY: Write = Write::new(Check::Record, "copy", "kept").or_else(
 #[derive(Default)]
 pub struct Copies {
     /// The Node's name, and its copy. `None` until the file has been read.
-    known: RefCell<Option<(String, Option<RecordCopy>)>>,
+    known: RefCell<Option<(String, Option<CopyFile>)>>,
 }
 
 impl Copies {
-    async fn load(&self, name: &str) -> Result<Option<RecordCopy>, Fault> {
-        if let Some((_, copy)) = self.known.borrow().as_ref().filter(|(known, _)| known == name) {
-            return Ok(copy.clone());
+    async fn load(&self, name: &str) -> Option<CopyFile> {
+        if let Some((_, file)) = self.known.borrow().as_ref().filter(|(known, _)| known == name) {
+            return file.clone();
         }
-        let copy = record_copy::read(name).await?;
-        self.known.replace(Some((name.to_owned(), copy.clone())));
-        Ok(copy)
+        let file = record_copy::read(name).await;
+        self.known.replace(Some((name.to_owned(), file.clone())));
+        file
     }
 
-    pub async fn state_of(&self, node: &Node) -> Result<NodeState, Fault> {
+    /// The copy matters only to a Node that was registered anew. Where the copy cannot say so, its date does.
+    pub async fn state_of(&self, node: &Node) -> NodeState {
         let state = NodeState::of(node);
-        if state.could_use_copy()
-            && let Some(copy) = self.load(&node.name).await?.filter(|copy| copy.uid != node.uid)
-        {
-            return Ok(NodeState::with_copy(node, &copy.record));
+        if !state.could_use_copy() {
+            return state;
         }
-        Ok(state)
+        let Some(CopyFile { copy, written }) = self.load(&node.name).await else {
+            return state;
+        };
+        let record = match copy {
+            Some(copy) if copy.uid == node.uid => return state,
+            Some(copy) => Record::parse(&copy.record),
+            None => Err(Unreadable::Damaged),
+        };
+        let is_newer_than_copy = || node.created > Some(written.unwrap_or(SystemTime::now() - ASSUMED_AGE));
+        match record {
+            Ok(record) => NodeState::with_copy(node, record),
+            Err(why) if is_newer_than_copy() && host::is(node) => NodeState::with_damaged_copy(node, why),
+            Err(_) => state,
+        }
     }
 
     /// Only a record with a baseline is worth a copy. A failure is a note, since the record itself is on the Node.
@@ -49,27 +65,35 @@ impl Copies {
             uid: node.uid.clone(),
             record,
         });
+        let known = self.load(&node.name).await;
         match wanted {
-            _ if self.load(&node.name).await.is_ok_and(|known| known == wanted) => {}
+            None if known.is_none() => {}
+            None => _ = self.remove(cx, &node.name).await,
+            Some(copy) if known.is_some_and(|known| known.copy.as_ref() == Some(&copy)) => {}
             Some(copy) => {
                 if host::is(node) {
-                    report(cx, record_copy::write(&node.name, &copy).await);
+                    report(cx, &record_copy::write(&node.name, &copy).await);
                 }
-                self.known.replace(Some((node.name.clone(), Some(copy))));
+                let file = CopyFile {
+                    copy: Some(copy),
+                    written: None,
+                };
+                self.known.replace(Some((node.name.clone(), Some(file))));
             }
-            None => self.remove(cx, &node.name).await,
         }
     }
 
-    pub async fn remove(&self, cx: &Context, name: &str) {
-        report(cx, record_copy::remove(name).await);
+    pub async fn remove(&self, cx: &Context, name: &str) -> Result<(), Fault> {
+        let result = record_copy::remove(name).await;
+        report(cx, &result);
         self.known.replace(Some((name.to_owned(), None)));
+        result
     }
 }
 
-fn report(cx: &Context, result: Result<(), Fault>) {
+fn report(cx: &Context, result: &Result<(), Fault>) {
     match result {
         Ok(()) => cx.journal.forget_refusals(COPY),
-        Err(fault) => _ = cx.journal.note(COPY, "", Outcome::Refused, Some(&fault)),
+        Err(fault) => _ = cx.journal.note(COPY, "", Outcome::Refused, Some(fault)),
     }
 }

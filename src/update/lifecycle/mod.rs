@@ -4,12 +4,13 @@ mod copy;
 mod event;
 mod writes;
 
-pub use writes::{HAND_BACK, PARK, TURN};
+pub use writes::{HAND_BACK, PARK, RECORD, TURN};
 
 use crate::api::{Node, Object, Operation};
 use crate::engine::{Blocked, Context, Ending, Finding, Outcome, Reading, Stage, Waiting, Write};
 use crate::fault::{Fault, Kind, Seen};
 use crate::health::this_machine;
+use crate::host;
 use crate::state::{Answer, FIELD_MANAGER, NodeState, Patch, Refusal, Run, Step, patch_for};
 use copy::Copies;
 use kube::Api;
@@ -29,6 +30,20 @@ pub struct OwnNode {
     pub state: NodeState,
     /// Why this run may write nothing to it, if it may not.
     pub objection: Option<Objection>,
+}
+
+impl OwnNode {
+    /// A refusal's finding. It names the file, if the record that cannot be read is the copy.
+    pub fn refusal_finding(&self, refusal: &Refusal) -> Finding {
+        let finding = refusal.finding();
+        if !self.state.is_from_copy || !matches!(refusal, Refusal::Unreadable(_)) {
+            return finding;
+        }
+        let file = host::record_copy::shown_path(&self.node.name);
+        let detail = format!("the Node was registered anew, and the copy of its record, {file}, cannot be read");
+        Finding::new(finding.check, "copy", finding.state, detail)
+            .next_step("run node-gate reset, which removes the copy")
+    }
 }
 
 #[derive(Clone)]
@@ -86,7 +101,7 @@ impl Lifecycle {
 
     /// For a Node that was read just now.
     pub async fn observe(&self, cx: &Context, node: Node) -> Result<OwnNode, Fault> {
-        let state = self.copies.state_of(&node).await?;
+        let state = self.copies.state_of(&node).await;
         self.run.borrow_mut().observe(&state);
         let objection = match this_machine::refusal_to_write(&cx.name().await?, &node) {
             Some(finding) => Some(Objection::OtherMachine(finding)),
@@ -132,7 +147,7 @@ impl Lifecycle {
         let planned = patch_for(&own.state, step, &self.run());
         let result = match planned {
             Err(refusal) => {
-                waiting.add_finding(refusal.finding());
+                waiting.add_finding(own.refusal_finding(&refusal));
                 return false;
             }
             Ok(None) => Ok(()),
@@ -228,10 +243,8 @@ impl Lifecycle {
     }
 
     /// Removes the copy of the record, which no patch does where there is no Node, or a new one.
-    pub async fn remove_copy(&self, cx: &Context) {
-        if let Ok(name) = cx.name().await {
-            self.copies.remove(cx, &name.name).await;
-        }
+    pub async fn remove_copy(&self, cx: &Context) -> Result<(), Fault> {
+        self.copies.remove(cx, &cx.name().await?.name).await
     }
 
     /// Posts the verdict as an Event, unless this run is to write nothing. `command` begins its reason: "PreStop".

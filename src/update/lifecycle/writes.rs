@@ -12,7 +12,7 @@ const WITHDRAWAL: Write = Write::new(
     "withdrawal",
     "the turn was given up, since it was not granted",
 );
-const RECORD: Write = Write::new(Check::Record, "record", "written");
+pub const RECORD: Write = Write::new(Check::Record, "record", "written");
 const CORDON: Write = Write::new(Check::Cordon, "cordon", "brought up to date");
 const UNCORDON: Write = Write::new(
     Check::Cordon,
@@ -37,7 +37,7 @@ pub fn write_of(step: &Step) -> Write {
         Step::Park { .. } => PARK,
         Step::Leave(_) => LEAVE,
         Step::Undo { .. } => UNDO,
-        Step::HandBack | Step::Reset => HAND_BACK,
+        Step::HandBack | Step::HandBackAfterWarning | Step::Reset => HAND_BACK,
     }
 }
 

@@ -9,7 +9,7 @@ pub use options::Options;
 use super::canary;
 use super::lifecycle::{HAND_BACK, Lifecycle};
 use crate::engine::{
-    Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, PATIENT_CLEAN_UP, Plan, Reading, State, Waiting,
+    Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, PATIENT_CLEAN_UP, Reading, Setup, State, Waiting,
 };
 use crate::health::wait::healthy_for;
 use crate::state::{Phase, Step, halt_text};
@@ -43,11 +43,11 @@ impl<'a> PostStart<'a> {
         if own.state.phase() != Phase::Idle {
             self.only_judges.set(false);
         }
-        if own.objection.is_some() || self.only_judges.get() {
+        if own.objection.is_some() {
             return reading.has_passed();
         }
         if reading.has_passed() {
-            return self.lifecycle.take(waiting, reading, own, &Step::HandBack).await;
+            return self.only_judges.get() || self.lifecycle.take(waiting, reading, own, &Step::HandBack).await;
         }
         if self.lifecycle.run().has_handed_back() {
             // It passed, and only the answer to its hand-back was lost. It need not hold a second time.
@@ -68,7 +68,7 @@ impl<'a> PostStart<'a> {
                 waiting.pause_for(Duration::ZERO);
             }
         }
-        if own.state.record.is_ok() {
+        if own.state.record.is_ok() && !self.only_judges.get() {
             let step = if self.is_open_for_pods.get() {
                 Step::OpenForPods
             } else {
@@ -81,9 +81,9 @@ impl<'a> PostStart<'a> {
 }
 
 impl Command for PostStart<'_> {
-    fn plan(&self) -> Plan<'_> {
+    fn setup(&self) -> Setup<'_> {
         let wait = &self.options.wait;
-        Plan::new("post-start", "is not healthy", &wait.live)
+        Setup::new("post-start", "is not healthy", &wait.live)
             .about(&wait.this)
             .with_kubelets_credential()
             .with_peers(self.options.shared.peers_kubeconfig.as_deref())
@@ -108,7 +108,7 @@ impl Command for PostStart<'_> {
                     .as_ref()
                     .is_some_and(|own| own.state.is_from_copy && own.objection.is_none())
                 {
-                    self.lifecycle.remove_copy(cx).await;
+                    let _ = self.lifecycle.remove_copy(cx).await;
                 }
                 let compared = if reading.baseline().is_some() {
                     ", and has what it had"
@@ -138,7 +138,7 @@ impl Command for PostStart<'_> {
             _ if self.only_judges.get() => None,
             // The rollout goes on, so a node that kept its cordon and turn would only be in the way.
             Ending::Bypassed(_) => Some(Step::HandBack),
-            Ending::Failed if self.options.wait.live.warn_only => Some(Step::HandBack),
+            Ending::Failed if self.options.wait.live.warn_only => Some(Step::HandBackAfterWarning),
             Ending::Failed => Some(Step::Halt(halt_text(SystemTime::now(), summary))),
             Ending::Signal(_) => self.is_open_for_pods.get().then_some(Step::Cordon),
         };

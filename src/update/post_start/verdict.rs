@@ -119,7 +119,7 @@ impl Verdict<'_> {
             return out;
         }
         if let Err(why) = self.facts.baseline {
-            out.add(Refusal::Unreadable(why).finding());
+            out.add(own.refusal_finding(&Refusal::Unreadable(why)));
             return out;
         }
         if own.state.is_from_copy {
@@ -153,10 +153,12 @@ impl Verdict<'_> {
                 },
                 out,
             ),
-            None => out.add(
-                Finding::new(Check::Record, "baseline", State::Note, "none, so nothing is compared")
-                    .next_step("run node-gate pre-stop before the next update"),
-            ),
+            None => out.add(Finding::new(
+                Check::Record,
+                "baseline",
+                State::Note,
+                "none, since no pre-stop has recorded one, so nothing is compared",
+            )),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::inventory::{Facts, Inventory, Purpose};
 use super::options::Options;
-use crate::engine::{Blocked, Check, Command, Context, Finding, Plan, State};
+use crate::engine::{Blocked, Check, Command, Context, Finding, Setup, State};
 use crate::update::lifecycle::Lifecycle;
 use crate::update::{drain, turn};
 use std::time::Duration;
@@ -22,9 +22,9 @@ impl<'a> DryRun<'a> {
 }
 
 impl Command for DryRun<'_> {
-    fn plan(&self) -> Plan<'_> {
+    fn setup(&self) -> Setup<'_> {
         let common = &self.options.can_stop;
-        Plan::new("pre-stop", "could not stop now (dry run)", &common.live)
+        Setup::new("pre-stop", "could not stop now (dry run)", &common.live)
             .about(&common.this)
             .with_kubelets_credential()
             .with_peers(self.options.shared.peers_kubeconfig.as_deref())

@@ -253,7 +253,7 @@ impl Stage for Inventory<'_> {
         }
         match self.judge_record(found, &mut out) {
             Ok(()) => out,
-            Err(why) => Assessment::of(Refusal::Unreadable(why).finding()),
+            Err(why) => Assessment::of(found.own.refusal_finding(&Refusal::Unreadable(why))),
         }
     }
 }

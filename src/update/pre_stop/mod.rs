@@ -9,9 +9,11 @@ pub use options::Options;
 
 use super::baseline::Baseline;
 use super::drain::{self, Shortfall};
-use super::lifecycle::Lifecycle;
+use super::lifecycle::{Lifecycle, RECORD};
 use super::turn;
-use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, PATIENT_CLEAN_UP, Plan};
+use crate::engine::Outcome;
+use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, PATIENT_CLEAN_UP, Setup};
+use crate::fault::Fault;
 use crate::state::{Step, halt_text};
 use crate::text;
 use inventory::{Facts, Inventory, Purpose};
@@ -22,6 +24,7 @@ pub struct PreStop<'a> {
     options: &'a Options,
     lifecycle: Lifecycle,
     shortfall: Cell<Shortfall>,
+    is_recorded: Cell<bool>,
 }
 
 enum Recorded {
@@ -32,9 +35,9 @@ enum Recorded {
 }
 
 impl Command for PreStop<'_> {
-    fn plan(&self) -> Plan<'_> {
+    fn setup(&self) -> Setup<'_> {
         let common = &self.options.can_stop;
-        Plan::new("pre-stop", "may not stop", &common.live)
+        Setup::new("pre-stop", "may not stop", &common.live)
             .about(&common.this)
             .with_kubelets_credential()
             .with_peers(self.options.shared.peers_kubeconfig.as_deref())
@@ -84,7 +87,7 @@ impl Command for PreStop<'_> {
             );
         }
         if options.leaving {
-            self.lifecycle.remove_copy(cx).await;
+            let _ = self.lifecycle.remove_copy(cx).await;
         }
         let baseline = baseline.filter(|_| !options.leaving);
         done.push(baseline.map_or("it is marked as leaving".into(), |had| {
@@ -95,12 +98,17 @@ impl Command for PreStop<'_> {
 
     async fn clean_up(&self, cx: &Context, ending: &Ending, summary: &str) {
         let last_step = self.last_step(ending, summary);
+        // The stop goes on, and post-start needs something to compare with.
+        let is_unrecorded = matches!(ending, Ending::Bypassed(_)) && !self.options.leaving && !self.is_recorded.get();
         let write = async {
+            if is_unrecorded {
+                self.record_if_possible(cx).await;
+            }
             if let Some(step) = &last_step {
                 self.lifecycle.finish_with(cx, step).await;
             }
         };
-        let limit = if matches!(ending, Ending::Bypassed(_)) || last_step.is_none() {
+        let limit = if !is_unrecorded && (matches!(ending, Ending::Bypassed(_)) || last_step.is_none()) {
             CLEAN_UP
         } else {
             PATIENT_CLEAN_UP
@@ -116,6 +124,7 @@ impl<'a> PreStop<'a> {
             options,
             lifecycle: Lifecycle::new(options.shared.owner.clone()),
             shortfall: Cell::default(),
+            is_recorded: Cell::default(),
         }
     }
 
@@ -146,6 +155,23 @@ impl<'a> PreStop<'a> {
         })
     }
 
+    /// Gives up at once if the cluster cannot be seen at all, since that may be why the gate is bypassed.
+    async fn record_if_possible(&self, cx: &Context) {
+        cx.journal.note(
+            RECORD,
+            "",
+            Outcome::Refused,
+            Some(&Fault::new("the cluster could not be read in time")),
+        );
+        cx.cluster.begin_round();
+        let is_seen = tokio::time::timeout(CLEAN_UP, self.lifecycle.read(cx))
+            .await
+            .is_ok_and(|own| own.is_ok());
+        if is_seen && self.record(cx, Purpose::RecordOnly).await.is_ok() {
+            cx.journal.forget_refusals(RECORD);
+        }
+    }
+
     async fn record(&self, cx: &Context, purpose: Purpose) -> Result<Recorded, Blocked> {
         let mut waiting = cx.wait_for(Inventory::new(self.options, &self.lifecycle, purpose), Duration::ZERO);
         loop {
@@ -163,6 +189,8 @@ impl<'a> PreStop<'a> {
             if purpose == Purpose::LookBeforeTurn
                 || self.lifecycle.take(&mut waiting, &reading, &found.own, &step).await
             {
+                self.is_recorded
+                    .update(|is_recorded| is_recorded || purpose != Purpose::LookBeforeTurn);
                 return Ok(Recorded::Baseline(baseline.map(Box::new)));
             }
         }

@@ -109,6 +109,9 @@ impl Stage for Turn<'_> {
         if let Some(objection) = own.as_ref().and_then(|own| own.objection.as_ref()) {
             return Assessment::of(objection.finding());
         }
+        if let Some((own, Err(why))) = own.as_ref().map(|own| (own, &own.state.record)) {
+            return Assessment::of(own.refusal_finding(&Refusal::Unreadable(*why)));
+        }
         judge(&self.spare, peers, own.as_ref().map(|own| &own.state))
     }
 }
