@@ -34,6 +34,12 @@ fn each_state_has_a_row_and_only_what_needs_a_person_is_exit_1() {
         .says("stuck")
         .says("run node-gate post-start on n-0");
 
+    let mut record = node.record();
+    record["turn"] = json!("2999-01-01T00:00:00Z");
+    other.annotate(RECORD, &record.to_string());
+    status("").exits(1).says("stuck").blames("n-1");
+    other.gate("reset").run().exits(0);
+
     node.set_ready("Unknown");
     status("")
         .exits(0)

@@ -12,6 +12,16 @@ fn wrong_usage_is_exit_2_and_names_the_cause() {
     for (arguments, cause) in [
         ("wait --timeout 0", "above 0"),
         ("wait --timeout soon", "expected a duration"),
+        ("wait --timeout 5M", "write minutes as 5m"),
+        ("wait --kubelet-version 1.3", "Quote it"),
+        (
+            "pre-stop --timeout 9 --delete-emptydir-data",
+            "--delete-emptydir-data needs --drain",
+        ),
+        ("pre-stop --evict-jobs --voters=2 --drain", "--voters needs --take-turn"),
+        ("hook check-flags pre-stop --evict-jobs", "--evict-jobs needs --drain"),
+        ("hook check-flags pre-stop --dry-run", "do nothing"),
+        ("hook check-flags wait --timout 5", "--timout"),
         ("wait --timeout=-1", "expected a duration"),
         ("wait --timeout 1e30", "--timeout"),
         ("wait --timeout 500years", "longer than a year"),
@@ -138,6 +148,15 @@ fn the_bypass_file_opens_the_gate_before_or_during_a_stuck_request() {
         .says("bypassed")
         .says("s old");
     assert_eq!(mock.requests().len(), 1);
+
+    let stop = write(folder.path().join("stop"), "");
+    let after_the_stop = || {
+        let command = unhealthy().gate("wait --node n --timeout 1").arg("--bypass-file");
+        command.arg(&file).arg("--bypass-after").arg(&stop).run()
+    };
+    after_the_stop().exits(1).says("touched for an earlier step");
+    write(&file, "");
+    after_the_stop().exits(0).says("bypassed");
 }
 
 #[test]

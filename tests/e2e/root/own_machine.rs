@@ -143,6 +143,54 @@ fn the_copy_is_in_the_state_directory_until_the_update_ends() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_copy_that_cannot_be_read_matters_only_to_a_node_that_is_registered_anew() {
+    in_sandbox(|| {
+        const COPY: &str = "/run/state/n.record";
+        let cluster = Cluster::start();
+        let (node, other) = (StandIn::new(&cluster, "n"), StandIn::new(&cluster, "other"));
+        let run = |command: Gate| command.env("STATE_DIRECTORY", "/run/state").run();
+        let on_a_read_only_disk = |making: &str| {
+            shell(
+                "/run",
+                "umount state || true; mkdir -p state; mount -t tmpfs tmpfs state",
+            );
+            shell(
+                "/run/state",
+                &format!("for file in n.record other.record; do {making} $file; done; mount -o remount,ro ."),
+            );
+        };
+        register_anew(&node, "8");
+        for making in [
+            "touch",
+            "printf 'junk\\nmore' >",
+            "mkfifo",
+            "mkdir",
+            "truncate --size 100G",
+            "ln -s n.record",
+        ] {
+            on_a_read_only_disk(making);
+            // The link leads to itself, so not even its date can be read, and a Node this young may be a new one.
+            if !making.starts_with("ln") {
+                run(node.post_start("")).exits(0).says(COPY);
+                run(node.gate("reset")).exits(0).says(COPY);
+            }
+            run(other.park()).exits(0);
+            run(other.gate("reset")).exits(0);
+            assert_eq!((node.marks(), other.marks()), Default::default(), "{making}");
+        }
+
+        on_a_read_only_disk("touch --date '1 minute ago'");
+        register_anew(&node, "0");
+        run(node.post_start("--timeout 3s")).exits(1).blames(COPY);
+        run(node.gate("reset")).exits(1).blames(COPY);
+        shell("/", "mount -o remount,rw /run/state");
+        run(node.gate("reset")).exits(0);
+        run(node.post_start("")).exits(0);
+    });
+}
+
+#[test]
+#[ignore = "needs root"]
 fn silent_dns_is_excused_only_by_endpoints_that_show_it_to_be_down() {
     in_sandbox(|| {
         let cluster = Cluster::start();

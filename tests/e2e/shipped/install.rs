@@ -83,6 +83,19 @@ fn the_aarch64_tarball_under_qemu() {
         },
         "aarch64",
     );
+
+    // qemu-user has no sock_diag, so the default proof has to fall back on the Lease.
+    let kubelet = node::listener();
+    shared().create(node::on_this_machine(healthy("no-sock-diag"), &kubelet));
+    let wait = || {
+        let command = Gate::new("qemu-aarch64").arg(folder.path().join("node-gate"));
+        command
+            .args("wait --stable-for 0s")
+            .config(shared().kubelet_config("no-sock-diag"))
+    };
+    wait().args("--timeout 4s").run().exits(1).says("sock_diag");
+    let _renewals = shared().keep_renewing("no-sock-diag", 40);
+    wait().args("--timeout 30s").run().exits(0);
 }
 
 /// What it makes goes into this folder, but it builds where the tests were built, and so reuses their dependencies.

@@ -9,6 +9,27 @@ const DNS_ENDPOINTS: &str = "/api/v1/namespaces/kube-system/endpoints";
 
 #[test]
 #[ignore = "needs an API server"]
+fn our_cordon_is_lifted_after_the_server_has_merged_our_name_with_other_managers() {
+    let [node] = pool("merged");
+    node.pre_stop("--drain").run().exits(0);
+    // The server merges the oldest, and dates them to the second.
+    sleep(1.1);
+    for index in 0..12 {
+        let path = format!("/api/v1/nodes/{}?fieldManager=agent-{index}", node.name);
+        let label = json!({"metadata": {"labels": {format!("agent-{index}"): "here"}}});
+        node.cluster.call("PATCH", &path, &label);
+    }
+    assert!(
+        !node.node()["metadata"]["managedFields"]
+            .to_string()
+            .contains(r#""manager":"node-gate""#)
+    );
+    node.post_start("").run().exits(0);
+    assert_eq!(node.marks(), "");
+}
+
+#[test]
+#[ignore = "needs an API server"]
 fn after_a_halt_our_cordon_is_lifted_and_one_that_an_admin_set_anew_stays() {
     let cases = [false, true].map(|is_admins| ["pass", "reset", "rerun"].map(|ending| (is_admins, ending)));
     each_at_once(cases.concat(), |(is_admins, ending)| {

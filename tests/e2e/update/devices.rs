@@ -101,6 +101,11 @@ fn a_runtime_handler_has_to_stay_though_the_toolkits_pod_is_ready() {
     halts(&node, "", "runtime-handler/nvidia").says("--accept-loss runtime-handler/nvidia\n");
     set_handlers(&["kata", "nvidia", "runc", ""]);
     passes(&node, "");
+
+    // As after a rollback to containerd 1.7.
+    node.pre_stop("").run().exits(0);
+    set_handlers(&[]);
+    node.post_start("").run().exits(0).says("note    runtime handlers");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use crate::support::node::{listener, on_this_machine};
 use crate::support::stand_in::{HALTED, StandIn, pool};
 use crate::support::*;
+use rustix::process::Signal;
 use serde_json::Value;
 
 #[test]
@@ -76,7 +77,6 @@ fn a_rollout_that_goes_on_anyway_is_handed_back_and_nothing_is_undone() {
         .says("may not stop");
     assert_eq!(node.marks(), "record cordon");
     node.set_ready("False");
-    node.post_start("--timeout 2s").run().exits(1);
     node.post_start("--timeout 2s --warn-only")
         .run()
         .exits(0)
@@ -100,8 +100,10 @@ fn a_rollout_that_goes_on_anyway_is_handed_back_and_nothing_is_undone() {
         .exits(0)
         .says("bypassed")
         .says("removed our cordon");
-    node.pre_stop("--bypass-file").arg(&file).run().exits(0);
     assert_eq!(node.marks(), "");
+    // The stop goes on, and the next post-start has to have something to compare with.
+    node.pre_stop("--drain --bypass-file").arg(&file).run().exits(0);
+    assert_eq!(node.marks(), "record");
     assert!(
         node.events()
             .iter()
@@ -138,4 +140,59 @@ fn a_recheck_renews_a_halt_but_does_not_undo_a_reset() {
     node.gate("reset").run().exits(0);
     recheck();
     assert_eq!(node.marks(), "");
+
+    node.set_ready("True");
+    node.add_canary("canary-1");
+    let running = node.post_start("--recheck").start();
+    eventually("the canary is deleted", || node.pods() == ["-canary-1"]);
+    node.remove_pod("canary-1");
+    node.add_canary("canary-2");
+    running.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn warn_only_leaves_a_halt_or_a_parking_that_stands() {
+    let [node] = pool("standing");
+    node.halt_for_a_lost_gpu();
+    for _before_and_after_parking in 0..2 {
+        let before = (node.marks(), node.record());
+        node.post_start("--timeout 2s --warn-only")
+            .run()
+            .exits(0)
+            .says("is not healthy");
+        assert_eq!((node.marks(), node.record()), before);
+        node.park().arg("--dry-run").run().exits(0);
+        assert_eq!(node.record(), before.1);
+        node.park().run().exits(0);
+    }
+    assert_eq!(node.marks(), "record halt cordon");
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_run_that_is_suspended_across_its_deadline_reports_what_it_saw_and_its_last_write() {
+    each_at_once([("once", 0), ("starved", 40)], |(name, short_turns)| {
+        let [node] = pool(&format!("suspended-{name}"));
+        node.pre_stop("--drain").run().exits(0);
+        node.set_ready("False");
+        let mut running = node.post_start("--timeout 4s -o json").start().until("Ready=False");
+        running.child.signal(Signal::STOP);
+        sleep(4.5);
+        for _ in 0..short_turns {
+            if running.is_running() {
+                running.child.signal(Signal::CONT);
+                running.child.signal(Signal::STOP);
+                sleep(0.06);
+            }
+        }
+        if running.is_running() {
+            running.child.signal(Signal::CONT);
+        }
+        let run = running.finish().exits(1).says("Ready=False");
+        // Whether the write gets through depends on the machine, and the report has to be true either way.
+        let written = [run.finding("halt"), run.finding("last write")].map(|finding| finding["write"].clone());
+        assert!(written.iter().any(Value::is_string), "{}", run.stdout);
+        assert!(written[0] != "done" || node.annotation(HALTED).is_some());
+    });
 }
