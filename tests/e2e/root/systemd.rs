@@ -6,7 +6,7 @@ mod manager;
 mod options;
 mod reboot;
 mod recheck;
-mod upgrade;
+mod rke2;
 mod wait;
 
 use crate::support::*;

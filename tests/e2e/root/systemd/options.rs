@@ -9,6 +9,13 @@ const FILE: &str = "/etc/default/node-gate";
 /// With a fresh bypass file, the gate passes at once, and says so only if it was given this.
 const FLAGS: &str = "--bypass-file /run/bypass";
 
+/// The units that read the file at their start, each with its own variable.
+const READERS: [(&str, &str); 3] = [
+    ("node-gate", "NODE_GATE_ARGS"),
+    ("node-gate-reboot", "NODE_GATE_REBOOT_ARGS"),
+    ("kubelet", "NODE_GATE_WAIT_ARGS"),
+];
+
 /// Each unit passes at once while its flags arrive. It needs no cluster.
 fn systemd() -> Systemd {
     let systemd = Systemd::with_kubelet(&GATE);
@@ -31,19 +38,25 @@ fn systemd() -> Systemd {
     systemd
 }
 
+/// Starts the unit with this text in the file, and stops it again. Returns the log too.
+fn start(systemd: &Systemd, unit: &str, text: impl AsRef<[u8]>) -> (Run, String) {
+    write(FILE, text);
+    write(LOG, "");
+    systemd.run("start node-gate-record").exits(0);
+    let outcome = (systemd.command("start").arg(unit).run(), read(LOG));
+    systemd.command("stop").arg(unit).run().exits(0);
+    outcome
+}
+
 /// Starts each unit that reads the file, with its own variable in place of NAME, and gives `check` the run and the log.
 fn start_each(systemd: &Systemd, text: &str, encode: fn(&str) -> Vec<u8>, check: impl Fn(Run, String)) {
-    for (unit, variable) in [
-        ("node-gate", "NODE_GATE_ARGS"),
-        ("node-gate-reboot", "NODE_GATE_REBOOT_ARGS"),
-        ("kubelet", "NODE_GATE_ARGS"),
-    ] {
-        write(FILE, encode(&text.replace("NAME", variable).replace("FLAGS", FLAGS)));
-        write(LOG, "");
-        systemd.run("start node-gate-record").exits(0);
-        let run = systemd.command("start").arg(unit).run();
-        check(run, read(LOG));
-        systemd.command("stop").arg(unit).run().exits(0);
+    for (unit, variable) in READERS {
+        let (run, log) = start(
+            systemd,
+            unit,
+            encode(&text.replace("NAME", variable).replace("FLAGS", FLAGS)),
+        );
+        check(run, log);
     }
 }
 
@@ -94,7 +107,6 @@ fn what_systemd_would_misread_fails_and_names_the_line() {
         };
         for (text, line) in [
             ("export NAME=\"FLAGS\"\n", 1),
-            ("NAME=FLAGS\nexport HTTPS_PROXY=http://user:MARKED@a.test\n", 2),
             ("\u{feff}NAME=FLAGS\r\n", 1),
             ("NAME=FLAGS\nNAME+=\" --critical-pods\"\n", 2),
             ("NAME=FLAGS # why\n", 1),
@@ -109,13 +121,47 @@ fn what_systemd_would_misread_fails_and_names_the_line() {
         fails("\u{feff}NAME=FLAGS\r\n", |text| utf16(text, u16::to_le_bytes), 1);
         fails("NAME=FLAGS\r\n", |text| utf16(text, u16::to_be_bytes), 1);
         assert!(!is_reboot_ordered());
+    });
+}
 
-        // The record's own unit could only find this at a stop.
-        write(
-            FILE,
-            format!("NODE_GATE_ARGS={FLAGS}\nNODE_GATE_RECORD_ARGS=--timout 5s\n"),
-        );
-        systemd.run("start node-gate").exits(1);
-        assert!(read(LOG).contains("--timout"));
+#[test]
+#[ignore = "needs root and systemd"]
+fn a_fault_elsewhere_in_the_file_is_named_and_fails_the_units_but_never_the_kubelet() {
+    in_sandbox(|| {
+        let systemd = systemd();
+        for (line, named) in [
+            ("export HTTPS_PROXY=http://user:MARKED@a.test", "misreads line 2."),
+            ("NODE_GATE_RECORD_ARGS=--quiet # why", "misreads line 2."),
+            ("NODE_GATE_OPTS=--quiet", "NODE_GATE_OPTS"),
+            ("NODE_GATE_REBOOT_ARG=", "NODE_GATE_REBOOT_ARG"),
+        ] {
+            for (unit, variable) in READERS {
+                let (run, log) = start(&systemd, unit, format!("{variable}={FLAGS}\n{line}\n"));
+                run.exits(if unit == "kubelet" { 0 } else { 1 });
+                assert!(log.contains(named) && !log.contains("MARKED"), "{unit}, {line}: {log}");
+            }
+        }
+        assert!(!is_reboot_ordered());
+    });
+}
+
+#[test]
+#[ignore = "needs root and systemd"]
+fn flags_with_which_nothing_would_be_recorded_or_drained_fail_the_unit_and_are_named() {
+    in_sandbox(|| {
+        let systemd = systemd();
+        // The record's own unit could only find its faults at a stop.
+        for (unit, variable, flag) in [
+            ("node-gate", "NODE_GATE_RECORD_ARGS", "--timout"),
+            ("node-gate", "NODE_GATE_RECORD_ARGS", "--delete-emptydir-data"),
+            ("node-gate", "NODE_GATE_RECORD_ARGS", "--dry-run"),
+            ("node-gate-reboot", "NODE_GATE_REBOOT_ARGS", "--dry-run"),
+        ] {
+            let text = format!("NODE_GATE_ARGS={FLAGS}\n{variable}={FLAGS} {flag}\n");
+            let (run, log) = start(&systemd, unit, text);
+            run.exits(1);
+            assert!(log.contains(flag) && !log.contains("bypassed"), "{flag}: {log}");
+        }
+        assert!(!is_reboot_ordered());
     });
 }

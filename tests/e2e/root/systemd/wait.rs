@@ -66,10 +66,10 @@ fn as_exec_start_post_it_passes_or_stops_the_kubelet() {
     in_sandbox(|| {
         let mut machine = Machine::prepared();
         let systemd = Systemd::with_kubelet(&["kubelet.service.d/node-gate.conf"]);
-        options("NODE_GATE_ARGS=--stable-for 2s --timeout 60s");
+        options("NODE_GATE_ARGS=--accept-loss *\nNODE_GATE_WAIT_ARGS=--stable-for 2s --timeout 60s");
         systemd.run("start kubelet").exits(0);
         assert!(read("/var/log/kubelet").contains("agents-0 is healthy"));
-        options("NODE_GATE_ARGS=--stable-for 2s --timeout 10s");
+        options("NODE_GATE_WAIT_ARGS=--stable-for 2s --timeout 10s");
         machine.remove_cni();
         systemd.run("restart kubelet").exits(1);
         systemd.run("is-active kubelet").exits(3);
