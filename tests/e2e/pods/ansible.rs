@@ -46,8 +46,9 @@ fn roll(rig: &Rig, update: &str, w1_timeout: &str) -> (Run, usize) {
     let [control, w1, w2] = NODES.map(host);
     let inventory = format!("[control_plane]\n{control}\n[workers]\n{w1}\n{w2}");
     let tasks = json!([{"shell": {"cmd": update, "chdir": repository("tests/rig")}, "delegate_to": "localhost"}]);
+    write(folder.join("update.yml"), tasks.to_string());
     let variables = json!({
-        "update_tasks": write(folder.join("update.yml"), tasks.to_string()),
+        "update_tasks": "update.yml",
         "node_gate_timeout": "90s",
         "node_gate_post_start_args": ["--stable-for=1s", "--timeout={{ post_start_timeout }}"],
         "post_start_timeout": format!("{{{{ '{w1_timeout}' if machine == 'w1' else '90s' }}}}"),

@@ -1,5 +1,6 @@
 //! The shipped units, under a real systemd.
 
+mod ansible;
 mod compare;
 mod logind;
 mod manager;

@@ -1,6 +1,6 @@
 //! Runs Ansible's programs, with all that they keep in one folder.
 
-use super::{Gate, Run, repository, write};
+use super::{Gate, Run, binary, repository, write};
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -41,6 +41,14 @@ pub fn shipped_playbook(name: &str, folder: &Path, inventory: &str, variables: &
     write(folder.join("group_vars/all.json"), variables.to_string());
     let play = format!("node_gate.rollout.{name}");
     playbook(folder, Path::new(&play), inventory, &json!({}))
+}
+
+/// The variables for hosts with no cluster, on which each step passes for as long as the file `bypass` is in the folder.
+pub fn bypassed(folder: &Path) -> Value {
+    let bypass = json!(["--bypass-file", write(folder.join("bypass"), "")]);
+    json!({"node_gate_install_path": binary(), "node_gate_kubeconfig": "/dev/null", "node_gate_timeout": 1,
+        "node_gate_args": bypass, "node_gate_pre_stop_args": bypass, "node_gate_cluster_args": bypass,
+        "node_gate_deregister_args": bypass})
 }
 
 /// Runs the park command that a message gives, as an operator would paste it into a shell.

@@ -23,7 +23,7 @@
   when: node_gate_failed
 
 - name: Do the update
-  ansible.builtin.include_tasks: "{{ update_tasks | default('restart-kubelet.yml') }}"
+  ansible.builtin.include_tasks: "{{ node_gate_update_file }}"
 
 - name: Wait until the node has what it had, and hand it back
   ansible.builtin.include_role:

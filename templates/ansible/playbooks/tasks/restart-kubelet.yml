@@ -1,5 +1,5 @@
 ---
 - name: Restart the kubelet
   ansible.builtin.systemd_service:
-    name: kubelet
+    name: "{{ node_gate_preflight.kubelet_unit }}"
     state: restarted

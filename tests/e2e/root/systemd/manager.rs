@@ -66,6 +66,12 @@ impl Systemd {
         Self::start(Vec::new())
     }
 
+    /// In the sandbox, with only the units that the test has written.
+    pub fn with_no_kubelet() -> Self {
+        install(&[]);
+        Self::start(Vec::new())
+    }
+
     /// On a node with real pods. The rig runs that kubelet, so its unit is only a name to be ordered by.
     pub fn on_node(name: &str) -> Self {
         write_unit("kubelet.service", "[Service]\nExecStart=sleep infinity\n");

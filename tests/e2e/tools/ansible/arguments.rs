@@ -10,7 +10,7 @@ fn step(entry: &str, mut variables: Value) -> (Run, String) {
     let folder = tempfile::tempdir().unwrap();
     let noted = write(folder.path().join("noted"), "");
     let script = format!(
-        "echo \"$@\" >{0}; exec {1} \"$@\" --bypass-file {0}",
+        "[ $1 != hook ] || exec {1} \"$@\"; echo \"$@\" >{0}; exec {1} \"$@\" --bypass-file {0}",
         noted.display(),
         binary().display()
     );
@@ -23,18 +23,13 @@ fn step(entry: &str, mut variables: Value) -> (Run, String) {
 #[test]
 #[ignore = "needs ansible-playbook"]
 fn a_version_that_yaml_has_read_as_a_number_is_refused_before_the_node_is_changed() {
-    for (entry, variables) in [
-        ("main", json!({"node_gate_args": ["--kubelet-version", 1.3]})),
-        (
-            "pre_stop",
-            json!({"node_gate_post_start_args": ["--kubelet-version", 1.34]}),
-        ),
-        (
-            "post_start",
-            json!({"wanted": 1.3, "node_gate_args": ["--kubelet-version={{ wanted }}"]}),
-        ),
+    let (run, _) = step("main", json!({"node_gate_args": ["--kubelet-version", 1.3]}));
+    run.exits(2).says("Quote it");
+    for variables in [
+        json!({"node_gate_post_start_args": ["--kubelet-version", 1.3]}),
+        json!({"wanted": 1.3, "node_gate_args": ["--kubelet-version={{ wanted }}"]}),
     ] {
-        let (run, arguments) = step(entry, variables);
+        let (run, arguments) = step("pre_stop", variables);
         run.exits(2).says("Quote it");
         assert_eq!(arguments, "");
     }
@@ -47,13 +42,6 @@ fn a_version_that_yaml_has_read_as_a_number_is_refused_before_the_node_is_change
         arguments.contains("--kubelet-version 1.30 --stable-for 1.5"),
         "{arguments}"
     );
-
-    // The update's own tasks may set what post-start is given.
-    let (run, _) = step(
-        "pre_stop",
-        json!({"node_gate_args": ["--kubelet-version", "{{ not_yet_set }}"]}),
-    );
-    run.exits(0);
 }
 
 #[test]
@@ -80,4 +68,32 @@ fn each_variable_reaches_the_steps_that_take_it() {
         arguments,
         "pre-stop --timeout=5m --kubeconfig=/dev/null --drain --output=json\n"
     );
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn each_boolean_means_what_the_check_of_the_arguments_took_it_for() {
+    let all = |value: &str| {
+        json!({"node_gate_take_turn": value, "node_gate_drain": value, "node_gate_delete_emptydir_data": value,
+            "node_gate_evict_jobs": value, "node_gate_ignore_workloads": value, "node_gate_uncordon_early": value})
+    };
+    for (entry, value, flags) in [
+        (
+            "pre_stop",
+            "y",
+            "--take-turn --drain --delete-emptydir-data --evict-jobs --ignore-workloads ",
+        ),
+        ("post_start", "y", "--uncordon-early "),
+        ("pre_stop", "n", ""),
+    ] {
+        let (run, arguments) = step(entry, all(value));
+        run.exits(0);
+        assert!(
+            arguments.ends_with(&format!("/dev/null {flags}--output=json\n")),
+            "{arguments}"
+        );
+    }
+    let (run, arguments) = step("pre_stop", json!({"node_gate_uncordon_early": "maybe"}));
+    run.exits(2).says("node_gate_uncordon_early");
+    assert_eq!(arguments, "");
 }

@@ -1,6 +1,6 @@
 //! The collection's playbooks, and a user's own, on stand-in Nodes. These run on the oldest ansible-core too.
 
-use crate::support::ansible::{failure, paste_park_command, playbook, shipped_playbook};
+use crate::support::ansible::{bypassed, failure, paste_park_command, playbook, shipped_playbook};
 use crate::support::node::labelled;
 use crate::support::stand_in::{StandIn, grant_nodes_role};
 use crate::support::*;
@@ -43,9 +43,22 @@ fn roll(folder: &Path, inventory: &str, variables: &Value, flags: &str, more: &[
     );
     let tasks = [&[json!({"shell": mark})], more].concat();
     let mut variables = variables.clone();
-    variables["update_tasks"] = json!(write(folder.join("update.yml"), json!(tasks).to_string()));
+    write(folder.join("update.yml"), json!(tasks).to_string());
+    variables["update_tasks"] = json!("update.yml");
     let play = shipped_playbook("rolling_update", folder, inventory, &variables);
     (play.args(flags).run(), read(marks).trim().to_owned())
+}
+
+/// Runs a play that uses the role without the collection, on one host.
+fn own_play(folder: &Path, play: &Value, variables: &Value) -> Run {
+    playbook(
+        folder,
+        &write(folder.join("play.yml"), play.to_string()),
+        "host",
+        variables,
+    )
+    .env("ANSIBLE_ROLES_PATH", repository("templates/ansible/roles"))
+    .run()
 }
 
 #[test]
@@ -116,8 +129,17 @@ fn a_dead_machine_is_parked_from_the_control_plane() {
     assert_eq!(nodes[3].marks(), "");
 
     variables["park_kubeconfig"] = json!(cluster.role_config("update"));
-    write(folder.join("group_vars/all.json"), variables.to_string());
+    let park = shipped_playbook("park", folder, &inventory, &variables);
+    let (_, message) = failure(&park.args("-e park_node=w9").run().exits(2));
+    assert!(message.contains("no Node has this name"), "{message}");
     paste_park_command(folder, &refusal).run().exits(0);
+
+    // The last check counts the parked node, also under --limit.
+    let (run, updated) = only_w1(&variables);
+    let (task, message) = failure(&run.exits(2));
+    assert!(task.ends_with("cluster") && message.contains("w3"), "{task}: {message}");
+    assert_eq!(updated, "w1");
+    variables["node_gate_cluster_args"] = json!(["--proof=none", "--stable-for=0", "--min-ready", 3]);
     let (run, updated) = only_w1(&variables);
     run.exits(0);
     assert_eq!(updated, "w1");
@@ -191,15 +213,164 @@ fn a_named_kubeconfig_that_one_host_lacks_fails_the_play_before_any_host_is_chan
 fn a_host_that_cannot_be_reached_stops_the_play() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    let variables = json!({"node_gate_kubeconfig": "/dev/null", "node_gate_timeout": 1});
-    for (host, flags, next) in [
-        ("host-control", "", "host-w1"),
-        ("host-w1", "--limit workers", "host-w2"),
-    ] {
-        let (run, _) = roll(folder, &with_unreachable(host, folder), &variables, flags, &[]);
+    let mut variables = bypassed(folder);
+    let (run, updated) = roll(folder, &with_unreachable("host-w3", folder), &variables, "", &[]);
+    run.assert(|run| run.code != Some(0), "a failure")
+        .says("[host-w3]: UNREACHABLE")
+        .never_says("Run node-gate");
+    assert_eq!(updated, "");
+
+    // These hosts go away once the first checks have passed.
+    variables["way"] = json!("{{ 'ssh' if ansible_play_name is match('Update') else 'local' }}");
+    for (host, flags) in [("host-control", ""), ("host-w1", "--limit workers")] {
+        let inventory = with_unreachable(host, folder).replace("connection=ssh", "connection={{way}}");
+        let (run, updated) = roll(folder, &inventory, &variables, flags, &[]);
         run.assert(|run| run.code != Some(0), "a failure")
+            .says("Run node-gate pre-stop")
             .says(&format!("[{host}]: UNREACHABLE"))
-            .never_says(&format!("ok: [{next}]"))
-            .never_says("ok: [host-w3]");
+            .never_says("Run node-gate cluster");
+        assert_eq!(updated, "");
+    }
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn an_update_whose_handler_breaks_the_node_or_fails_stops_at_that_node() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let role = folder.join("k3s");
+    write(
+        role.join("tasks/main.yml"),
+        json!([{"command": "true", "notify": "restart"}]).to_string(),
+    );
+    let breaks = format!("rm {}", folder.join("bypass").display());
+    for (way, command, verdicts) in [("include_role", &*breaks, 2), ("import_role", "false", 1)] {
+        let restart = json!([{"name": "restart", "command": command, "when": "inventory_hostname == 'host-w2'"}]);
+        write(role.join("handlers/main.yml"), restart.to_string());
+        let update = [json!({way: {"name": role}})];
+        let (run, updated) = roll(folder, INVENTORY, &bypassed(folder), "--limit workers", &update);
+        let run = run.exits(2).says("[host-w2]: FAILED");
+        let judged = run.stdout.matches("Run node-gate post-start").count();
+        assert_eq!((updated.as_str(), judged), ("w1 w2", verdicts), "{way}");
+    }
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn in_your_own_play_handlers_run_before_each_step_that_judges_but_not_before_pre_stop() {
+    let folder = tempfile::tempdir().unwrap();
+    let notify = json!({"debug": {}, "changed_when": true, "notify": "restart"});
+    let tasks: Vec<_> = ["pre_stop", "post_start", "main", "cluster", "deregister"]
+        .into_iter()
+        .flat_map(|step| {
+            [
+                notify.clone(),
+                json!({"include_role": {"name": "node_gate", "tasks_from": step}}),
+            ]
+        })
+        .collect();
+    let play = json!([{"hosts": "all", "gather_facts": false, "tasks": tasks, "handlers": [{"name": "restart", "debug": {}}]}]);
+    let run = own_play(folder.path(), &play, &bypassed(folder.path())).exits(0);
+    let titles = run.stdout.lines().filter_map(|line| {
+        let (_, title) = line
+            .split_once("Run node-gate ")
+            .or(line.split_once("RUNNING HANDLER ["))?;
+        title.split(']').next()
+    });
+    assert_eq!(
+        titles.collect::<Vec<_>>().join(" "),
+        "pre-stop restart post-start restart wait restart cluster restart deregister"
+    );
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn in_your_own_play_pre_stop_checks_those_arguments_of_post_start_that_are_known() {
+    let folder = tempfile::tempdir().unwrap();
+    let play = json!([{"hosts": "all", "gather_facts": false,
+        "tasks": [{"include_role": {"name": "node_gate", "tasks_from": "pre_stop"}}]}]);
+    let mut variables = bypassed(folder.path());
+    variables["node_gate_args"] = json!(["--kubelet-version", "{{ set_by_the_update }}"]);
+    // post_start may be given a longer timeout than this step has.
+    variables["node_gate_post_start_args"] = json!(["--stable-for", "10m"]);
+    own_play(folder.path(), &play, &variables).exits(0);
+
+    variables["node_gate_post_start_args"] = json!(["--stable-fro", "10m"]);
+    let (_, message) = failure(&own_play(folder.path(), &play, &variables).exits(2));
+    assert!(
+        message.contains("post-start") && message.contains("--stable-fro"),
+        "{message}"
+    );
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn a_mistake_in_the_set_up_fails_the_play_before_any_host_is_changed() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let mut variables = bypassed(folder);
+    let bin = folder.join("bin");
+    std::fs::create_dir(&bin).unwrap();
+    variables["node_gate_binary"] = json!(binary());
+    variables["node_gate_install_path"] = json!(bin.join("{{ inventory_hostname }}"));
+    let fails = |inventory: &str, mistake: Value, named: &str| {
+        let mut variables = variables.clone();
+        variables
+            .as_object_mut()
+            .unwrap()
+            .extend(mistake.as_object().unwrap().clone());
+        // Not even a task with this tag may run while the file is parsed.
+        let update = [
+            json!({"file": {"path": bin.join("updated"), "state": "touch"}, "tags": "always"}),
+            json!({"meta": "end_play"}),
+        ];
+        let flags = mistake["update_tasks"]
+            .as_str()
+            .map(|file| format!("-e update_tasks={file}"));
+        let (run, updated) = roll(folder, inventory, &variables, &flags.unwrap_or_default(), &update);
+        run.assert(|run| run.code != Some(0), "a failure")
+            .assert(|run| run.stdout.contains(named) || run.stderr.contains(named), named)
+            .never_says("changed: [")
+            .never_says("Run node-gate");
+        assert_eq!((updated.as_str(), bin.read_dir().unwrap().count()), ("", 0));
+    };
+    let two_hosts = "[control_plane]\nhost-control\n[workers]\nhost-w1";
+    write(folder.join("broken.yml"), "- debug: {msg: [}\n");
+    write(folder.join("misspelt.yml"), "- comand: reboot\n");
+    let on_w1 = "{{ ['--stable-fro=1s'] if inventory_hostname == 'host-w1' else [] }}";
+    for (mistake, named) in [
+        (json!({"node_gate_args": on_w1}), "--stable-fro"),
+        (json!({"node_gate_args": ["--stable-for", "10m"]}), "--stable-for"),
+        (
+            json!({"node_gate_can_stop_args": ["--max-unavailabel=2"]}),
+            "--max-unavailabel",
+        ),
+        (json!({"node_gate_cluster_args": "--min-ready 2"}), "must be a list"),
+        (json!({"update_tasks": "missing.yml"}), "missing.yml"),
+        (json!({"update_tasks": "broken.yml"}), "broken.yml"),
+        (json!({"update_tasks": "misspelt.yml"}), "comand"),
+    ] {
+        fails(two_hosts, mistake, named);
+    }
+    for inventory in ["[nodes]\nhost-w1", ""] {
+        fails(inventory, json!({}), "control_plane or workers");
+    }
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn the_last_check_runs_once_whatever_the_groups_and_the_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut variables = bypassed(folder.path());
+    variables["node_gate_cluster_args"] = json!([]);
+    for (inventory, flags, hosts) in [
+        ("[workers]\nhost-w[1:2]", "", "w1 w2"),
+        ("[control_plane]\nhost-c[1:2]\n[workers]", "--limit host-c2", "c2"),
+    ] {
+        let (run, updated) = roll(folder.path(), inventory, &variables, flags, &[]);
+        let run = run.exits(2);
+        let (task, _) = failure(&run);
+        assert!(task.ends_with("cluster"), "{task}");
+        assert_eq!((updated.as_str(), run.stdout.matches("FAILED!").count()), (hosts, 1));
     }
 }

@@ -91,9 +91,9 @@ fn a_failure_says_why_and_cluster_text_is_never_a_template() {
         .exits(0)
         .says("after 2s: {{ 6 * 7 }}=True")
         .says("registered fail");
-    with(json!(["--stable-for", "$HOME"]))
+    with(json!(["--stable-for", "$PATH"]))
         .exits(2)
-        .says("--stable-for '$HOME': expected a duration");
+        .says("--stable-for '$PATH': expected a duration");
     with(json!(["--help"])).exits(2).says("printed no report");
     with(json!("--proof none")).exits(2).says("must be a list");
     role(

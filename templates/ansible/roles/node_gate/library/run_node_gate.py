@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from typing import Any, Mapping, Optional
+from typing import Any, List, Mapping, Optional, Tuple
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -15,14 +15,29 @@ description:
   - In check mode, pre-stop gets --dry-run, and the other commands that write are skipped.
 author: The node-gate developers
 options:
-  argv:
-    description: The program, its command and its arguments. Nothing in them is expanded.
-    type: list
-    elements: str
+  program:
+    description: The node-gate binary.
+    type: str
     required: true
   fallback:
-    description: The program to run if the one in argv is not on the PATH.
+    description: The program to run if that one is not on the PATH.
     type: str
+  command:
+    description: The command to run. Without one, only later_commands and find_kubelet_unit are seen to.
+    type: str
+  argument_lists:
+    description: The command's arguments, as a list of lists. Nothing in them is expanded.
+    type: list
+    elements: raw
+    default: []
+  later_commands:
+    description: The argument lists of commands that will run later, by command. They are checked first.
+    type: dict
+    default: {}
+  find_kubelet_unit:
+    description: With no command, also find the systemd unit that runs the kubelet.
+    type: bool
+    default: false
   park_command:
     description: What a failure tells the operator to run to park a node, with {node} for its name.
     type: str
@@ -31,7 +46,9 @@ options:
 EXAMPLES = """
 - name: Wait until the node is healthy
   run_node_gate:
-    argv: [node-gate, wait]
+    program: node-gate
+    command: wait
+    argument_lists: [[--stable-for, 30s]]
 """
 
 RETURN = """
@@ -46,7 +63,11 @@ rc:
 is_preview:
   description: Whether this was a dry run of pre-stop, in check mode.
   type: bool
-  returned: unless it was skipped
+  returned: when the command was run
+kubelet_unit:
+  description: The unit that runs the kubelet, or an empty string if it was not asked for.
+  type: str
+  returned: when there is no command, and all checks have passed
 """
 
 READ_ONLY_COMMANDS = ("wait", "can-stop", "cluster", "status")
@@ -98,25 +119,20 @@ def find_program(program: str, fallback: Optional[str]) -> str:
     return program
 
 
-def main() -> None:
-    module = AnsibleModule(
-        {
-            "argv": {"type": "list", "elements": "str", "required": True},
-            "fallback": {"type": "str"},
-            "park_command": {"type": "str"},
-        },
-        supports_check_mode=True,
-    )
-    program, command, *arguments = module.params["argv"]
+def flatten(item: Any) -> List[str]:
+    if isinstance(item, list):
+        return [word for part in item for word in flatten(part)]
+    return [] if item is None else [str(item)]
 
-    # Only a module sees check mode whole: ansible_check_mode is false under a play's own `check_mode: true`.
-    is_preview = module.check_mode and command == "pre-stop"
-    if is_preview:
-        arguments.insert(0, "--dry-run")
-    elif module.check_mode and command not in READ_ONLY_COMMANDS:
-        module.exit_json(skipped=True, rc=0, msg="node-gate %s was not run in check mode" % command)
 
-    argv = [find_program(program, module.params["fallback"]), command, *arguments, "--output=json"]
+def join_arguments(module: AnsibleModule, command: str, lists: List[Any]) -> List[str]:
+    if any(isinstance(arguments, str) for arguments in lists):
+        module.fail_json(msg="The arguments for node-gate %s must be a list, such as [--stable-for, 30s]" % command)
+    return flatten(lists)
+
+
+def run_gate(module: AnsibleModule, arguments: List[str]) -> Tuple[int, str, str]:
+    argv = [find_program(module.params["program"], module.params["fallback"]), *arguments]
     park_command = module.params["park_command"]
     environment = dict.fromkeys(PARK_VARIABLES, park_command) if park_command else {}
     try:
@@ -124,11 +140,55 @@ def main() -> None:
             argv, environ_update=environment, expand_user_and_vars=False, handle_exceptions=False
         )
     except OSError as error:
-        module.fail_json(
-            msg="cannot run node-gate; set node_gate_binary, or put it on the PATH of the host: %s" % error,
-            is_preview=is_preview,
-        )
+        advice = "set node_gate_binary, or put it on the PATH of the host"
+        module.fail_json(msg="cannot run node-gate; %s: %s" % (advice, error))
+    return code, stdout, stderr
 
+
+def ask(module: AnsibleModule, question: List[str], complaint: str) -> str:
+    """Returns the answer of `node-gate hook`, or fails the task."""
+    code, stdout, stderr = run_gate(module, ["hook", *question])
+    if code != 0:
+        module.fail_json(msg="%s: %s" % (complaint, (stderr or stdout).strip()))
+    return stdout.strip()
+
+
+def main() -> None:
+    module = AnsibleModule(
+        {
+            "program": {"type": "str", "required": True},
+            "fallback": {"type": "str"},
+            "command": {"type": "str"},
+            "argument_lists": {"type": "list", "elements": "raw", "default": []},
+            "later_commands": {"type": "dict", "default": {}},
+            "find_kubelet_unit": {"type": "bool", "default": False},
+            "park_command": {"type": "str"},
+        },
+        supports_check_mode=True,
+    )
+    for later, lists in module.params["later_commands"].items():
+        flags = join_arguments(module, later, lists)
+        ask(module, ["check-flags", later, *flags], "node-gate %s would refuse its arguments" % later)
+
+    if module.params["command"]:
+        run_step(module, module.params["command"])
+    elif module.params["find_kubelet_unit"]:
+        module.exit_json(kubelet_unit=ask(module, ["kubelet-unit"], "with no update_tasks, the kubelet is restarted"))
+    else:
+        module.exit_json(kubelet_unit="")
+
+
+def run_step(module: AnsibleModule, command: str) -> None:
+    arguments = join_arguments(module, command, module.params["argument_lists"])
+
+    # Only a module sees check mode whole: ansible_check_mode is false under a play's own `check_mode: true`.
+    is_preview = module.check_mode and command == "pre-stop"
+    if is_preview:
+        arguments.insert(0, "--dry-run")
+    elif module.check_mode and command not in READ_ONLY_COMMANDS and "--dry-run" not in arguments:
+        module.exit_json(skipped=True, rc=0, msg="node-gate %s was not run in check mode" % command)
+
+    code, stdout, stderr = run_gate(module, [command, *arguments, "--output=json"])
     try:
         report = json.loads(stdout)
     except ValueError:
@@ -136,6 +196,7 @@ def main() -> None:
         module.fail_json(msg=stderr.strip() if code != 0 and stderr else nothing_judged, is_preview=is_preview)
 
     message = list_nodes(report) if "nodes" in report else explain(report, with_notes=is_preview)
+    park_command = module.params["park_command"]
     if park_command and has_halted(report):
         park = park_command.replace("{node}", report["node"])
         message += "\nThe node is halted. To let a fix or a rollback through, park it: " + park

@@ -49,7 +49,7 @@ argument_specs:
       node_gate_deregister_args: *arguments
   pre_stop:
     short_description: Before an update, record what the node has (node-gate pre-stop)
-    options:
+    options: &pre_stop
       <<: *common
       node_gate_take_turn:
         description: First wait for a turn to be down.
@@ -76,17 +76,21 @@ argument_specs:
         type: list
         elements: str
         default: []
+      node_gate_uncordon_early: &uncordon_early
+        description: post_start lifts the drain's cordon once the node reads healthy, before the comparison ends.
+        type: bool
+        default: false
       node_gate_can_stop_args: *arguments
       node_gate_pre_stop_args: *arguments
+  preflight:
+    short_description: Before a rollout, check the arguments of pre_stop, post_start and cluster, and change nothing
+    options: *pre_stop
   post_start:
     short_description: After an update, compare the node with its record, and hand it back (node-gate post-start)
     options:
       <<: *common
       node_gate_accept_loss: *losses
-      node_gate_uncordon_early:
-        description: Lift the drain's cordon once the node reads healthy, before the comparison ends.
-        type: bool
-        default: false
+      node_gate_uncordon_early: *uncordon_early
       node_gate_args: *arguments
       node_gate_post_start_args: *arguments
   reset:

@@ -1,10 +1,13 @@
 ---
+# Ansible runs handlers at the end of a play, and the update's restart may be one.
+- name: Run the handlers that the update has notified
+  ansible.builtin.meta: flush_handlers
+
 - name: Wait until the node has what it had, and hand it back
   ansible.builtin.include_tasks: run.yml
   vars:
     node_gate_command: post-start
     node_gate_argument_lists:
-      - "{{ ['--uncordon-early'] if node_gate_uncordon_early | bool else [] }}"
-      - "{{ node_gate_update_args }}"
+      - "{{ node_gate_post_start_flags }}"
       - "{{ node_gate_args }}"
       - "{{ node_gate_post_start_args }}"

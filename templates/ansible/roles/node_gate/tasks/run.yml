@@ -1,16 +1,6 @@
 ---
 # Runs node_gate_command, with the lists of arguments in node_gate_argument_lists.
-- name: Check that the arguments are a list
-  ansible.builtin.assert:
-    that: node_gate_argument_lists | select('string') | list is falsy
-    fail_msg: The arguments for node-gate {{ node_gate_command }} must be a list, such as [--stable-for, 30s]
-    quiet: true
-
-- name: Check the arguments
-  ansible.builtin.import_tasks: check_version.yml
-  vars:
-    node_gate_arguments: "{{ node_gate_argument_lists | flatten }}"
-
+# node_gate_credential_flags, if set, stands in for the kubeconfig.
 - name: Install node-gate
   ansible.builtin.copy:
     src: "{{ node_gate_binary }}"
@@ -26,11 +16,14 @@
 # A later task fails in its place. On ansible-core 2.16, a failure in a block with `always` defeats any_errors_fatal.
 - name: Run node-gate {{ node_gate_command }}
   run_node_gate:
-    argv: >-
-      {{ [node_gate_program, node_gate_command, '--timeout=' ~ node_gate_timeout]
-         + (['--node=' ~ node_gate_node] if node_gate_node and node_gate_command not in ['cluster', 'status'] else [])
-         + (['--kubeconfig=' ~ node_gate_config] if node_gate_config else [])
-         + node_gate_argument_lists | flatten | map('string') | list }}
+    program: "{{ node_gate_program }}"
+    command: "{{ node_gate_command }}"
+    argument_lists: >-
+      {{ [node_gate_timeout_flags,
+          node_gate_node_flags if node_gate_command not in ['cluster', 'status'] else [],
+          node_gate_credential_flags | default([]) or (['--kubeconfig=' ~ node_gate_config] if node_gate_config else [])]
+         + node_gate_argument_lists }}
+    later_commands: "{{ node_gate_later_commands | default({}) }}"
     fallback: "{{ node_gate_install_path }}"
     park_command: "{{ node_gate_park_command }}"
   vars:
