@@ -7,22 +7,23 @@
     name: node-gate
     version: latest
 
+# One key at a time, so that a job that is already there keeps its other properties.
 - type: replace
-  path: /instance_groups/name=server/jobs/name=node-gate?
-  value:
-    name: node-gate
-    release: node-gate
-    properties:
-      # k3s-wrapper cordons the node to drain it, and ignores a failure to uncordon it.
-      post_start: {expect_uncordon: true}
+  path: /instance_groups/name=server/jobs/name=node-gate?/release
+  value: node-gate
 
 - type: replace
-  path: /instance_groups/name=agent/jobs/name=node-gate?
-  value:
-    name: node-gate
-    release: node-gate
-    properties:
-      post_start: {expect_uncordon: true}
+  path: /instance_groups/name=agent/jobs/name=node-gate?/release
+  value: node-gate
+
+# k3s-wrapper cordons the node to drain it, and ignores a failure to uncordon it.
+- type: replace
+  path: /instance_groups/name=server/jobs/name=node-gate/properties?/post_start/expect_uncordon
+  value: true
+
+- type: replace
+  path: /instance_groups/name=agent/jobs/name=node-gate/properties?/post_start/expect_uncordon
+  value: true
 
 # Groups that update side by side would each take a bad update, and one could use up its timeout waiting for the other's turns.
 - type: replace

@@ -2,13 +2,16 @@
 
 # Renders a BOSH job as a director and its agent would.
 #   ruby render-job.rb JOB_FOLDER OUTPUT_FOLDER INSTANCE_GROUP/ID [bootstrap] <properties.yml
+# OTHER_JOBS names the instance group's other jobs.
 require 'erb'
 require 'fileutils'
 require 'yaml'
 
 # The part of the director's context that the templates use. It knows only the properties in the job's spec.
 class Context
-  Instance = Struct.new(:deployment, :name, :id, :bootstrap)
+  Instance = Struct.new(:deployment, :name, :id, :bootstrap, :job)
+  Group = Struct.new(:templates)
+  Job = Struct.new(:name)
   attr_reader :spec
 
   def initialize(declared, given, instance, bootstrap)
@@ -16,7 +19,8 @@ class Context
       value = given.dig(*name.split('.'))
       [name, value.nil? ? details['default'] : value]
     end
-    @spec = Instance.new('k3s', *instance.split('/'), bootstrap)
+    jobs = [*ENV.fetch('OTHER_JOBS', '').split, 'node-gate'].map { |name| Job.new(name) }
+    @spec = Instance.new('k3s', *instance.split('/'), bootstrap, Group.new(jobs))
   end
 
   def p(name, *fallback)

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use std::path::Path;
 
 pub const JOB: &str = "/var/vcap/jobs/node-gate";
+pub const POST_START_LOG: &str = "/var/vcap/sys/log/node-gate/post-start.stdout.log";
 pub const K3S_KUBELET_CONFIG: &str = "/var/vcap/store/k3s-datadir/agent/kubelet.kubeconfig";
 
 pub fn render(properties: &str, into: impl AsRef<Path>, is_bootstrap: bool) -> Run {
@@ -12,18 +13,29 @@ pub fn render(properties: &str, into: impl AsRef<Path>, is_bootstrap: bool) -> R
 }
 
 pub fn render_from(release: &Path, properties: &str, into: &Path, is_bootstrap: bool) -> Run {
-    render_for("agents/0", release, properties, into, is_bootstrap)
+    renderer("agents/0", release, into, is_bootstrap)
+        .input(properties)
+        .run()
 }
 
-pub fn render_for(instance: &str, release: &Path, properties: &str, into: &Path, is_bootstrap: bool) -> Run {
+/// For an instance such as `server/0`, which has the k3s job that its group is named after.
+pub fn render_beside_k3s(instance: &str, properties: &str, into: &Path) -> Run {
+    let (group, index) = instance.split_once('/').unwrap();
+    let ruby = renderer(instance, &repository(""), into, index == "0");
+    ruby.env("OTHER_JOBS", format!("k3s-{group}")).input(properties).run()
+}
+
+fn renderer(instance: &str, release: &Path, into: &Path, is_bootstrap: bool) -> Gate {
     let ruby = Gate::new("ruby")
         .arg(repository("tests/rig/render-job.rb"))
         .arg(release.join("jobs/node-gate"));
     ruby.arg(into)
         .arg(instance)
         .args(if is_bootstrap { "bootstrap" } else { "" })
-        .input(properties)
-        .run()
+}
+
+pub fn spec() -> Value {
+    serde_saphyr::from_str(&read(repository("jobs/node-gate/spec"))).unwrap()
 }
 
 /// Installs the package at its real path, so only in a sandbox.
@@ -87,15 +99,19 @@ pub fn template(name: &str) -> Value {
 /// A manifest of k3s servers and agents that update side by side, after these of the shipped ops-files.
 pub fn k3s_manifest_with(ops_files: &[&str]) -> Value {
     let group = |name: &str| json!({"name": name, "jobs": [{"name": format!("k3s-{name}"), "release": "k3s-wrapper"}]});
-    let mut manifest = json!({"releases": [{"name": "k3s-wrapper"}], "update": {"serial": false, "max_in_flight": 2},
+    let manifest = json!({"releases": [{"name": "k3s-wrapper"}], "update": {"serial": false, "max_in_flight": 2},
         "instance_groups": [group("server"), group("agent")]});
+    with_ops_files(manifest, ops_files)
+}
+
+pub fn with_ops_files(mut document: Value, ops_files: &[&str]) -> Value {
     for operations in ops_files.iter().map(|name| template(name)) {
         for operation in operations.as_array().unwrap() {
             assert_eq!(operation["type"], "replace");
-            *locate(&mut manifest, operation["path"].as_str().unwrap()) = operation["value"].clone();
+            *locate(&mut document, operation["path"].as_str().unwrap()) = operation["value"].clone();
         }
     }
-    manifest
+    document
 }
 
 /// Follows an ops-file's path. From its first `?` on, what is missing is made.

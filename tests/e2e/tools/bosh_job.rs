@@ -1,6 +1,6 @@
 //! What the job renders to. root::bosh_hooks runs it.
 
-use crate::support::bosh::{k3s_manifest_with, render, template};
+use crate::support::bosh::{k3s_manifest_with, render, render_beside_k3s, spec, template, with_ops_files};
 use crate::support::*;
 use serde_json::json;
 
@@ -9,17 +9,14 @@ fn flags(properties: &str, lists: &[&str]) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     render(properties, &folder, true).exits(0);
     let words: Vec<String> = lists.iter().map(|list| format!(r#""${{{list}_flags[@]}}""#)).collect();
-    let script = format!(
-        r"config_dir=config; source config/settings.sh; printf '%s\n' {}",
-        words.join(" ")
-    );
+    let script = format!(r"source config/settings.sh; printf '%s\n' {}", words.join(" "));
     shell(&folder, &script).lines().map(str::to_owned).collect()
 }
 
 /// Asserts that the command accepts these flags, and offers no others but the exceptions.
 #[track_caller]
 fn are_all_flags_of(command: &str, flags: &[String], exceptions: &str) {
-    let exceptions = format!("--help --kubeconfig --bypass-file {exceptions}");
+    let exceptions = format!("--help --kubeconfig --bypass-file --bypass-after {exceptions}");
     let help = gate(command).arg("--help").run().exits(0).stdout;
     let offered = help
         .lines()
@@ -67,7 +64,7 @@ fn every_flag_of_post_start_has_a_property() {
     are_all_flags_of(
         "reset",
         &flags(&format!("{{{EVERY_PROPERTY}}}"), &["reset"]),
-        "--warn-only",
+        "--warn-only --as-admin",
     );
 }
 
@@ -77,7 +74,7 @@ fn every_flag_of_can_stop_and_pre_stop_has_a_property() {
     let properties = format!("{{{EVERY_PROPERTY}}}");
     are_all_flags_of(
         "can-stop",
-        &flags(&properties, &["pre_stop", "quorum", "budget"]),
+        &flags(&properties, &["pre_stop", "can_stop", "quorum", "budget"]),
         "--require-schedulable",
     );
     let mut with_a_turn = flags(&properties, &["pre_stop", "quorum", "budget", "record", "drain"]);
@@ -147,6 +144,7 @@ fn a_wrong_value_fails_at_render_time_and_names_its_property() {
         ("post_start: {proof: false}", "post_start.proof"),
         ("post_start: {enabled: maybe}", "post_start.enabled"),
         ("post_start: {kubelet_version: latest}", "post_start.kubelet_version"),
+        ("post_start: {kubelet_version: '1.3'}", "post_start.kubelet_version"),
         ("post_start: {pods: [{a: b}]}", "post_start.pods"),
         ("pre_stop: {selector: 'a in b'}", "pre_stop.selector"),
         ("pre_stop: {max_unavailable: 0}", "pre_stop.max_unavailable"),
@@ -247,5 +245,113 @@ fn a_selector_renders_exactly_if_the_gate_accepts_it() {
             .run();
         let properties = json!({"pre_stop": {"selector": selector}}).to_string();
         render(&properties, tempfile::tempdir().unwrap(), false).exits(i32::from(parsed.code != Some(0)));
+    }
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn an_accepted_loss_renders_exactly_if_the_gate_accepts_it() {
+    let quantities = "64Gi|500m|1.5G|.5|5.|+2|1e3|1E|1e-3Ki| 2|12345678901|64gi|64GiB|64 Gi|1K|-1|1e|1e999|inf|Gi||1=2";
+    for loss in quantities.split('|').map(|quantity| format!("memory={quantity}")) {
+        let parsed = gate("hook check-flags post-start --accept-loss").arg(&loss).run();
+        let properties = json!({"accept_loss": [loss]}).to_string();
+        let code = i32::from(parsed.code != Some(0));
+        render(&properties, tempfile::tempdir().unwrap(), false).assert(|run| run.code == Some(code), &loss);
+    }
+    assert!(flags("accept_loss: [memory=64Gi]", &["post_start"]).contains(&"--accept-loss=memory=64Gi".into()));
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn no_switch_renders_with_an_empty_value() {
+    let spec = spec();
+    let properties = spec["properties"].as_object().unwrap().iter();
+    let switches = properties.filter(|(_, details)| details["default"].is_boolean());
+    let without_default = [
+        "pre_stop.warn_only",
+        "post_deploy.warn_only",
+        "pre_stop.delete_emptydir_data",
+    ];
+    for name in switches.map(|(name, _)| name.as_str()).chain(without_default) {
+        let properties = name.rsplit('.').fold(json!(""), |value, key| json!({key: value}));
+        render(&properties.to_string(), tempfile::tempdir().unwrap(), false)
+            .exits(1)
+            .logs(&format!("property '{name}' must be true or false"));
+    }
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn a_timeout_in_which_no_lease_need_renew_does_not_render() {
+    for (instance, properties, refused) in [
+        ("server/0", "pre_stop: {timeout: 20s}", Some("pre_stop")),
+        ("server/0", "pre_stop: {timeout: 30s}", None),
+        ("server/0", "pre_stop: {timeout: 20s, voters: 0}", None),
+        ("agent/0", "pre_stop: {timeout: 20s, take_turn: true}", None),
+        (
+            "agent/0",
+            "pre_stop: {timeout: 20s, take_turn: true, proof: lease}",
+            Some("pre_stop"),
+        ),
+        (
+            "agent/0",
+            "post_start: {timeout: 20s, proof: lease}",
+            Some("post_start"),
+        ),
+        (
+            "agent/0",
+            "post_deploy: {timeout: 20s, enabled: true}",
+            Some("post_deploy"),
+        ),
+        (
+            "agent/0",
+            "post_deploy: {timeout: 20s, enabled: true, proof: fresh}",
+            None,
+        ),
+    ] {
+        let run = render_beside_k3s(instance, properties, tempfile::tempdir().unwrap().path());
+        match refused {
+            Some(hook) => run.exits(1).logs(&format!("property '{hook}.timeout' must be 30s")),
+            None => run.exits(0),
+        };
+    }
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn the_ops_file_keeps_the_properties_of_a_job_that_is_already_there() {
+    let mut manifest = k3s_manifest_with(&["add-node-gate.yml"]);
+    let own = json!({"accept_loss": ["dns"], "post_start": {"timeout": "10m"}});
+    (0..2).for_each(|group| manifest["instance_groups"][group]["jobs"][1]["properties"] = own.clone());
+    let manifest = with_ops_files(manifest, &["add-node-gate.yml"]);
+    for group in [0, 1] {
+        let properties = json!({"accept_loss": ["dns"], "post_start": {"timeout": "10m", "expect_uncordon": true}});
+        assert_eq!(
+            manifest["instance_groups"][group]["jobs"].as_array().unwrap()[1..],
+            [json!({"name": "node-gate", "release": "node-gate", "properties": properties})]
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn the_addon_can_have_the_same_drains_and_turns_as_a_manifest() {
+    let config = with_ops_files(template("runtime-config.yml"), &["addon-drain-and-take-turns.yml"]);
+    let manifest = k3s_manifest_with(&["add-node-gate.yml", "drain-and-take-turns.yml"]);
+    assert_eq!(
+        config["addons"][0]["jobs"][0],
+        manifest["instance_groups"][0]["jobs"][1]
+    );
+}
+
+#[test]
+#[ignore = "needs Ruby"]
+fn advice_is_reworded_only_into_properties_that_exist() {
+    let (folder, spec) = (tempfile::tempdir().unwrap(), spec());
+    render("{}", &folder, true).exits(0);
+    let script = r#"source config/settings.sh; printf %s "$status_wording$post_stop_wording$post_start_wording$post_deploy_wording""#;
+    for line in shell(&folder, script).lines() {
+        let property = line.split(['=', ':']).nth(1).unwrap();
+        assert!(spec["properties"][property].is_object(), "{line}");
     }
 }

@@ -1,7 +1,7 @@
 //! The record that pre-stop leaves for post-start.
 
 use super::vm::{PODS, Vm};
-use super::{BYPASS, K3S_ADMIN_CONFIG, both_logs_end_with, passes_in_silence};
+use super::{BYPASS, both_logs_end_with, passes_in_silence};
 use crate::support::bosh::{K3S_KUBELET_CONFIG, Stop, hook, install, pre_stop, template};
 use crate::support::kubelet::NODE;
 use crate::support::*;
@@ -9,7 +9,11 @@ use serde_json::{Value, json};
 
 /// On the persistent disk, where it outlives a recreate.
 fn has_copy_of_record() -> bool {
-    !shell("/var/vcap/store/node-gate", "find . -type f -size +0").is_empty()
+    !shell(
+        "/var/vcap/store/node-gate",
+        "find . -type f -size +0 ! -name 'fingerprint-*'",
+    )
+    .is_empty()
 }
 
 #[test]
@@ -102,7 +106,7 @@ fn the_addon_awaits_the_wrappers_uncordon_and_lets_a_load_balancer_go_but_not_fa
 fn turning_post_start_off_removes_what_the_old_pre_stop_left_and_then_writes_nothing() {
     in_sandbox(|| {
         let vm = Vm::start();
-        write(K3S_ADMIN_CONFIG, read(vm.cluster.admin_config()));
+        vm.add_k3s_server_job();
         for is_bypassed in [false, true] {
             vm.set_gpus(2);
             vm.deploy(json!({"pre_stop": {"drain": true, "timeout": 30}}));
@@ -113,6 +117,7 @@ fn turning_post_start_off_removes_what_the_old_pre_stop_left_and_then_writes_not
             if is_bypassed {
                 write(BYPASS, "");
             }
+            hook("post-stop").run().exits(0);
             hook("post-start").run().exits(0).never_says("WARNING");
             vm.assert_unmarked();
 
@@ -133,7 +138,7 @@ fn with_post_start_off_the_cluster_is_awaited_only_if_pre_stop_has_left_somethin
         pre_stop(Stop::Update).run().exits(0);
         vm.deploy(json!({"post_start": {"enabled": false, "timeout": "1h"}}));
         std::fs::rename(K3S_KUBELET_CONFIG, "/var/vcap/late").unwrap();
-        let running = hook("post-start").start().until("could not be judged");
+        let running = hook("post-start").start().until("waiting: no kubeconfig");
         std::fs::rename("/var/vcap/late", K3S_KUBELET_CONFIG).unwrap();
         running.finish().exits(0).never_says("WARNING");
         vm.assert_unmarked();
@@ -141,7 +146,7 @@ fn with_post_start_off_the_cluster_is_awaited_only_if_pre_stop_has_left_somethin
         std::fs::remove_file(K3S_KUBELET_CONFIG).unwrap();
         let mut running = hook("post-start").start();
         eventually("it ends long before its timeout", || !running.is_running());
-        running.finish().exits(0).says("node-gate reset");
+        running.finish().exits(0).says("node-gate/bin/reset");
     });
 }
 

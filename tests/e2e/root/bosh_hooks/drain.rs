@@ -19,10 +19,11 @@ fn a_failed_drain_refuses_the_stop_and_a_good_one_ends_with_post_start() {
         vm.deploy(json!({"pre_stop": {"drain": true}}));
         both_logs_end_with(pre_stop(Stop::Update).run().exits(1).says("--skip-drain"), "bare");
         pre_stop(Stop::DeleteDeployment).run().exits(0).says("being deleted");
+        vm.assert_unmarked();
         write(BYPASS, "");
         pre_stop(Stop::Update).run().exits(0).says("bypassed");
         std::fs::remove_file(BYPASS).unwrap();
-        vm.assert_unmarked();
+        assert!(vm.has_record() && !vm.is_cordoned());
         assert_eq!(vm.pods(), ["agent", "bare", "web"]);
 
         let only_bare = json!({"drain": true, "timeout": 30, "evict_unmanaged": true, "drain_selector": "app=bare", "grace_period": 7});

@@ -1,5 +1,6 @@
 //! From a halt to the rollback, in whole deploys.
 
+use super::advice::can_be_followed;
 use super::director::{Director, Manifest, Outcome};
 use crate::support::*;
 use serde_json::json;
@@ -92,9 +93,9 @@ fn a_dead_agent_is_parked_from_a_server_even_if_no_property_names_one() {
             .exits(1)
             .says("A server can");
         director
-            .run_on("server/0", "park --node blue-agent-1")
+            .run_on("server/0", "park blue-agent-1 --nod")
             .exits(2)
-            .logs("usage");
+            .logs("--nod");
 
         // A restart of the dead VM begins by rolling back another.
         let refusal = director.refusal_of("agent/0", |director| director.restart("agent/1"));
@@ -118,6 +119,7 @@ fn an_operator_can_look_before_a_deploy_and_after_a_halt() {
         let before = nodes();
         director.run_on("agent/0", "dry-run").exits(0).says("turn");
         director.run_on("agent/0", "status").exits(0);
+        director.run_errand("agent/0").exits(0).says("no update under way");
         assert_eq!(nodes(), before);
 
         let bad = good.with_version("agent", 2, json!({"agent/1": "loses its GPU"}));
@@ -128,6 +130,12 @@ fn an_operator_can_look_before_a_deploy_and_after_a_halt() {
             .exits(1)
             .says("halted")
             .says("bosh -d k3s ssh");
+        let shown = director
+            .run_errand("agent/0")
+            .exits(1)
+            .says("blue-agent-1")
+            .says("halted");
+        can_be_followed(shown, false);
         // It holds the turn, so it can be tried again with no other VM touched.
         director.restart_alone("agent/1").fails_at("agent/1 post-start");
 
@@ -135,5 +143,35 @@ fn an_operator_can_look_before_a_deploy_and_after_a_halt() {
         let line = "bosh -d k3s ssh -c 'sudo /var/vcap/jobs/node-gate/bin/park --where-possible blue-agent-1'";
         director.paste(line).into_iter().for_each(|run| _ = run.exits(0));
         director.run_on("agent/0", "status").exits(0).says("parked");
+    });
+}
+
+#[test]
+#[ignore = "needs root and Ruby"]
+fn the_pasted_line_waits_for_a_node_that_has_just_died_and_prints_no_countdown() {
+    in_sandbox(|| {
+        let cluster = Cluster::start();
+        cluster.let_nodes_read_each_other();
+        let mut director = Director::new(&cluster, &Manifest::with_turns(1, 1));
+        director.lose_in_mid_update("agent/0");
+        // Its Lease has lapsed, and it still reads Ready.
+        cluster.set_ready("blue-agent-0", "True");
+        cluster.renew("blue-agent-0", 1);
+        sleep(4.0);
+        let hurried = director.run_on("server/0", "park blue-agent-0 --timeout 3s");
+        hurried.exits(1).says("allow a longer --timeout");
+
+        let line = "bosh -d k3s ssh server/0 -c 'sudo /var/vcap/jobs/node-gate/bin/park blue-agent-0'";
+        let parked = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                sleep(4.0);
+                cluster.set_ready("blue-agent-0", "Unknown");
+            });
+            director.paste_into_terminal(line).remove(0)
+        });
+        parked.exits(0).says("is parked").lasts_at_least(31.0).assert(
+            |run| !run.stdout.replace("\r\n", "").contains(['\r', '\x1b']),
+            "no countdown",
+        );
     });
 }

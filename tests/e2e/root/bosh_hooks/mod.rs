@@ -1,16 +1,22 @@
 //! The rendered hooks, at their real paths and with the agent's bare environment.
 
+mod advice;
+mod bypass;
+mod cold_start;
 mod compare;
 mod director;
 mod drain;
 mod halts;
+mod logs;
 mod lost_vms;
+mod next_stop;
 mod post_deploy;
 mod post_start;
 mod post_stop;
 mod pre_stop;
 mod quorum;
 mod scale_down;
+mod trial;
 mod turns;
 mod unseen;
 mod upgrade;

@@ -13,11 +13,10 @@ fn every_server_judges_the_cluster_but_for_nodes_that_bosh_has_stopped() {
         let manifest = Manifest::plain(3, 2).with_property("post_deploy", own);
         let broken = with_conditions("broken", &[("Ready", "False")]);
         cluster.create(node::labelled(broken, "elsewhere", "true"));
-        let mut director = Director::new(&cluster, &manifest);
-        director
-            .run_on("agent/0", "post-deploy")
-            .exits(0)
-            .says("may not list Nodes");
+        let mut director = Director::new(&cluster, &manifest.with_instances("agent", 0));
+        // The bootstrap agent is asked to judge, and may not list Nodes.
+        let denied = director.deploy(&manifest).fails_at("agent/0 post-deploy");
+        denied.exits(3).says("kubectl apply -f templates/rbac/nodes.yaml");
         super::passes_in_silence(director.run_on("agent/1", "post-deploy"));
         cluster.let_nodes_read_each_other();
         both_logs_end_with(
@@ -25,12 +24,20 @@ fn every_server_judges_the_cluster_but_for_nodes_that_bosh_has_stopped() {
             "the cluster is healthy",
         );
 
+        // A node that is updating is judged for as long as its kubelet reports.
+        director.cancel_in_pre_stop("agent/0");
+        cluster.set_ready("blue-agent-0", "False");
+        let judged = director.run_on("server/1", "post-deploy").exits(1);
+        both_logs_end_with(judged, "blue-agent-0: Ready=False");
+
         director.stop("agent/0").passes();
         director.stop("server/0").passes();
         // As after a resurrection.
         super::passes_in_silence(director.run_on("server/0", "post-deploy"));
         let judged = director.run_on("server/1", "post-deploy").exits(0);
-        judged.says("not judged: blue-agent-0,blue-server-0");
+        judged
+            .says("blue-agent-0: Node: it was stopped")
+            .says("blue-server-0: Node: it was stopped");
 
         // Both bootstrap instances are stopped.
         cluster.patch("broken", json!({"metadata": {"labels": {"elsewhere": null}}}));

@@ -47,9 +47,9 @@ fn a_bypass_lapses_after_an_hour_even_if_the_program_is_broken() {
 
         // Bash runs an empty file, as a crash can leave one, as a script that succeeds.
         write(PROGRAM, "");
-        both_logs_end_with(touched("58 minutes ago").exits(0), "bypassed").says("is 58m");
-        for (when, age) in [("61 minutes ago", "is 1h old"), ("72 hours ago", "is 3d old")] {
-            both_logs_end_with(touched(when).exits(3).says("lapsed").logs(age), "no verdict");
+        both_logs_end_with(touched("58 minutes ago").exits(0), "bypassed");
+        for when in ["61 minutes ago", "72 hours ago"] {
+            both_logs_end_with(touched(when).exits(3).says("lapsed"), "no verdict");
         }
         touched("2 days").exits(3).says("lapsed");
         pre_stop(Stop::Update).run().exits(3).says("lapsed");

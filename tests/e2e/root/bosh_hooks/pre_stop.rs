@@ -2,7 +2,7 @@
 
 use super::vm::Vm;
 use super::{BYPASS, PROGRAM, both_logs_end_with};
-use crate::support::bosh::{Stop, install, pre_stop};
+use crate::support::bosh::{Stop, hook, install, pre_stop};
 use crate::support::node::{labelled, with_conditions};
 use crate::support::*;
 use serde_json::json;
@@ -66,8 +66,9 @@ fn it_follows_the_properties_for_its_rules_and_records_only_a_stop_that_it_allow
         let kubeconfig = read(vm.cluster.admin_config());
         let asks = |negative: &[&str], proof: &str, voters: u8| {
             let own =
-                json!({"enabled": true, "timeout": 3, "kubeconfig": kubeconfig, "proof": proof, "voters": voters});
+                json!({"enabled": true, "timeout": 30, "kubeconfig": kubeconfig, "proof": proof, "voters": voters});
             vm.deploy(json!({"negative": negative, "pre_stop": own}));
+            hook("next-stop").args("--timeout 3").run().exits(0);
             pre_stop(Stop::Update).run()
         };
         asks(&[], "none", 3).exits(1).says("quorum needs 2");

@@ -24,7 +24,7 @@ fn vm_beside_two_servers() -> (Vm, [Repeating; 2]) {
 
 fn make_a_server_of(vm: &Vm) {
     vm.cluster.patch(NODE, json!({"metadata": {"labels": {ETCD: "true"}}}));
-    write(K3S_ADMIN_CONFIG, read(vm.cluster.admin_config()));
+    vm.add_k3s_server_job();
 }
 
 #[test]
@@ -49,7 +49,6 @@ fn with_one_server_dead_a_second_may_not_stop_but_an_agent_may() {
 
         // A server that has lost its k3s.yaml is still one, and cannot be judged.
         vm.deploy(json!({}));
-        std::fs::create_dir_all("/var/vcap/jobs/k3s-server").unwrap();
         std::fs::remove_file(K3S_ADMIN_CONFIG).unwrap();
         pre_stop(Stop::Update).run().exits(3).says("--skip-drain");
 

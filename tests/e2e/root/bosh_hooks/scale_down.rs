@@ -39,9 +39,12 @@ fn an_agent_that_has_left_blocks_no_later_deploy_and_groups_never_wait_for_each_
 #[ignore = "needs root and Ruby"]
 fn of_two_servers_in_three_that_are_deleted_at_once_only_one_goes() {
     in_sandbox(|| {
-        let three = Manifest::plain(3, 0).with_property("pre_stop.timeout", json!(15));
+        let three = Manifest::plain(3, 0);
         let cluster = Cluster::start();
         let mut director = Director::new(&cluster, &three);
+        for server in ["server/1", "server/2"] {
+            director.run_on(server, "next-stop --timeout 15s").exits(0);
+        }
         let one = three.with_instances("server", 1).with_max_in_flight("server", 2);
         director.deploy(&one).fails_at("pre-stop").says("quorum needs 2");
         assert_eq!(director.events().len(), 1, "{:?}", director.events());
@@ -66,5 +69,28 @@ fn servers_that_have_left_count_against_quorum_and_the_refusal_says_to_delete_th
         cluster.kubectl(deletion);
         director.deploy(&three).passes();
         assert_eq!(director.marked_nodes(), [""; 0]);
+    });
+}
+
+#[test]
+#[ignore = "needs root and Ruby"]
+fn three_servers_are_scaled_down_to_one_by_following_each_refusal() {
+    in_sandbox(|| {
+        let (cluster, three) = (Cluster::start(), Manifest::plain(3, 0));
+        let mut director = Director::new(&cluster, &three);
+        let one = three.with_instances("server", 1);
+        let refusal = director.refusal_of("server/2", |director| director.deploy(&one));
+        refusal.says("kubectl delete node blue-server-1");
+        cluster.delete("blue-server-1");
+
+        let line = "bosh -d k3s ssh server/2 -c 'sudo /var/vcap/jobs/node-gate/bin/next-stop --voters 2'";
+        let refusal = director.refusal_of("server/2", |director| director.deploy(&one));
+        refusal
+            .says(line)
+            .says("Delete this server's Node while both still run");
+        director.paste(line).remove(0).exits(0);
+        director.deploy(&one).passes();
+        cluster.delete("blue-server-2");
+        director.restart("server/0").passes();
     });
 }

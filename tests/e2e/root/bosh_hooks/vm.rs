@@ -1,5 +1,6 @@
 //! A k3s VM whose Node is a stand-in, in a cluster of its own.
 
+use super::K3S_ADMIN_CONFIG;
 use crate::support::bosh::{K3S_KUBELET_CONFIG, install};
 use crate::support::kubelet::NODE;
 use crate::support::*;
@@ -33,6 +34,20 @@ impl Vm {
             }
         }
         install(properties);
+    }
+
+    /// Only once the job is rendered does it see this, so it still takes a short timeout.
+    pub fn add_k3s_server_job(&self) {
+        write("/var/vcap/jobs/k3s-server/bin/ctl", "");
+        write(K3S_ADMIN_CONFIG, read(self.cluster.admin_config()));
+    }
+
+    /// k3s's kubeconfig points at loopback, where nothing listens now.
+    pub fn lose_api(&self) {
+        write(
+            K3S_KUBELET_CONFIG,
+            kubeconfig(json!({"server": "http://127.0.0.1:1"}), json!({})),
+        );
     }
 
     pub fn node(&self) -> Value {

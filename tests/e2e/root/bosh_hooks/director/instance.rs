@@ -1,7 +1,7 @@
 //! One VM of a deployment: the real job on disks of its own, and a stand-in for k3s and its wrapper.
 
 use super::super::{K3S_ADMIN_CONFIG, PROGRAM};
-use crate::support::bosh::{JOB, K3S_KUBELET_CONFIG, Stop, render_for};
+use crate::support::bosh::{JOB, K3S_KUBELET_CONFIG, Stop, render_beside_k3s};
 use crate::support::cluster::Repeating;
 use crate::support::node::labelled;
 use crate::support::*;
@@ -12,6 +12,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 /// Puts the VM's disks and bootID in place, and then runs the rest of its arguments.
 const ENTER: &str =
     r#"mount --bind "$0/var/vcap" /var/vcap; mount --bind "$0/boot_id" /proc/sys/kernel/random/boot_id; exec "$@""#;
+
+/// Appends the standard output of the rest of its arguments to a log, as the agent does.
+const LOGGED: &str = r#"mkdir -p "${0%/*}"; exec "$@" >>"$0""#;
 
 /// A script that ended a task of the director's.
 pub struct Failure {
@@ -74,7 +77,7 @@ impl<'a> Instance<'a> {
         let boot = BOOTS.fetch_add(1, Ordering::Relaxed);
         write(self.file("/boot_id"), format!("00000000-0000-4000-8000-{boot:012}\n"));
         let script = format!(
-            "rm -rf var/vcap/{{data,jobs,packages}}; mkdir -p var/vcap/jobs/k3s-{} \"$(dirname .{PROGRAM})\"",
+            "rm -rf var/vcap/{{data,jobs,packages,sys}}; mkdir -p var/vcap/jobs/k3s-{} \"$(dirname .{PROGRAM})\"",
             self.group
         );
         shell(self.file(""), &script);
@@ -91,11 +94,15 @@ impl<'a> Instance<'a> {
             .arg(program)
     }
 
-    fn hook(&self, name: &str) -> Gate {
-        self.command(&format!("{JOB}/bin/{name}"))
-    }
-
-    fn outcome(&self, hook: &str, log: Run) -> Result<(), Failure> {
+    /// `meanwhile` is what the other jobs' hooks do.
+    fn run_logged(&self, hook: &str, tell: impl FnOnce(Gate) -> Gate, meanwhile: impl FnOnce()) -> Result<(), Failure> {
+        let path = format!("/var/vcap/sys/log/node-gate/{hook}.stdout.log");
+        let earlier = std::fs::read(self.file(&path)).unwrap_or_default().len();
+        let logged = self.command("sh").arg("-c").arg(LOGGED).arg(&path);
+        let running = tell(logged.arg(format!("{JOB}/bin/{hook}"))).start();
+        meanwhile();
+        let mut log = running.finish();
+        log.stdout = read(self.file(&path)).split_off(earlier);
         if log.code == Some(0) {
             return Ok(());
         }
@@ -104,7 +111,11 @@ impl<'a> Instance<'a> {
     }
 
     pub fn run_hook(&self, name: &str) -> Result<(), Failure> {
-        self.outcome(name, self.hook(name).run())
+        self.run_logged(name, |hook| hook, || ())
+    }
+
+    pub fn pre_stop(&self, why: Stop) -> Result<(), Failure> {
+        self.run_logged("pre-stop", |hook| why.tell(hook), || ())
     }
 
     /// Of its first job, the wrapper. See [`super::Manifest::with_version`].
@@ -116,9 +127,13 @@ impl<'a> Instance<'a> {
         if self.is_stopped {
             return Ok(());
         }
-        self.outcome("pre-stop", why.tell(self.hook("pre-stop")).run())?;
+        self.pre_stop(why)?;
         self.run_hook("drain")?;
         self.set_wrappers_cordon(true);
+        self.stop_with_no_drain()
+    }
+
+    pub fn stop_with_no_drain(&mut self) -> Result<(), Failure> {
         (self.k3s, self.is_stopped) = (None, true);
         self.run_hook("post-stop")
     }
@@ -135,8 +150,17 @@ impl<'a> Instance<'a> {
         self.k3s = None;
         self.cluster.set_ready_long_ago(&self.node(), "Unknown");
         // k3s's kubeconfigs point at loopback, where nothing listens now.
-        let dead = kubeconfig(json!({"server": "http://127.0.0.1:1"}), json!({}));
-        self.write_kubeconfigs(&dead, &dead);
+        self.connect_to("http://127.0.0.1:1");
+    }
+
+    pub fn connect_to(&self, server: &str) {
+        let config = kubeconfig(json!({"server": server}), json!({}));
+        self.write_kubeconfigs(&config, &config);
+    }
+
+    pub fn connect(&self) {
+        let kubelets = read(self.cluster.kubelet_config(&self.node()));
+        self.write_kubeconfigs(&kubelets, &read(self.cluster.admin_config()));
     }
 
     fn write_kubeconfigs(&self, kubelets: &str, admins: &str) {
@@ -149,22 +173,23 @@ impl<'a> Instance<'a> {
     /// Installs these jobs and starts them, with no post-start.
     pub fn start(&mut self, jobs: &Value) -> Result<(), Failure> {
         let mut properties = jobs[1]["properties"].clone();
-        if jobs[0]["properties"]["faults"][self.name()].is_string() {
+        if jobs[0]["properties"]["faults"][self.name()].is_string() && properties["post_start"]["timeout"] == 30 {
             // Its post-start is going to fail, and need not take long over it.
             properties["post_start"]["timeout"] = json!(4);
         }
-        let properties = properties.to_string();
-        render_for(
-            &self.name(),
-            &repository(""),
-            &properties,
-            &self.file(JOB),
-            self.index == 0,
-        )
-        .exits(0);
+        render_beside_k3s(&self.name(), &properties.to_string(), &self.file(JOB)).exits(0);
+        let wrappers_script = format!("/var/vcap/jobs/k3s-{}/bin/ctl", self.group);
+        write(self.file(&wrappers_script), jobs[0]["properties"].to_string());
         (self.jobs, self.is_stopped) = (jobs.clone(), false);
         self.run_hook("pre-start")?;
-        if self.has_fault("dies") {
+        if self.has_fault("never starts") {
+            self.fall_silent();
+            let place = format!("{} start", self.name());
+            return Err(Failure {
+                place,
+                log: Gate::new("false").run(),
+            });
+        } else if self.has_fault("dies") {
             self.fall_silent();
         } else {
             self.start_k3s();
@@ -175,7 +200,8 @@ impl<'a> Instance<'a> {
     fn start_k3s(&mut self) {
         let (cluster, name) = (self.cluster, self.node());
         if cluster.node(&name).is_none() {
-            let node = labelled(healthy(&name), "kubernetes.io/hostname", &name);
+            // Nothing may take this label for the Node's name.
+            let node = labelled(healthy(&name), "kubernetes.io/hostname", &format!("host-of-{name}"));
             cluster.create(match self.is_server() {
                 true => labelled(node, "node-role.kubernetes.io/etcd", "true"),
                 false => node,
@@ -185,13 +211,11 @@ impl<'a> Instance<'a> {
         let status = json!({"conditions": [condition("Ready", "True")], "capacity": gpus, "allocatable": gpus,
             "nodeInfo": {"bootID": read(self.file("/boot_id")).trim()}});
         cluster.patch(&name, json!({"status": status}));
-        self.write_kubeconfigs(&read(cluster.kubelet_config(&name)), &read(cluster.admin_config()));
+        self.connect();
         self.k3s = Some(cluster.keep_renewing(&name, 40));
     }
 
     pub fn post_start(&self) -> Result<(), Failure> {
-        let ours = self.hook("post-start").start();
-        self.set_wrappers_cordon(false);
-        self.outcome("post-start", ours.finish())
+        self.run_logged("post-start", |hook| hook, || self.set_wrappers_cordon(false))
     }
 }

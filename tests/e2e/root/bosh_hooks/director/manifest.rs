@@ -53,7 +53,8 @@ impl Manifest {
         self.edit("server", set).edit("agent", set)
     }
 
-    /// Another k3s for this group. `faults` maps an instance to what that does to it: "loses its GPU", or "dies".
+    /// Another k3s for this group. `faults` maps an instance to what that does to it: "loses its GPU"; "dies"; or
+    /// "never starts", which monit notices.
     pub fn with_version(&self, group: &str, version: u8, faults: Value) -> Self {
         self.edit(group, |group| {
             group["jobs"][0]["properties"] = json!({"version": version, "faults": faults});

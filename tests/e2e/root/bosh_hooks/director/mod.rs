@@ -6,7 +6,9 @@ mod manifest;
 pub use instance::Failure;
 pub use manifest::Manifest;
 
-use crate::support::bosh::{JOB, Stop};
+use super::advice::can_be_followed;
+use crate::support::bosh::{JOB, POST_START_LOG, Stop};
+use crate::support::mock::Mock;
 use crate::support::*;
 use instance::Instance;
 use manifest::Group;
@@ -18,7 +20,7 @@ pub type Task = Result<(), Failure>;
 
 pub struct Director<'a> {
     cluster: &'a Cluster,
-    /// That of the last deploy that succeeded.
+    /// That of the last deploy in which every instance was updated.
     manifest: Manifest,
     /// By group, and then by index. The first of a group is its bootstrap instance.
     groups: BTreeMap<String, Vec<Instance<'a>>>,
@@ -54,10 +56,10 @@ impl<'a> Director<'a> {
                 update(group, instances, &self.events)
             })?;
         }
+        self.manifest = manifest.clone();
         if !self.events().is_empty() {
             self.post_deploy(|instance| !instance.is_stopped && !instance.is_ignored)?;
         }
-        self.manifest = manifest.clone();
         Ok(())
     }
 
@@ -113,6 +115,51 @@ impl<'a> Director<'a> {
         self.post_deploy(|instance| !instance.is_stopped && !instance.is_ignored)
     }
 
+    /// `bosh stop --skip-drain`, of the whole deployment.
+    pub fn stop_all_with_no_drain(&mut self) {
+        for instance in self.groups.values_mut().flatten() {
+            instance.stop_with_no_drain().passes();
+            instance.fall_silent();
+        }
+    }
+
+    /// `bosh start` after that. Until most servers run, k3s answers every request with 503.
+    pub fn start_all(&mut self) -> Task {
+        let no_quorum = Mock::always(503, "starting");
+        let servers = self.groups["server"].len();
+        for group in self.manifest.groups() {
+            for index in 0..group.instances {
+                let name = format!("{}/{index}", group.name);
+                self.instance(&name).start(&group.jobs)?;
+                let running = self.groups["server"].iter().filter(|server| !server.is_stopped).count();
+                for instance in self.groups.values().flatten().filter(|instance| !instance.is_stopped) {
+                    match running > servers / 2 {
+                        true => instance.connect(),
+                        false => instance.connect_to(&no_quorum.url),
+                    }
+                }
+                self.instance(&name).post_start()?;
+            }
+        }
+        self.post_deploy(|_| true)
+    }
+
+    /// BOSH lets the hook end, and acts on the cancel before the drain.
+    pub fn cancel_in_pre_stop(&mut self, name: &str) {
+        let instance = self.instance(name);
+        instance.is_dirty = true;
+        instance.pre_stop(Stop::Update).passes();
+    }
+
+    /// `bosh run-errand node-gate --instance`.
+    pub fn run_errand(&mut self, name: &str) -> Run {
+        self.instance(name).command(&format!("{JOB}/bin/run")).run()
+    }
+
+    pub fn post_start_log(&mut self, name: &str) -> String {
+        read(self.instance(name).file(POST_START_LOG))
+    }
+
     /// The cloud loses the VM, and no hook runs.
     pub fn lose(&mut self, name: &str) {
         self.instance(name).fall_silent();
@@ -147,6 +194,18 @@ impl<'a> Director<'a> {
 
     /// Runs a `bosh ssh` line as an operator's shell would, and returns its run on each VM that it reaches.
     pub fn paste(&self, line: &str) -> Vec<Run> {
+        self.paste_with(line, |instance| instance.command("bash").arg("-c"))
+    }
+
+    /// The same with a terminal, which `bosh ssh` always has. Both streams then come as standard output.
+    pub fn paste_into_terminal(&self, line: &str) -> Vec<Run> {
+        self.paste_with(line, |instance| {
+            let script = instance.command("script").env("TERM", "xterm");
+            script.args("--quiet --return /dev/null --command")
+        })
+    }
+
+    fn paste_with(&self, line: &str, shell_on: impl Fn(&Instance) -> Gate) -> Vec<Run> {
         let words = shell("/", &format!(r#"bosh() {{ printf '%s\n' "$@"; }}; {line}"#));
         let (target, command) = match words.lines().collect::<Vec<_>>()[..] {
             ["-d", "k3s", "ssh", "-c", command] => (None, command),
@@ -157,7 +216,7 @@ impl<'a> Director<'a> {
             |instance: &&Instance| target.is_none_or(|target| target == instance.group || target == instance.name());
         let script = format!(r#"sudo() {{ "$@"; }}; {command}"#);
         let instances = self.groups.values().flatten().filter(is_aimed_at);
-        let running = Vec::from_iter(instances.map(|instance| instance.command("bash").arg("-c").arg(&script).start()));
+        let running = Vec::from_iter(instances.map(|instance| shell_on(instance).arg(&script).start()));
         assert!(!running.is_empty(), "no instance matches {line}");
         running.into_iter().map(|running| running.finish()).collect()
     }
@@ -237,7 +296,7 @@ fn in_pool<T: Send>(threads: usize, items: impl Iterator<Item = T>, work: impl F
 pub trait Outcome {
     fn passes(self);
 
-    /// Returns the log of the hook that failed. `place` is its instance and name, or the end of those.
+    /// Returns the log of the hook that failed, whose advice has to be usable. `place` is its instance and name, or the end of those.
     fn fails_at(self, place: &str) -> Run;
 }
 
@@ -254,7 +313,7 @@ impl Outcome for Task {
         let Err(Failure { place, log }) = self else {
             panic!("it passed, and should have failed at {wanted}")
         };
-        log.assert(
+        can_be_followed(log, place.ends_with("pre-stop")).assert(
             |_| place.ends_with(wanted),
             &format!("a failure at {wanted}, not at {place}"),
         )
