@@ -3,8 +3,8 @@
 use crate::api::{NodeName, Origin};
 use crate::deregister::options::Deregister;
 use crate::engine::options::{Live, NodeOptions, ThisNode};
-use crate::engine::supervise;
-use crate::fleet::options::{CanStop, Cluster};
+use crate::engine::{AnyCommand, supervise};
+use crate::fleet::options::{CanStop, ClusterOptions};
 use crate::fleet::status;
 use crate::health::check;
 use crate::health::options::{Steady, Wait};
@@ -78,7 +78,7 @@ pub enum Command {
     CanStop(CanStop),
     /// Wait until enough nodes, and the control plane, are healthy
     #[command(after_help = "Example:\n  node-gate cluster --min-ready 90% --api-ready")]
-    Cluster(Cluster),
+    Cluster(ClusterOptions),
     /// Delete this stopped node's Node object
     #[command(after_help = "Example:\n  systemctl stop kubelet && node-gate deregister")]
     Deregister(Deregister),
@@ -86,22 +86,34 @@ pub enum Command {
     Hook(Question),
 }
 
-/// The exit code, or why the input cannot be read.
-pub fn run(command: &Command, began: Instant) -> Result<u8, String> {
-    Ok(match command {
-        Command::PreStop(options) if options.dry_run => supervise(&pre_stop::DryRun::new(options), began),
-        Command::PreStop(options) => supervise(&pre_stop::PreStop::new(options), began),
-        Command::PostStart(options) => supervise(&post_start::PostStart::new(options), began),
-        Command::Park(options) => supervise(&park::Park::new(options), began),
-        Command::Reset(options) => supervise(&reset::Reset(options), began),
-        Command::Status(options) => supervise(&status::Status::new(options), began),
-        Command::Wait(options) => supervise(options, began),
-        Command::Check(options) => check::run(options, began)?,
-        Command::CanStop(options) => supervise(options, began),
-        Command::Cluster(options) => supervise(options, began),
-        Command::Deregister(options) => supervise(options, began),
-        Command::Hook(question) => hook::answer(question, began)?,
-    })
+impl Command {
+    /// `None` for the commands that read no cluster.
+    pub fn for_a_cluster(&self) -> Option<Box<dyn AnyCommand + '_>> {
+        Some(match self {
+            Self::PreStop(options) if options.dry_run => Box::new(pre_stop::DryRun::new(options)),
+            Self::PreStop(options) => Box::new(pre_stop::PreStop::new(options)),
+            Self::PostStart(options) => Box::new(post_start::PostStart::new(options)),
+            Self::Park(options) => Box::new(park::Park::new(options)),
+            Self::Reset(options) => Box::new(reset::Reset(options)),
+            Self::Status(options) => Box::new(status::Status::new(options)),
+            Self::Wait(options) => Box::new(options),
+            Self::CanStop(options) => Box::new(options),
+            Self::Cluster(options) => Box::new(options),
+            Self::Deregister(options) => Box::new(options),
+            Self::Check(_) | Self::Hook(_) => return None,
+        })
+    }
+
+    /// The exit code, or why the input cannot be read.
+    pub fn run(&self, began: Instant) -> Result<u8, String> {
+        match self {
+            Self::Check(options) => check::run(options, began),
+            Self::Hook(question) => hook::answer(question, began),
+            _ => Ok(self
+                .for_a_cluster()
+                .map_or(crate::EXIT_USAGE, |command| supervise(&*command, began))),
+        }
+    }
 }
 
 /// clap ends the process itself on `--help` and on bad grammar.

@@ -18,8 +18,8 @@ pub enum Kind {
     Absent,
     /// The API server's 404 for anything else.
     NotServed,
-    /// The API server's 403, and the user that it names.
-    Denied(Option<String>),
+    /// The API server's 403, and the user that it names. Only one that has lasted is sure to be about our rights.
+    Denied { user: Option<String>, is_lasting: bool },
     /// An admission webhook or policy forbids a write, with any status code. No role mends that.
     Webhook { name: String, message: String },
     /// The object has changed since it was read.
@@ -57,7 +57,11 @@ impl Fault {
     }
 
     pub fn is_denial(&self) -> bool {
-        matches!(self.kind, Kind::Denied(_))
+        matches!(self.kind, Kind::Denied { .. })
+    }
+
+    pub fn is_lasting_denial(&self) -> bool {
+        matches!(self.kind, Kind::Denied { is_lasting: true, .. })
     }
 }
 

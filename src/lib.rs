@@ -18,6 +18,9 @@ mod host;
 #[cfg(test)]
 mod layers;
 mod liveness;
+#[cfg(test)]
+#[path = "../tests/simulation/mod.rs"]
+mod simulation;
 mod state;
 #[cfg(test)]
 mod testing;
@@ -36,7 +39,7 @@ const EXIT_USAGE: u8 = 2;
 /// It takes over the process: it handles signals, and exits by itself if it would outlive `--timeout`.
 pub fn main() -> ExitCode {
     let began = Instant::now();
-    let outcome = cli::parse(std::env::args_os().collect()).and_then(|command| cli::run(&command, began));
+    let outcome = cli::parse(std::env::args_os().collect()).and_then(|command| command.run(began));
     ExitCode::from(outcome.unwrap_or_else(|cause| {
         let _ = writeln!(std::io::stderr(), "error: {}", text::clean(&cause));
         EXIT_USAGE

@@ -11,6 +11,13 @@ pub fn options<T: clap::Args>(flags: &str) -> T {
     T::from_arg_matches(&command.try_get_matches_from(flags.split_whitespace()).unwrap()).unwrap()
 }
 
+/// What a stage makes of a snapshot.
+pub fn assess<S: crate::engine::Stage>(stage: &S, snapshot: &S::Snapshot) -> crate::engine::Assessment {
+    let mut out = Default::default();
+    stage.judge(snapshot, &mut out);
+    out
+}
+
 pub fn now() -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(1000)
 }

@@ -1,14 +1,9 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # The parts of scripts/test. A part only lists its steps, so that scripts/test can learn what it needs without running it:
 #   step WHAT NEEDS COMMAND...
-#   e2e NEEDS THREADS PREFIX...   the end-to-end tests whose names begin so; -PREFIX takes some out again
-# Most end-to-end tests only wait, so there are more threads than cores. With too many, those that have a deadline fail.
+#   e2e NEEDS FILTER   the end-to-end tests that this filter of nextest's matches. They run after all other steps
 
-# A whole run has these two side by side. They take about as long as each other.
-FIRST_LANE=(pods old hosts)
-SECOND_LANE=(root cluster shipped)
-
-DEFAULT_PARTS=(unit lint "${FIRST_LANE[@]}" "${SECOND_LANE[@]}")
+DEFAULT_PARTS=(unit lint cluster hosts root pods old shipped)
 
 API='openssl etcd kube-apiserver kubectl kube-scheduler kube-controller-manager'
 KUBELET="root $API kubelet containerd /usr/lib/cni/loopback ip unshare setpriv"
@@ -20,12 +15,12 @@ part_quick() {
   local binary=debug
   step rustfmt rustfmt cargo fmt --check
   part_unit
-  e2e '' 5 offline::
-  e2e "$API" 5 api::wait fleet::can_stop fleet::status update::dry_run update::halt update::park update::turns
+  e2e '' 'test(/^offline::/)'
+  e2e "$API" 'test(/^(api::wait|fleet::(can_stop|status)|update::(dry_run|halt|park|turns))::/)'
 }
 
 part_unit() {
-  step 'the unit tests' gcc cargo test --locked --lib
+  step 'the unit tests and the simulated cluster' gcc cargo test --locked --lib
 }
 
 part_lint() {
@@ -40,51 +35,50 @@ part_lint() {
 }
 
 part_cluster() {
-  e2e '' 5 offline::
-  e2e "$API" 5 api::
-  e2e "$API" 4 fleet:: update::
+  e2e '' 'test(/^offline::/)'
+  e2e "$API" 'test(/^(api|fleet|update)::/)'
 }
 
 part_hosts() {
-  e2e "$API ruby" 2 tools:: -tools::ansible
-  e2e "$API ansible-playbook" 3 tools::ansible
+  e2e "$API ruby" 'test(/^tools::/) - test(/^tools::ansible/)'
+  e2e "$API ansible-playbook" 'test(/^tools::ansible/)'
   local first_on_path=$old_ansible/bin
-  e2e "$API old-ansible" 3 tools::ansible::play
+  e2e "$API old-ansible" 'test(/^tools::ansible::play/)'
 }
 
 part_root() {
-  e2e "$KUBELET" 5 root:: -root::bosh_hooks -root::systemd -root::packages
-  e2e "$KUBELET ruby pgrep" 4 root::bosh_hooks
-  e2e "$PODS /lib/systemd/systemd" 3 root::systemd
+  e2e "$KUBELET" 'test(/^root::/) - test(/^root::(bosh_hooks|systemd|packages)/)'
+  e2e "$KUBELET ruby pgrep" 'test(/^root::bosh_hooks/)'
+  e2e "$PODS /lib/systemd/systemd ansible-playbook" 'test(/^root::systemd/)'
 }
 
 part_pods() {
-  e2e "$PODS ansible-playbook" 3 pods::
+  e2e "$PODS ansible-playbook" 'test(/^pods::/)'
 }
 
 part_old() {
   local first_on_path=$old_kubernetes/bin
-  e2e "$API old-kubernetes" 5 api::wait api::pods fleet::deregister fleet::can_stop::a_voter fleet::can_stop::the_budget \
-    update::compare update::cordon update::drain update::dry_run update::halt update::past update::record
-  e2e "$KUBELET old-kubernetes" 5 root::kubelet
-  e2e "$PODS old-kubernetes" 2 pods::compare::good_updates pods::network::a_node
+  e2e "$API old-kubernetes" 'test(/^(api::(wait|pods)|fleet::(deregister|can_stop::(a_voter|the_budget)))/)'
+  e2e "$API old-kubernetes" 'test(/^update::(compare|cordon|drain|dry_run|halt|past|record)/)'
+  e2e "$KUBELET old-kubernetes" 'test(/^root::kubelet/)'
+  e2e "$PODS old-kubernetes" 'test(/^pods::(compare::good_updates|network::a_node)/)'
 }
 
 part_shipped() {
   step 'staging the BOSH release' "gcc $STATIC" scripts/bosh-release --stage-only
-  e2e "$API $STATIC git" 2 shipped:: -shipped::bosh -shipped::install
-  e2e "$KUBELET $STATIC ruby" 1 shipped::bosh
   step 'building the packages' "gcc $PACKAGES" scripts/dist
-  e2e "$API $PACKAGES" 1 shipped::install -shipped::install::the_aarch64
-  e2e "$API $PACKAGES aarch64-unknown-linux-musl aarch64-linux-gnu-gcc qemu-aarch64" 1 shipped::install::the_aarch64
-  e2e "$KUBELET $PACKAGES systemd-analyze" 2 root::packages
+  e2e "$API $STATIC git" 'test(/^shipped::/) - test(/^shipped::(bosh|install)/)'
+  e2e "$KUBELET $STATIC ruby" 'test(/^shipped::bosh/)'
+  e2e "$API $PACKAGES" 'test(/^shipped::install/) - test(the_aarch64)'
+  e2e "$API $PACKAGES aarch64-unknown-linux-musl aarch64-linux-gnu-gcc qemu-aarch64" 'test(the_aarch64)'
+  e2e "$KUBELET $PACKAGES systemd-analyze" 'test(/^root::packages/)'
 }
 
 part_vm() {
   local needs="$PODS $STATIC x86-64 gcc dpkg-deb qemu-system-x86_64 mmdebstrap mke2fs ssh systemctl"
   step "building the virtual machine's root folder" "$needs" tests/rig/vm/make-root
   step 'building the .deb' "$needs" scripts/dist --deb
-  e2e "$needs" 1 vm::
+  e2e "$needs" 'test(/^vm::/)'
 }
 
 lint_shell() {

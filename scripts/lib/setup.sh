@@ -99,6 +99,7 @@ install_tool() {
     old-kubernetes) pinned_kubernetes "$OLD_KUBERNETES_VERSION" >/dev/null ;;
     coredns) use_coredns ;;
     cargo-deny) use_conda_tool cargo-deny 0.19.0 ;;
+    cargo-nextest) use_conda_tool cargo-nextest 0.9.132 ;;
     actionlint) use_conda_tool actionlint 1.7.12 ;;
     ansible-playbook) use_python_tool "ansible-core==$ANSIBLE_VERSION" ;;
     ansible-lint) use_python_tool "ansible-core==$ANSIBLE_VERSION" && use_python_tool ansible-lint==26.11.0 ;;

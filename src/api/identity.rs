@@ -72,7 +72,7 @@ async fn user(cluster: &Cluster, link: &Link) -> Result<Option<String>, Fault> {
     let reviewed = match cluster.call(operation, review).await {
         Ok(review) => review.status.and_then(|status| status.user_info?.username),
         Err(Fault {
-            kind: Kind::Denied(user),
+            kind: Kind::Denied { user, .. },
             ..
         }) => user,
         Err(_) => None,
@@ -83,7 +83,7 @@ async fn user(cluster: &Cluster, link: &Link) -> Result<Option<String>, Fault> {
     // Only the API server's own last word may make us settle for another source of the name.
     match cluster.get_text(operation, DENIED_TO_KUBELETS).await {
         Err(Fault {
-            kind: Kind::Denied(user),
+            kind: Kind::Denied { user, .. },
             ..
         }) => Ok(user),
         Err(Fault {

@@ -1,5 +1,6 @@
 //! Reads and writes through `kube::Api`, within limits of time, size and rate.
 
+mod denials;
 mod dns;
 mod identity;
 mod node_name;
@@ -17,23 +18,23 @@ mod workloads;
 pub use dns::{DnsEndpoint, DnsService};
 pub use identity::Identity;
 pub use node_name::{NodeName, Origin};
-#[cfg(test)]
-pub use object::Annotation;
 pub use object::{
     ALLOW_DOWNTIME, Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, SCALE_DOWN_GUARDS,
     Service, Taint, age, ago, timestamp,
 };
 pub use operation::Operation;
+pub use pace::ReadLimit;
 pub use resource_slices::SliceReader;
 pub use role::Role;
 pub use selector::Selector;
 pub use wakeup::Wakeup;
-pub use workloads::Scalable;
+pub use workloads::scalable_kind;
 
 use crate::api::object::bounded;
 use crate::connect::{Connector, Link, REQUEST_LIMIT, Source, WaitingFor};
 use crate::fault::{Fault, Kind};
 use crate::text;
+use denials::Denials;
 use pace::Pace;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -45,6 +46,7 @@ pub struct Cluster {
     role: Role,
     waiting_for: WaitingFor,
     pub pace: Pace,
+    denials: Denials,
     /// What all of this round's requests go over, or the fault that every further one would meet too.
     round: RefCell<Option<Result<Rc<Link>, Fault>>>,
 }
@@ -56,14 +58,15 @@ impl Cluster {
             role,
             waiting_for,
             pace: Pace::default(),
+            denials: Denials::default(),
             round: RefCell::default(),
         }
     }
 
     /// A round is a reading and the writes that follow from it.
-    pub fn begin_round(&self) {
+    pub fn begin_round(&self, limit: Option<ReadLimit>) {
         self.round.take();
-        self.pace.begin_round();
+        self.pace.begin_round(limit);
     }
 
     async fn link(&self) -> Result<Rc<Link>, Fault> {
@@ -89,6 +92,9 @@ impl Cluster {
         request: impl AsyncFnOnce(kube::Client) -> kube::Result<T>,
     ) -> Result<T, Fault> {
         let link = self.link().await?;
+        if operation.is_read() {
+            self.pace.admit_read().await;
+        }
         self.waiting_for.replace(format!("an answer from {}", link.label()));
         bounded::scope(self.send(&link, operation, REQUEST_LIMIT, request(link.client.clone()))).await
     }
@@ -100,15 +106,16 @@ impl Cluster {
         limit: Duration,
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, Fault> {
-        self.pace.count_request();
-        match tokio::time::timeout(limit, request).await {
+        let mut result = match tokio::time::timeout(limit, request).await {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(error)) => Err(self.failed(link, operation, &error)),
             Err(_) => {
                 let cause = format!("no answer from {} within {}", link.label(), text::span(limit));
                 Err(self.end_round(Fault::of(Kind::Unanswered, cause)))
             }
-        }
+        };
+        self.denials.follow(operation, result.as_mut().err());
+        result
     }
 
     fn failed(&self, link: &Link, operation: Operation<'_>, error: &kube::Error) -> Fault {
@@ -121,7 +128,7 @@ impl Cluster {
                 fault
             }
             refusal::FollowUp::Rest(time) => {
-                self.pace.rest_for(time);
+                self.pace.note_retry_after(time);
                 self.end_round(fault)
             }
         }

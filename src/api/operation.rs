@@ -28,6 +28,21 @@ impl<'a> Operation<'a> {
         }
     }
 
+    /// For a path that is no resource's.
+    pub fn get_path(path: &'static str, answer: &'static str) -> Self {
+        Self {
+            verb: "get",
+            resource: path,
+            answer,
+            namespace: None,
+            name: "",
+        }
+    }
+
+    pub(super) fn is_read(self) -> bool {
+        matches!(self.verb, "get" | "list")
+    }
+
     /// What RBAC must allow, in its own words: "get leases in kube-system".
     pub(super) fn permission(self) -> String {
         let scope = self

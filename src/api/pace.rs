@@ -1,12 +1,9 @@
-//! How soon the server may be asked again.
+//! How soon the server may be asked again. Every limit on the rate of requests is kept here.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::time::Duration;
-use tokio::time::Instant;
-
-/// What a node that waits with default flags may ask of the server.
-const REQUESTS_A_SECOND: usize = 3;
+use tokio::time::{Instant, sleep, sleep_until};
 
 /// The longest pause for costly lists: one Lease renewal period, so that none is missed for long.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -16,73 +13,82 @@ const PAGE_BURST: u32 = 50;
 
 const PAGE_INTERVAL: Duration = Duration::from_millis(200);
 
+/// At most so many reads within any period of this length.
+#[derive(Clone, Copy)]
+pub struct ReadLimit {
+    pub reads: usize,
+    pub period: Duration,
+}
+
+impl ReadLimit {
+    pub const fn a_second(reads: usize) -> Self {
+        Self {
+            reads,
+            period: Duration::from_secs(1),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Pace {
+    limit: Cell<Option<ReadLimit>>,
+    /// When the latest reads were sent, or are to be, newest first.
+    reads: RefCell<VecDeque<Instant>>,
+    /// The end of the server's Retry-After.
     not_before: Cell<Option<Instant>>,
-    /// When the latest requests were sent, newest first.
-    sent: RefCell<VecDeque<Instant>>,
-    sent_this_round: Cell<usize>,
     listing_this_round: Cell<Duration>,
     /// When the pages asked for so far will have been paid for, at one an interval.
     pages_paid: Cell<Option<Instant>>,
 }
 
 impl Pace {
-    pub(super) fn begin_round(&self) {
-        self.sent_this_round.take();
+    /// More than any limit allows in its period.
+    const READS_KEPT: usize = 256;
+
+    pub(super) fn begin_round(&self, limit: Option<ReadLimit>) {
+        self.limit.set(limit);
         self.listing_this_round.take();
     }
 
-    pub(super) fn count_request(&self) {
-        self.sent_this_round.update(|count| count + 1);
-        let mut sent = self.sent.borrow_mut();
-        sent.push_front(Instant::now());
-        sent.truncate(REQUESTS_A_SECOND);
+    /// Waits until one more read fits the limit.
+    pub(super) async fn admit_read(&self) {
+        let now = Instant::now();
+        let fits_from = |limit: ReadLimit| Some(*self.reads.borrow().get(limit.reads - 1)? + limit.period);
+        let slot = self.limit.get().and_then(fits_from).map_or(now, |slot| slot.max(now));
+        self.reads.borrow_mut().push_front(slot);
+        self.reads.borrow_mut().truncate(Self::READS_KEPT);
+        if slot > now {
+            sleep_until(slot).await;
+        }
+    }
+
+    /// Keeps a server that pages for ever from being flooded.
+    pub(super) async fn admit_further_page(&self) {
+        let now = Instant::now();
+        let paid = self.pages_paid.get().map_or(now, |paid| paid.max(now)) + PAGE_INTERVAL;
+        self.pages_paid.set(Some(paid));
+        if let Some(delay) = (paid - now).checked_sub(PAGE_INTERVAL * PAGE_BURST) {
+            sleep(delay).await;
+        }
     }
 
     pub(super) fn count_listing(&self, time: Duration) {
         self.listing_this_round.update(|total| total + time);
     }
 
-    pub(super) fn rest_for(&self, time: Duration) {
+    pub(super) fn note_retry_after(&self, time: Duration) {
         self.not_before.update(|known| known.max(Some(Instant::now() + time)));
     }
 
-    /// Keeps a server that pages for ever from being flooded.
-    pub(super) async fn next_page(&self) {
-        let now = Instant::now();
-        let paid = self.pages_paid.get().map_or(now, |paid| paid.max(now)) + PAGE_INTERVAL;
-        self.pages_paid.set(Some(paid));
-        if let Some(delay) = (paid - now).checked_sub(PAGE_INTERVAL * PAGE_BURST) {
-            tokio::time::sleep(delay).await;
-        }
-    }
-
     /// What is left of the server's Retry-After.
-    pub fn rest(&self) -> Duration {
+    pub fn retry_after(&self) -> Duration {
         self.not_before
             .get()
             .map_or(Duration::ZERO, |time| time - Instant::now())
     }
 
-    /// The pause after which this round's lists have taken a fifth of the time, so that the gate keeps no server busy.
-    pub fn cost(&self) -> Duration {
+    /// Four times as long as this round's lists took, so that the gate keeps no server busy.
+    pub fn pause_for_lists(&self) -> Duration {
         (self.listing_this_round.get() * 4).min(LONGEST_PAUSE)
-    }
-
-    /// How long until this many more requests fit within the rate.
-    pub fn wait_for(&self, requests: usize) -> Duration {
-        let in_the_way = self
-            .sent
-            .borrow()
-            .get(REQUESTS_A_SECOND.saturating_sub(requests))
-            .copied();
-        in_the_way
-            .map_or(Duration::ZERO, |sent| sent + Duration::from_secs(1) - Instant::now())
-            .max(self.rest())
-    }
-
-    pub fn requests_this_round(&self) -> usize {
-        self.sent_this_round.get()
     }
 }

@@ -128,13 +128,7 @@ impl Cluster {
 
     /// The names of the API server's failing checks.
     pub async fn readyz(&self) -> Result<Vec<String>, Fault> {
-        let operation = Operation {
-            verb: "get",
-            resource: "/readyz",
-            answer: "answer of /readyz",
-            namespace: None,
-            name: "",
-        };
+        let operation = Operation::get_path("/readyz", "answer of /readyz");
         match self.get_text(operation, "/readyz?verbose").await {
             Ok(body) if body.trim() == "ok" || body.trim_end().ends_with("readyz check passed") => Ok(Vec::new()),
             Ok(_) => Err(not_the_answer(&*self.link().await?, operation)),
@@ -171,7 +165,7 @@ impl Cluster {
         if object.kind != operation.answer || object.meta().name.as_deref() != Some(name) {
             return Err(not_the_answer(&*self.link().await?, operation));
         }
-        Ok(Some(object.into_facts().served_at(date)))
+        Ok(Some(object.into_slim().served_at(date)))
     }
 
     pub(super) async fn get_whole<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(
@@ -229,6 +223,7 @@ impl Cluster {
         take: &mut dyn FnMut(T),
     ) -> Result<(), Fault> {
         let (link, operation) = (self.link().await?, Operation::to::<Object<T>>("list", namespace, ""));
+        self.pace.admit_read().await;
         let requests = Request::new(path);
         let mut snapshot_date = None;
         let (began, received_before, mut items) = (Instant::now(), link.received(), 0);
@@ -252,14 +247,14 @@ impl Cluster {
                     return Err(Fault::new(format!("paging through {list} does not end: {limit}")));
                 }
                 for object in page.items {
-                    take(object.into_facts().served_at(date));
+                    take(object.into_slim().served_at(date));
                 }
                 if next.is_none() {
                     break;
                 }
                 params.continue_token = next;
                 self.waiting_for.replace(format!("the end of paging through {list}"));
-                self.pace.next_page().await;
+                self.pace.admit_further_page().await;
             }
             self.pace.count_listing(began.elapsed());
             Ok(())

@@ -182,5 +182,12 @@ fn denial(link: &Link, role: Role, operation: Operation<'_>, answered: &str, sta
         operation.permission(),
         link.quote(&status.message)
     );
-    Fault::of(Kind::Denied(user.map(str::to_owned)), cause).next_step(step)
+    Fault::of(
+        Kind::Denied {
+            user: user.map(str::to_owned),
+            is_lasting: false,
+        },
+        cause,
+    )
+    .next_step(step)
 }

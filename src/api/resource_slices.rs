@@ -1,11 +1,9 @@
 //! Lists a node's ResourceSlices, in whichever version of their API the server has.
 
 use super::object::ResourceSlice;
-use super::refusal::not_the_answer;
 use super::{Cluster, Operation};
 use crate::fault::{Fault, Kind, Seen};
 use kube::api::ListParams;
-use serde::Deserialize;
 
 const GROUP: &str = "resource.k8s.io";
 
@@ -48,34 +46,17 @@ async fn list(cluster: &Cluster, version: &str, node: &str) -> Result<Vec<Resour
         .await
 }
 
-#[derive(Deserialize)]
-struct Groups {
-    groups: Vec<Group>,
-}
-
-#[derive(Deserialize)]
-struct Group {
-    name: String,
-    versions: Vec<Version>,
-}
-
-#[derive(Deserialize)]
-struct Version {
-    version: String,
-}
-
 /// It asks for all groups, since a 404 for one could as well be a proxy's.
 async fn discover(cluster: &Cluster) -> Seen<&'static str> {
-    let operation = Operation {
-        verb: "get",
-        resource: "/apis",
-        answer: "list of API groups",
-        namespace: None,
-        name: "",
-    };
-    let Ok(Groups { groups }) = serde_json::from_str(&cluster.get_text(operation, "/apis").await?) else {
-        return Err(not_the_answer(&*cluster.link().await?, operation));
-    };
+    let operation = Operation::get_path("/apis", "list of API groups");
+    let groups = cluster
+        .call(operation, async |client| client.list_api_groups().await)
+        .await?
+        .groups;
+    if groups.is_empty() {
+        // k8s-openapi reads `{}` as a list of no groups, and every API server has some.
+        return Err(super::refusal::not_the_answer(&*cluster.link().await?, operation));
+    }
     let Some(group) = groups.iter().find(|group| group.name == GROUP) else {
         return Ok(None);
     };

@@ -8,7 +8,7 @@ use kube::api::{ObjectMeta, WatchEvent, WatchParams};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{sleep, timeout};
 
 /// How long after a watch ends the next may begin, so that a refused one costs little.
 const REST: Duration = Duration::from_secs(5);
@@ -56,18 +56,13 @@ impl Drop for Wakeup {
 }
 
 impl Wakeup {
-    /// Ends when the Node is said to differ from `version`, and the pace allows a look. It may never end.
+    /// Ends when the Node is said to differ from `version`. It may never end.
     pub async fn change(&mut self, cluster: &Cluster, name: &str, version: &str) {
-        let (requests, affordable) = (cluster.pace.requests_this_round(), Instant::now() + cluster.pace.cost());
-        self.keep_open(cluster, name);
+        self.keep_open(cluster, name).await;
         while self.unseen.changed().await.is_ok() && *self.unseen.borrow() == version {}
-        let allowed = affordable.max(Instant::now() + cluster.pace.wait_for(requests));
-        if allowed > Instant::now() {
-            sleep_until(allowed).await;
-        }
     }
 
-    fn keep_open(&mut self, cluster: &Cluster, name: &str) {
+    async fn keep_open(&mut self, cluster: &Cluster, name: &str) {
         let is_open = self
             .running
             .as_ref()
@@ -75,10 +70,10 @@ impl Wakeup {
         let Some(Ok(link)) = cluster.round.borrow().clone() else {
             return;
         };
-        if is_open || !cluster.pace.wait_for(1).is_zero() {
+        if is_open || !cluster.pace.retry_after().is_zero() {
             return;
         }
-        cluster.pace.count_request();
+        cluster.pace.admit_read().await;
         let (client, watched, versions) = (link.watch_client.clone(), name.to_owned(), self.versions.clone());
         let task = tokio::spawn(async move {
             let Ok(ending) = timeout(LIFETIME, follow(client, &watched, &versions)).await else {
@@ -108,7 +103,7 @@ async fn follow(client: kube::Client, name: &str, versions: &watch::Sender<Strin
     while let Some(Ok(WatchEvent::Added(node) | WatchEvent::Modified(node) | WatchEvent::Deleted(node))) =
         events.next().await
     {
-        versions.send_replace(node.into_facts().0);
+        versions.send_replace(node.into_slim().0);
     }
     Ok(())
 }

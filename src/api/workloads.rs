@@ -1,37 +1,24 @@
 //! What a drain reads beyond its own node: other pods, and how many their controllers want.
 
-use super::object::Unused;
+use super::node_name::is_dns_name;
 use super::refusal::not_the_answer;
 use super::{Cluster, Node, Object, Operation, Pod};
 use crate::fault::{Fault, Kind, Seen};
 use kube::Api;
-use kube::api::ListParams;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use kube::api::{ApiResource, DynamicObject, ListParams};
 
 /// Pods are large, and a namespace can have thousands.
 const PODS_A_PAGE: u32 = 100;
 
-/// An owner reference can hold any text.
-const NOT_IN_A_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
-
-/// A kind that has the `scale` subresource.
-#[derive(Clone, Debug)]
-pub struct Scalable {
-    pub api_version: String,
-    /// Its plural, as in a URL.
-    pub resource: String,
-}
-
-fn escaped(text: &str) -> String {
-    utf8_percent_encode(text, NOT_IN_A_NAME).to_string()
-}
-
-fn path_of(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", escaped(group), escaped(version)),
-        None => format!("/api/{}", escaped(api_version)),
+/// A kind that has the `scale` subresource, by its API version and its plural.
+pub fn scalable_kind(api_version: &str, plural: &str) -> ApiResource {
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    ApiResource {
+        group: group.into(),
+        version: version.into(),
+        api_version: api_version.into(),
+        kind: String::new(),
+        plural: plural.into(),
     }
 }
 
@@ -50,42 +37,44 @@ impl Cluster {
 
     /// Fails as `pods_in` would for want of a permission, at next to no cost.
     pub async fn try_pods_in(&self, namespace: &str) -> Result<(), Fault> {
-        let path = format!("/api/v1/namespaces/{}/pods?limit=1", escaped(namespace));
-        self.get_text(Operation::to::<Object<Pod>>("list", Some(namespace), ""), &path)
+        let list = async |client| {
+            Api::<Object<Pod>>::namespaced(client, namespace)
+                .list(&ListParams::default().limit(1))
+                .await
+        };
+        self.call(Operation::to::<Object<Pod>>("list", Some(namespace), ""), list)
             .await
             .map(drop)
     }
 
     pub async fn has_only_one_node(&self) -> Result<bool, Fault> {
-        #[derive(Deserialize)]
-        struct Page {
-            items: Vec<Unused>,
-        }
-        let page: Page = self
-            .get_json(Operation::to::<Object<Node>>("list", None, ""), "/api/v1/nodes?limit=2")
-            .await?;
-        Ok(page.items.len() == 1)
+        let list = async |client| {
+            Api::<Object<Node>>::all(client)
+                .list(&ListParams::default().limit(2))
+                .await
+        };
+        Ok(self
+            .call(Operation::to::<Object<Node>>("list", None, ""), list)
+            .await?
+            .items
+            .len()
+            == 1)
     }
 
     /// Asks discovery, since a 404 for a custom resource's `scale` does not say whether it is the object that is missing.
-    pub async fn scalable(&self, api_version: &str, kind: &str) -> Seen<Scalable> {
-        #[derive(Deserialize)]
-        struct Resources {
-            resources: Vec<Resource>,
+    pub async fn scalable(&self, api_version: &str, kind: &str) -> Seen<ApiResource> {
+        // An owner reference can hold any text, and kube puts this one into the URL as it is.
+        if !api_version.splitn(2, '/').all(is_dns_name) {
+            return Ok(None);
         }
-        #[derive(Deserialize)]
-        struct Resource {
-            name: String,
-            kind: String,
-        }
-        let operation = Operation {
-            verb: "get",
-            resource: "/apis",
-            answer: "APIResourceList",
-            namespace: None,
-            name: "",
+        let discover = async |client: kube::Client| match api_version.contains('/') {
+            true => client.list_api_group_resources(api_version).await,
+            false => client.list_core_api_resources(api_version).await,
         };
-        let resources = match self.get_json::<Resources>(operation, &path_of(api_version)).await {
+        let resources = match self
+            .call(Operation::get_path("/apis", "APIResourceList"), discover)
+            .await
+        {
             Err(fault) if fault.kind == Kind::NotServed || fault.kind == Kind::Refused => return Ok(None),
             found => found?.resources,
         };
@@ -97,24 +86,11 @@ impl Cluster {
         let found = resources
             .iter()
             .find(|it| it.kind.eq_ignore_ascii_case(kind) && has_scale(&it.name));
-        Ok(found.map(|it| Scalable {
-            api_version: api_version.to_owned(),
-            resource: it.name.clone(),
-        }))
+        Ok(found.map(|it| scalable_kind(api_version, &it.name)))
     }
 
     /// How many replicas a controller wants. `None` if it is gone.
-    pub async fn replicas(&self, kind: &Scalable, namespace: &str, name: &str) -> Seen<u32> {
-        #[derive(Deserialize)]
-        struct Scale {
-            spec: Spec,
-        }
-        #[derive(Deserialize)]
-        struct Spec {
-            #[serde(default)]
-            replicas: u32,
-        }
-
+    pub async fn replicas(&self, kind: &ApiResource, namespace: &str, name: &str) -> Seen<u32> {
         let operation = Operation {
             verb: "get",
             resource: "*/scale",
@@ -122,24 +98,19 @@ impl Cluster {
             namespace: Some(namespace),
             name,
         };
-        let path = format!(
-            "{}/namespaces/{}/{}/{}/scale",
-            path_of(&kind.api_version),
-            escaped(namespace),
-            escaped(&kind.resource),
-            escaped(name)
-        );
-        match self.get_json::<Scale>(operation, &path).await {
+        let get = async |client| {
+            Api::<DynamicObject>::namespaced_with(client, namespace, kind)
+                .get_scale(name)
+                .await
+        };
+        let scale = match self.call(operation, get).await {
             // The kind is known to have a scale, so a 404 is about the object.
-            Err(fault) if fault.kind == Kind::NotServed => Ok(None),
-            found => Ok(Some(found?.spec.replicas)),
-        }
-    }
-
-    async fn get_json<T: DeserializeOwned>(&self, operation: Operation<'_>, path: &str) -> Result<T, Fault> {
-        match serde_json::from_str(&self.get_text(operation, path).await?) {
-            Ok(answer) => Ok(answer),
-            Err(_) => Err(not_the_answer(&*self.link().await?, operation)),
+            Err(fault) if fault.kind == Kind::NotServed => return Ok(None),
+            found => found?,
+        };
+        match scale.spec {
+            Some(spec) => Ok(Some(spec.replicas.unwrap_or(0).unsigned_abs())),
+            None => Err(not_the_answer(&*self.link().await?, operation)),
         }
     }
 }

@@ -2,8 +2,6 @@
 
 use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::Connect;
 use kube::client::Body;
 use std::fmt;
 use std::time::{Duration, SystemTime};
@@ -44,17 +42,24 @@ impl fmt::Display for BadReply {
 
 impl std::error::Error for BadReply {}
 
+/// What carries a request to the server: an HTTP client, or the simulated cluster.
+pub trait Transport: Clone + Send + 'static {
+    type Body: BodyExt<Data = bytes::Bytes, Error: Into<BoxError>> + Unpin + Send + Sync + 'static;
+
+    fn send(self, request: Request<Body>) -> impl Future<Output = Result<Response<Self::Body>, BoxError>> + Send;
+}
+
 type LimitedBody = http_body_util::combinators::BoxBody<bytes::Bytes, BoxError>;
 
 /// `count` is told the size of each piece of a successful reply.
-pub async fn send<C: Connect + Clone + Send + Sync + 'static>(
-    client: Client<C, Body>,
+pub async fn send<T: Transport>(
+    transport: T,
     request: Request<Body>,
     count: impl Fn(usize) + Send + Sync + 'static,
 ) -> Result<Response<LimitedBody>, BoxError> {
     let (limit, is_watch) = (limit_for(&request), is_watch(&request));
     let is_page = request.uri().query().is_some_and(|query| query.contains("limit="));
-    let (head, body) = client.request(request).await?.into_parts();
+    let (head, body) = transport.send(request).await?.into_parts();
     if !head.status.is_success() {
         let body = Limited::new(body, ERROR_LIMIT)
             .collect()

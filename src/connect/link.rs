@@ -1,20 +1,22 @@
 //! A client for one server, with one credential, over one route.
 
 use super::certificate::Certificate;
-use super::settings::{Credential, Settings};
-use super::{guard, tls};
+use super::credential::Credential;
+use super::guard::{self, Transport};
+use super::settings::Settings;
+use super::tls;
 use crate::fault::{Fault, Kind};
 use crate::{blocking, text};
 use futures_util::future::select_ok;
 use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT};
-use http::{HeaderValue, Uri};
+use http::{HeaderValue, Request, Response, Uri};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use kube::client::ConfigExt;
+use kube::client::{Body, ConfigExt};
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use std::error::Error;
@@ -31,6 +33,14 @@ const READ_BUFFER: usize = 64 << 10;
 /// One type for every route, so that the HTTP client is compiled once.
 type Dialer = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<tokio::net::TcpStream>>, BoxError>;
 
+impl Transport for legacy::Client<HttpsConnector<Dialer>, Body> {
+    type Body = hyper::body::Incoming;
+
+    async fn send(self, request: Request<Body>) -> Result<Response<Self::Body>, BoxError> {
+        Ok(self.request(request).await?)
+    }
+}
+
 pub struct Link {
     pub settings: Settings,
     pub client: kube::Client,
@@ -46,18 +56,33 @@ impl Link {
     pub fn new(settings: Settings, credential: &Credential, expires: Option<SystemTime>) -> Result<Self, Fault> {
         let (tls, certificate) = tls::configure(&settings.config, credential.identity.as_ref())?;
         let connector = connector(&settings, tls)?;
+        let http = || {
+            legacy::Client::builder(TokioExecutor::new())
+                .http1_max_buf_size(READ_BUFFER)
+                .build(connector.clone())
+        };
+        Ok(Self {
+            certificate,
+            expires,
+            ..Self::over(http, settings, credential)?
+        })
+    }
+
+    /// Each of its clients gets a transport of its own.
+    pub(super) fn over<T: Transport>(
+        transport: impl Fn() -> T,
+        settings: Settings,
+        credential: &Credential,
+    ) -> Result<Self, Fault> {
         let config = kube_config(&settings, credential)?;
         let received = Arc::new(AtomicUsize::new(0));
         let client = || {
             let headers = config
                 .extra_headers_layer()
                 .map_err(|_| Fault::new("the kubeconfig's as, as-uid or as-groups cannot go in a header"))?;
-            let http = legacy::Client::builder(TokioExecutor::new())
-                .http1_max_buf_size(READ_BUFFER)
-                .build(connector.clone());
-            let received = received.clone();
+            let (transport, received) = (transport(), received.clone());
             let count = move |bytes: usize| _ = received.fetch_add(bytes, Ordering::Relaxed);
-            let guarded = tower::service_fn(move |request| guard::send(http.clone(), request, count.clone()));
+            let guarded = tower::service_fn(move |request| guard::send(transport.clone(), request, count.clone()));
             let service = ServiceBuilder::new()
                 .layer(config.base_uri_layer())
                 .layer(headers)
@@ -79,8 +104,8 @@ impl Link {
             client: client()?,
             watch_client: client()?,
             settings,
-            certificate,
-            expires,
+            certificate: None,
+            expires: None,
             received,
             secrets,
         })

@@ -33,6 +33,7 @@ const ADMIN_PATHS: [&str; 6] = [
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
+#[derive(Default)]
 pub struct Located {
     pub config: Kubeconfig,
     /// For messages: "kubeconfig /etc/kubernetes/kubelet.conf".

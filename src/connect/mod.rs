@@ -1,6 +1,7 @@
 //! Finds the kubeconfig and keeps a client that matches it.
 
 mod certificate;
+mod credential;
 mod files;
 mod guard;
 mod kubeconfig;
@@ -14,6 +15,8 @@ mod tls;
 mod url;
 
 pub use guard::BadReply;
+#[cfg(test)]
+pub use guard::Transport;
 pub use link::Link;
 pub use plugin::end_plugin;
 pub use source::Source;
@@ -62,6 +65,10 @@ impl Connector {
     }
 
     pub async fn link(&self, waiting_for: &WaitingFor) -> Result<Rc<Link>, Fault> {
+        #[cfg(test)]
+        if let Some(transport) = crate::simulation::transport() {
+            return self.link_over(transport);
+        }
         let known = self
             .link
             .borrow()
@@ -82,6 +89,21 @@ impl Connector {
             _ => Rc::new(self.open(settings, waiting_for).await?),
         };
         self.should_reread.set(false);
+        self.link.replace(Some(link.clone()));
+        Ok(link)
+    }
+
+    #[cfg(test)]
+    fn link_over(&self, transport: impl Transport) -> Result<Rc<Link>, Fault> {
+        if let Some(link) = self.link.borrow().clone() {
+            return Ok(link);
+        }
+        let source = Source {
+            server: Some("http://localhost".into()),
+            ..Source::default()
+        };
+        let settings = Settings::resolve(&locate::Located::default(), &source)?;
+        let link = Rc::new(Link::over(|| transport.clone(), settings, &Default::default())?);
         self.link.replace(Some(link.clone()));
         Ok(link)
     }

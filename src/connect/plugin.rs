@@ -2,8 +2,8 @@
 //!
 //! kube's own runner blocks the thread, cannot be stopped, and puts the plugin's output in its errors.
 
+use super::credential::Credential;
 use super::files;
-use super::settings::Credential;
 use crate::fault::Fault;
 use crate::text;
 use k8s_openapi::jiff::Timestamp;

@@ -1,6 +1,7 @@
 //! Resolves a kubeconfig's context into all that a connection needs, with its files read.
 
 use super::certificate::all_in;
+use super::credential::Credential;
 use super::locate::Located;
 use super::plugin::Plugin;
 use super::proxy::{self, Route};
@@ -20,14 +21,6 @@ pub struct Settings {
     pub route: Route,
     pub credential: Credential,
     pub plugin: Option<Plugin>,
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Credential {
-    /// A certificate chain and its key, as PEM.
-    pub identity: Option<(String, String)>,
-    /// An Authorization header's scheme and secret.
-    pub authorization: Option<(&'static str, String)>,
 }
 
 impl Settings {

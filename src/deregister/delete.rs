@@ -1,8 +1,8 @@
 //! Deletes a Node whose kubelet is gone.
 
-use super::kubelet_gone::Facts;
+use super::kubelet_gone::KubeletGone;
 use crate::api::{Node, Object, Operation};
-use crate::engine::{Check, Context, Passed, Write};
+use crate::engine::{Check, Context, Reading, Write};
 use crate::fault::{Fault, or_absent};
 use kube::Api;
 use kube::api::{DeleteParams, Preconditions};
@@ -16,10 +16,7 @@ pub const DELETION: Write = Write::new(
 /// Only if it is still just as it was judged.
 ///
 /// The uid guards against a new Node; the resourceVersion against a new machine that took over this one.
-pub async fn node(cx: &Context, gone: &Passed<Facts>) -> Result<(), Fault> {
-    let Facts::Found(node, _) = gone.facts() else {
-        return Ok(());
-    };
+pub async fn node(cx: &Context, gone: &Reading<KubeletGone>, node: &Node) -> Result<(), Fault> {
     let (uid, resource_version) = (Some(node.uid.clone()), Some(node.resource_version.clone()));
     let params = DeleteParams::default().preconditions(Preconditions { uid, resource_version });
     let operation = Operation::to::<Object<Node>>("delete", None, &node.name);

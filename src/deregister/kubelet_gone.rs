@@ -17,7 +17,7 @@ pub struct KubeletGone {
     first_uid: Option<String>,
 }
 
-pub enum Facts {
+pub enum KubeletSnapshot {
     /// With what speaks for or against the name, if that was only a guess.
     NoNode(Option<(NodeName, NodeOfThisMachine)>),
     /// The name was a guess, and its Node is another machine's.
@@ -46,20 +46,21 @@ impl KubeletGone {
 }
 
 impl Stage for KubeletGone {
-    type Facts = Facts;
+    type Snapshot = KubeletSnapshot;
+    type Plan = ();
 
-    async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
+    async fn read(&mut self, cx: &Context) -> Result<KubeletSnapshot, Fault> {
         let name = cx.name().await?;
         let Some(node) = cx.cluster.node(&name.name).await? else {
             let is_in_doubt = name.origin == Origin::HostName && self.first_uid.is_none();
-            return Ok(Facts::NoNode(if is_in_doubt {
+            return Ok(KubeletSnapshot::NoNode(if is_in_doubt {
                 Some((name, this_machine::find_by_boot_id(cx).await))
             } else {
                 None
             }));
         };
         if let Some(refusal) = this_machine::refusal_to_write(&name, &node) {
-            return Ok(Facts::Foreign(refusal));
+            return Ok(KubeletSnapshot::Foreign(refusal));
         }
         self.first_uid.get_or_insert_with(|| node.uid.clone());
         let histories = self
@@ -79,16 +80,18 @@ impl Stage for KubeletGone {
         } else {
             Search::ByLease(histories)
         };
-        Ok(Facts::Found(node.into(), search))
+        Ok(KubeletSnapshot::Found(node.into(), search))
     }
 
-    fn judge(&self, facts: &Facts) -> Assessment {
-        Assessment::of(match facts {
-            Facts::NoNode(None) => no_node(),
-            Facts::NoNode(Some((name, found_name))) => registration::absent(name, found_name),
-            Facts::Foreign(refusal) => refusal.clone(),
-            Facts::Found(node, search) => removal::objection(node, self.first_uid.as_deref().unwrap_or_default())
-                .unwrap_or_else(|| removal::kubelet_is_gone(search, node)),
+    fn judge(&self, snapshot: &KubeletSnapshot, out: &mut Assessment) {
+        out.add(match snapshot {
+            KubeletSnapshot::NoNode(None) => no_node(),
+            KubeletSnapshot::NoNode(Some((name, found_name))) => registration::absent(name, found_name),
+            KubeletSnapshot::Foreign(refusal) => refusal.clone(),
+            KubeletSnapshot::Found(node, search) => {
+                removal::objection(node, self.first_uid.as_deref().unwrap_or_default())
+                    .unwrap_or_else(|| removal::kubelet_is_gone(search, node))
+            }
         })
     }
 }
@@ -97,13 +100,14 @@ impl Stage for KubeletGone {
 pub struct NodeAbsent<'a>(pub &'a Node);
 
 impl Stage for NodeAbsent<'_> {
-    type Facts = Option<Node>;
+    type Snapshot = Option<Node>;
+    type Plan = ();
 
     async fn read(&mut self, cx: &Context) -> Result<Option<Node>, Fault> {
         cx.cluster.node(&self.0.name).await
     }
 
-    fn judge(&self, node: &Option<Node>) -> Assessment {
+    fn judge(&self, node: &Option<Node>, out: &mut Assessment) {
         let remains = || {
             Finding::new(
                 Check::Deregister,
@@ -112,7 +116,7 @@ impl Stage for NodeAbsent<'_> {
                 "its Node is still there after the deletion",
             )
         };
-        Assessment::of(node.as_ref().map_or_else(no_node, |node| {
+        out.add(node.as_ref().map_or_else(no_node, |node| {
             removal::objection(node, &self.0.uid).unwrap_or_else(remains)
         }))
     }

@@ -7,11 +7,11 @@ mod removal;
 
 use crate::engine::{Blocked, Command, Context, Outcome, Setup};
 use delete::DELETION;
-use kubelet_gone::{Facts, KubeletGone, NodeAbsent};
+use kubelet_gone::{KubeletGone, KubeletSnapshot, NodeAbsent};
 use options::Deregister;
 use std::time::Duration;
 
-impl Command for Deregister {
+impl Command for &Deregister {
     fn setup(&self) -> Setup<'_> {
         Setup::new("deregister", "is not deregistered", &self.live).about(&self.this)
     }
@@ -20,21 +20,23 @@ impl Command for Deregister {
         let mut waiting = cx.wait_for(KubeletGone::new(self.proof), Duration::ZERO);
         loop {
             let Some(reading) = waiting.next().await? else { continue };
-            if !matches!(reading.facts(), Facts::Found(node, _) if !node.is_being_deleted) {
+            if !matches!(&reading.snapshot, KubeletSnapshot::Found(node, _) if !node.is_being_deleted) {
                 cx.journal.confirm(DELETION);
             }
-            let Some(gone) = reading.passed() else { continue };
-            let node = match gone.facts() {
-                Facts::NoNode(Some(_)) => return Ok("has no Node, but that name was guessed from the host name".into()),
-                Facts::NoNode(None) => break,
-                Facts::Foreign(_) => continue,
-                Facts::Found(node, search) if self.dry_run => {
+            let node = match &reading.snapshot {
+                _ if !reading.has_passed() => continue,
+                KubeletSnapshot::NoNode(Some(_)) => {
+                    return Ok("has no Node, but that name was guessed from the host name".into());
+                }
+                KubeletSnapshot::NoNode(None) => break,
+                KubeletSnapshot::Foreign(_) => continue,
+                KubeletSnapshot::Found(node, search) if self.dry_run => {
                     let proof = removal::kubelet_is_gone(search, node).detail;
                     return Ok(format!("would be deregistered (dry run): {proof}"));
                 }
-                Facts::Found(node, _) => node,
+                KubeletSnapshot::Found(node, _) => node,
             };
-            match delete::node(cx, &gone).await {
+            match delete::node(cx, &reading, node).await {
                 Ok(()) => {
                     cx.until(NodeAbsent(node)).await?;
                     break;

@@ -203,9 +203,15 @@ impl Context {
         })
     }
 
-    pub(super) fn settle(&self, is_signal: bool) {
+    /// Ends the present stage, and keeps its findings.
+    pub(super) fn settle(&self, is_signal: bool, needs_hold: bool) {
         let Some(gate) = self.gate.take() else { return };
-        let findings = self.with_interruption(is_signal, |interruption| gate.conclude(interruption));
+        let findings = self.with_interruption(is_signal, |interruption| {
+            gate.conclude(Interruption {
+                needs_hold,
+                ..interruption
+            })
+        });
         let mut settled = self.settled.borrow_mut();
         settled.retain(|earlier| !findings.iter().any(|later| later.is_about_the_same(earlier)));
         settled.extend(findings);
@@ -221,13 +227,19 @@ impl Context {
             open,
             waiting_for: &self.waiting_for.borrow(),
             is_signal,
+            needs_hold: true,
         })
     }
 
     /// All the findings. Unless the steps came to their end, at least one of them blocks.
-    pub(super) fn conclude(&self, has_passed: bool, is_signal: bool) -> Vec<Finding> {
-        self.settle(is_signal);
+    pub(super) fn conclude(&self, ending: &Ending, unconfirmed_pass: Option<Finding>) -> Vec<Finding> {
+        let (has_passed, is_signal) = (matches!(ending, Ending::Passed(_)), matches!(ending, Ending::Signal(_)));
+        self.settle(is_signal, unconfirmed_pass.is_none());
         let mut findings = self.settled.take();
+        let is_news = |doubt: &Finding| !has_passed && !findings.iter().any(|other| other.is_about_the_same(doubt));
+        if let Some(doubt) = unconfirmed_pass.filter(is_news) {
+            findings.insert(0, doubt);
+        }
         if !has_passed && !findings.iter().any(Finding::blocks) {
             findings.push(self.with_interruption(is_signal, |interruption| interruption.finding()));
         }

@@ -1,6 +1,7 @@
 //! Runs a command's steps under the deadline, signals and the bypass file, and reports how they ended.
 
 mod bypass;
+mod command;
 mod context;
 mod finding;
 mod gate;
@@ -15,16 +16,17 @@ mod until;
 mod watchdog;
 pub mod wording;
 
+pub use command::{AnyCommand, Command, Ending};
 pub use context::{Context, Sample};
 pub use finding::{Assessment, Check, Finding, Fingerprint, Key, Outcome, State, digest};
 pub use journal::Write;
 pub use setup::Setup;
-pub use until::{Blocked, POLL, Passed, Reading, Stage, Waiting};
+pub use until::{Blocked, POLL, Reading, Stage, Waiting};
 
 use crate::fault::Fault;
 use bypass::Bypass;
 use progress::Progress;
-use report::{Listing, Report};
+use report::Report;
 use std::time::{Duration, Instant};
 use watchdog::{LastWords, Watchdog};
 
@@ -34,43 +36,8 @@ pub const CLEAN_UP: Duration = Duration::from_secs(2);
 /// The time for a halt or an undo. An API server that is slow, or is coming back, must not leave a bad node open.
 pub const PATIENT_CLEAN_UP: Duration = Duration::from_secs(6);
 
-pub trait Command {
-    fn setup(&self) -> Setup<'_>;
-
-    /// Returns what the summary says of the node: "is healthy".
-    async fn steps(&self, cx: &Context) -> Result<String, Blocked>;
-
-    /// Adds what only the command knows to the findings of a run that has not passed.
-    fn explain_failure(&self, _findings: &mut Vec<Finding>) {}
-
-    /// The table of a command that shows one, once it has seen the cluster.
-    fn take_listing(&self) -> Option<Listing> {
-        None
-    }
-
-    /// Runs however the steps ended. It cannot change the verdict, and what it writes goes into the report.
-    async fn clean_up(&self, _cx: &Context, _ending: &Ending, _summary: &str) {}
-}
-
-pub enum Ending {
-    Passed(String),
-    /// At the deadline, or earlier where waiting could not help.
-    Failed,
-    Bypassed(String),
-    Signal(u8),
-}
-
-impl Ending {
-    fn exit_code(&self, report: &Report, warn_only: bool) -> u8 {
-        match self {
-            Self::Signal(signal) => 128 + signal,
-            _ => report.verdict.exit_code(warn_only),
-        }
-    }
-}
-
 /// Runs a command as this process: with its signals, its output and a watchdog. Returns the exit code.
-pub fn supervise(command: &impl Command, began: Instant) -> u8 {
+pub fn supervise(command: &dyn AnyCommand, began: Instant) -> u8 {
     let setup = command.setup();
     let (live, deadline) = (setup.live, began + setup.live.timeout);
     let progress = if live.output.quiet {
@@ -108,9 +75,23 @@ pub fn supervise(command: &impl Command, began: Instant) -> u8 {
     exit_code
 }
 
+/// Runs a command within a test, with `signal` in place of real ones. Returns the exit code and the report.
+#[cfg(test)]
+pub async fn run_in_test(command: &dyn AnyCommand, signal: impl Future<Output = u8>) -> (u8, Report) {
+    let setup = command.setup();
+    let cx = Context::new(
+        &setup,
+        tokio::time::Instant::now(),
+        Progress::default(),
+        Watchdog::default(),
+    );
+    let (ending, report) = run(command, &setup, &cx, signal).await;
+    (ending.exit_code(&report, setup.live.warn_only), report)
+}
+
 /// Runs a command's steps, and cleans up after them. Nothing on this thread may block.
 async fn run(
-    command: &impl Command,
+    command: &dyn AnyCommand,
     setup: &Setup<'_>,
     cx: &Context,
     signal: impl Future<Output = u8>,
@@ -132,11 +113,7 @@ async fn run(
             Some(Err(Blocked)) | None => Ending::Failed,
         },
     };
-    let has_passed = matches!(ending, Ending::Passed(_));
-    let mut findings = cx.conclude(has_passed, matches!(ending, Ending::Signal(_)));
-    if !has_passed {
-        command.explain_failure(&mut findings);
-    }
+    let findings = cx.conclude(&ending, command.unconfirmed_pass());
     cx.set_last_words(&ending, &findings);
     let mut report = cx.report(&ending, findings);
     report.findings.extend(bypass.lapse());

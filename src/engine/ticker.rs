@@ -48,7 +48,7 @@ impl Ticker {
         }
     }
 
-    async fn sleep_until(&self, time: Duration) {
+    pub async fn sleep_until(&self, time: Duration) {
         while let Some(left) = time.checked_sub(self.now()).filter(|left| !left.is_zero()) {
             tokio::time::sleep_until(self.began + time - left.saturating_sub(TICK)).await;
         }

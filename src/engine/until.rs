@@ -1,8 +1,9 @@
 //! The one loop for all commands: read, judge, step, pause.
 
 use super::context::Context;
-use super::gate::{Gate, Step, Timing};
+use super::gate::{Decision, Gate, Timing};
 use super::{Assessment, Check, Finding, State, Write};
+use crate::api::ReadLimit;
 use crate::fault::{Fault, Kind};
 use std::ops::Deref;
 use std::time::Duration;
@@ -12,19 +13,25 @@ pub const POLL: Duration = Duration::from_secs(1);
 /// After a write that found its object changed, the next reading is likely to settle it.
 const AFTER_A_CONFLICT: Duration = Duration::from_millis(250);
 
-/// A denial is believed at the second reading, and a server's error at the third.
-const BLIND_READINGS_TO_BELIEVE: u32 = 3;
+/// A command that does not wait for a pass gives up after this many readings in a row that could not see.
+const MOST_BLIND_READINGS: u32 = 3;
 
-/// Something to wait for. Its facts are its own: no field is there for another command.
+/// Something to wait for. Each reading takes a snapshot, and only then judges it.
 pub trait Stage {
-    type Facts;
+    type Snapshot;
+
+    /// What the command should do about a snapshot.
+    type Plan;
 
     /// What could not be seen, when a whole reading fails.
     const SUBJECT: &'static str = "Node";
 
-    async fn read(&mut self, cx: &Context) -> Result<Self::Facts, Fault>;
+    /// It holds from the second reading on, so that a run which passes at once is not slowed.
+    const READ_LIMIT: Option<ReadLimit> = None;
 
-    fn judge(&self, facts: &Self::Facts) -> Assessment;
+    async fn read(&mut self, cx: &Context) -> Result<Self::Snapshot, Fault>;
+
+    fn judge(&self, snapshot: &Self::Snapshot, out: &mut Assessment) -> Self::Plan;
 
     /// Ends when the next reading may come early. It may never end.
     async fn change(&mut self, _cx: &Context) {
@@ -36,43 +43,25 @@ pub trait Stage {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Blocked;
 
-/// Facts that were read just now, and not across time that nobody watched.
-pub struct Reading<F> {
-    facts: F,
+/// A snapshot that was taken just now, and not across time that nobody watched. Only the loop makes one.
+pub struct Reading<S: Stage> {
+    pub snapshot: S::Snapshot,
+    pub plan: S::Plan,
     has_passed: bool,
     gaps: u64,
 }
 
-/// A reading that opened the gate. Only the loop makes one, so a write that takes it cannot come without proof.
-pub struct Passed<F>(Reading<F>);
-
-impl<F> Reading<F> {
-    pub fn facts(&self) -> &F {
-        &self.facts
-    }
-
+impl<S: Stage> Reading<S> {
     pub fn has_passed(&self) -> bool {
         self.has_passed
     }
-
-    pub fn passed(self) -> Option<Passed<F>> {
-        self.has_passed.then_some(Passed(self))
-    }
 }
 
-impl<F> Deref for Reading<F> {
-    type Target = F;
+impl<S: Stage> Deref for Reading<S> {
+    type Target = S::Snapshot;
 
-    fn deref(&self) -> &F {
-        &self.facts
-    }
-}
-
-impl<F> Deref for Passed<F> {
-    type Target = Reading<F>;
-
-    fn deref(&self) -> &Reading<F> {
-        &self.0
+    fn deref(&self) -> &S::Snapshot {
+        &self.snapshot
     }
 }
 
@@ -84,25 +73,25 @@ impl Context {
 
     /// Starts to wait for a stage, which has to stay clear for `hold`.
     pub fn wait_for<S: Stage>(&self, stage: S, hold: Duration) -> Waiting<'_, S> {
-        self.settle(false);
+        self.settle(false, true);
         self.gate.replace(Some(Gate::new(hold, self.deadline)));
         Waiting::new(self, stage)
     }
 
     /// Waits for a stage that needs no hold.
-    pub async fn until<S: Stage>(&self, stage: S) -> Result<Passed<S::Facts>, Blocked> {
+    pub async fn until<S: Stage>(&self, stage: S) -> Result<Reading<S>, Blocked> {
         self.wait_for(stage, Duration::ZERO).passed().await
     }
 
     /// Judges a stage as it is now. See [`Waiting::decided`].
-    pub async fn decide<S: Stage>(&self, stage: S) -> Result<Reading<S::Facts>, Blocked> {
+    pub async fn decide<S: Stage>(&self, stage: S) -> Result<Reading<S>, Blocked> {
         self.wait_for(stage, Duration::ZERO).decided().await
     }
 
     /// Makes a write that `reading` calls for, unless the gate has been suspended since.
-    pub async fn act<F, T>(
+    pub async fn act<T>(
         &self,
-        reading: &Reading<F>,
+        reading: &Reading<impl Stage>,
         write: Write,
         target: &str,
         request: impl Future<Output = Result<T, Fault>>,
@@ -134,51 +123,55 @@ impl<'a, S: Stage> Waiting<'a, S> {
         }
     }
 
-    pub async fn passed(&mut self) -> Result<Passed<S::Facts>, Blocked> {
+    pub async fn passed(&mut self) -> Result<Reading<S>, Blocked> {
         loop {
-            if let Some(passed) = self.next().await?.and_then(Reading::passed) {
+            if let Some(passed) = self.next().await?.filter(Reading::has_passed) {
                 return Ok(passed);
             }
         }
     }
 
     /// The first reading that decides, whether it passes or not. It waits only for proof that is being gathered.
-    pub async fn decided(&mut self) -> Result<Reading<S::Facts>, Blocked> {
+    pub async fn decided(&mut self) -> Result<Reading<S>, Blocked> {
         let mut blind_readings = 0;
         loop {
             let reading = self.next().await?;
             let has = |state: State| self.with_gate(|gate| gate.findings().iter().any(|it| it.state == state));
             let (is_blind, is_pending) = (reading.is_none() || has(State::Unknown), has(State::Pending));
             blind_readings = if is_blind { blind_readings + 1 } else { 0 };
-            if blind_readings >= BLIND_READINGS_TO_BELIEVE || !(is_blind || is_pending) {
+            if blind_readings >= MOST_BLIND_READINGS || !(is_blind || is_pending) {
                 return reading.ok_or(Blocked);
             }
         }
     }
 
     /// Pauses, and takes one reading. `None` if it failed as a whole, or was overdue.
-    pub async fn next(&mut self) -> Result<Option<Reading<S::Facts>>, Blocked> {
+    pub async fn next(&mut self) -> Result<Option<Reading<S>>, Blocked> {
         let cx = self.cx;
         if let Some(last) = self.last {
-            let due = self.next_due(last).min(cx.deadline);
-            cx.ticker.within(due, self.stage.change(cx)).await;
+            let (earliest, due) = self.next_due(last);
+            cx.ticker.within(due.min(cx.deadline), self.stage.change(cx)).await;
+            cx.ticker.sleep_until(earliest.min(cx.deadline)).await;
         }
         let started = cx.ticker.now();
         if started >= cx.deadline {
             return Err(Blocked);
         }
         cx.reading_since.set(Some(started));
-        cx.cluster.begin_round();
-        cx.peers().begin_round();
-        let facts = cx.in_time(self.stage.read(cx)).await?;
-        let assessment = match &facts {
-            Ok(facts) => self.stage.judge(facts),
-            Err(fault) => Assessment::of(Finding::unseen(Check::Api, S::SUBJECT, fault)),
-        };
+        let limit = S::READ_LIMIT.filter(|_| self.last.is_some());
+        cx.cluster.begin_round(limit);
+        cx.peers().begin_round(limit);
+        let snapshot = cx.in_time(self.stage.read(cx)).await?;
+        let mut assessment = Assessment::default();
+        let judged = snapshot.map(|snapshot| (self.stage.judge(&snapshot, &mut assessment), snapshot));
+        if let Err(fault) = &judged {
+            assessment.add(Finding::unseen(Check::Api, S::SUBJECT, fault));
+        }
         let has_passed = self.step(started, assessment)?;
         let is_overdue = self.last.is_some_and(|last| last.is_overdue);
-        Ok(facts.ok().filter(|_| !is_overdue).map(|facts| Reading {
-            facts,
+        Ok(judged.ok().filter(|_| !is_overdue).map(|(plan, snapshot)| Reading {
+            snapshot,
+            plan,
             has_passed,
             gaps: self.gaps,
         }))
@@ -196,6 +189,11 @@ impl<'a, S: Stage> Waiting<'a, S> {
     /// Takes the next reading after this long, in place of the usual pause.
     pub fn pause_for(&mut self, time: Duration) {
         self.planned = Some(self.cx.now() + time);
+    }
+
+    /// The same, but no sooner than the lists of the last reading allow.
+    pub fn pause_at_least(&mut self, time: Duration) {
+        self.pause_for(time.max(self.pause_for_lists()));
     }
 
     /// Blocks on a write that failed, until the next reading calls for it again or shows it done.
@@ -225,29 +223,42 @@ impl<'a, S: Stage> Waiting<'a, S> {
         cx.blind_readings
             .update(|count| count + u64::from(!assessment.blind.is_empty()));
         self.with_gate(|gate| {
-            let step = gate.step(timing, assessment);
-            match step {
-                Step::Expired => return Err(Blocked),
-                Step::Wait => cx.show_progress(gate),
-                Step::Pass => {}
+            let decision = gate.step(timing, assessment);
+            match decision {
+                Decision::Expired => return Err(Blocked),
+                Decision::Wait => cx.show_progress(gate),
+                Decision::Pass => {}
             }
             cx.reading_since.take();
-            Ok(step == Step::Pass)
+            Ok(decision == Decision::Pass)
         })
     }
 
-    fn next_due(&mut self, last: Timing) -> Duration {
-        let (own, peers) = (&self.cx.cluster.pace, &self.cx.peers().pace);
-        let usual = last.ended + POLL.max(own.cost()).max(peers.cost());
+    fn pause_for_lists(&self) -> Duration {
+        self.cx
+            .cluster
+            .pace
+            .pause_for_lists()
+            .max(self.cx.peers().pace.pause_for_lists())
+    }
+
+    /// When the next reading may begin if something changes, and when it is due if nothing does.
+    fn next_due(&mut self, last: Timing) -> (Duration, Duration) {
+        let after_lists = last.ended + self.pause_for_lists();
+        let usual = after_lists.max(last.ended + POLL);
         // The reading that ends the hold takes the place of the one before it, so that two never fall in one second.
         let hold_ends = self
             .with_gate(|gate| gate.hold_ends().filter(|_| !gate.hold().is_zero()))
             .filter(|end| *end > last.started && *end < usual + POLL);
-        self.planned
-            .take()
-            .or(hold_ends)
-            .unwrap_or(usual)
-            .max(self.cx.now() + own.rest().max(peers.rest()))
+        let due = self.planned.take().or(hold_ends).unwrap_or(usual);
+        let allowed = self.cx.now()
+            + self
+                .cx
+                .cluster
+                .pace
+                .retry_after()
+                .max(self.cx.peers().pace.retry_after());
+        (after_lists.min(due).max(allowed), due.max(allowed))
     }
 
     fn with_gate<T>(&self, work: impl FnOnce(&mut Gate) -> T) -> T {

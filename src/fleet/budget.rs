@@ -53,10 +53,6 @@ impl<'a> Budget<'a> {
             } else {
                 Vec::new()
             };
-            if peer.phase == Phase::Halted && !peer.is_stuck_at_halt {
-                // Its new update is what the others wait for.
-                causes.retain(|cause| cause.check != Check::Halt);
-            }
             // A halt says all that its turn would.
             if !causes.iter().any(|cause| cause.check == Check::Halt) {
                 causes.splice(..0, peer.turn.as_deref().cloned());
@@ -169,15 +165,15 @@ fn advise_parking(options: &CanStop, peer: &Peer, histories: &Result<LeaseHistor
 
 fn unavailability(node: &Peer) -> Vec<Finding> {
     let mut causes = node.faults.clone();
-    if node.has_our_cordon {
-        // Nobody should be told to lift that one by hand.
-        causes.retain(|fault| fault.check != Check::Cordon);
-        causes.extend(
-            node.unfinished_update()
-                .filter(|_| node.turn.is_none() && node.phase != Phase::Halted),
-        );
-    } else if node.is_cordoned && !causes.iter().any(|fault| fault.check == Check::Cordon) {
+    // Nobody should be told to lift our cordon by hand.
+    if node.is_cordoned && !node.has_our_cordon {
         causes.push(cordon::failure(&node.name).on(&node.name));
+    } else if node.turn.is_none() && node.phase != Phase::Halted {
+        causes.extend(node.unfinished_update());
+    }
+    // Once a new update has begun on a halted node, that update is what the others wait for.
+    if node.phase != Phase::Halted || node.is_stuck_at_halt {
+        causes.extend(node.halt.as_deref().cloned());
     }
     causes
 }

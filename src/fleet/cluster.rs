@@ -1,11 +1,11 @@
 //! `cluster`: until enough nodes, and the control plane, are healthy and have stayed so.
 
 use super::enough_nodes::Fleet;
-use super::options::Cluster;
+use super::options::ClusterOptions;
 use crate::engine::{Blocked, Command, Context, Setup};
 use crate::health::wait::healthy_for;
 
-impl Command for Cluster {
+impl Command for &ClusterOptions {
     fn setup(&self) -> Setup<'_> {
         Setup::new("cluster", "is not healthy", &self.live)
     }

@@ -1,38 +1,38 @@
 //! Enough nodes, and the control plane, are healthy.
 
 use super::leaders;
-use super::options::Cluster;
+use super::options::ClusterOptions;
 use super::peer::Peer;
 use super::proof::PeerProof;
 use super::ready_nodes::Count;
 use crate::engine::{Assessment, Check, Context, Finding, Stage};
 use crate::fault::Fault;
 use crate::health::api_ready;
+use crate::host;
 use crate::liveness::history::LeaseHistories;
-use std::time::SystemTime;
 
 pub struct Fleet<'a> {
-    options: &'a Cluster,
+    options: &'a ClusterOptions,
     kubelets: LeaseHistories,
     leaders: LeaseHistories,
 }
 
 /// What is `None` was not asked for.
-pub struct Facts {
+pub struct ClusterSnapshot {
     pub readyz: Option<Result<Vec<String>, Fault>>,
     pub leaders: Option<Result<LeaseHistories, Fault>>,
     pub kubelets: Option<Result<LeaseHistories, Fault>>,
     pub nodes: Result<Vec<Peer>, Fault>,
 }
 
-impl Facts {
-    pub fn count<'a>(&'a self, options: &'a Cluster) -> Result<Count<'a>, &'a Fault> {
+impl ClusterSnapshot {
+    pub fn count<'a>(&'a self, options: &'a ClusterOptions) -> Result<Count<'a>, &'a Fault> {
         Ok(Count::new(options, self.nodes.as_ref()?, self.kubelets.as_ref()))
     }
 }
 
 impl<'a> Fleet<'a> {
-    pub fn new(options: &'a Cluster) -> Self {
+    pub fn new(options: &'a ClusterOptions) -> Self {
         Self {
             options,
             kubelets: LeaseHistories::default(),
@@ -42,10 +42,11 @@ impl<'a> Fleet<'a> {
 }
 
 impl Stage for Fleet<'_> {
-    type Facts = Facts;
+    type Snapshot = ClusterSnapshot;
+    type Plan = ();
 
-    async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
-        let (options, cluster, now) = (self.options, &cx.cluster, SystemTime::now());
+    async fn read(&mut self, cx: &Context) -> Result<ClusterSnapshot, Fault> {
+        let (options, cluster, now) = (self.options, &cx.cluster, host::now());
         let readyz = if options.steady.api_ready {
             Some(cluster.readyz().await)
         } else {
@@ -65,7 +66,7 @@ impl Stage for Fleet<'_> {
         let selector = options.selector.as_ref();
         let keep = |node| Peer::of(node, &options.rules, selector, now);
         let nodes = cluster.nodes(selector.map(|selector| &*selector.text), keep).await;
-        Ok(Facts {
+        Ok(ClusterSnapshot {
             readyz,
             leaders,
             kubelets,
@@ -73,17 +74,18 @@ impl Stage for Fleet<'_> {
         })
     }
 
-    fn judge(&self, facts: &Facts) -> Assessment {
-        let mut out = Assessment::default();
-        facts.readyz.iter().for_each(|readyz| out.add(api_ready::judge(readyz)));
-        facts
+    fn judge(&self, snapshot: &ClusterSnapshot, out: &mut Assessment) {
+        snapshot
+            .readyz
+            .iter()
+            .for_each(|readyz| out.add(api_ready::judge(readyz)));
+        snapshot
             .leaders
             .iter()
-            .for_each(|histories| leaders::judge(histories, &mut out));
-        match facts.count(self.options) {
-            Ok(count) => count.judge(&mut out),
+            .for_each(|histories| leaders::judge(histories, out));
+        match snapshot.count(self.options) {
+            Ok(count) => count.judge(out),
             Err(fault) => out.add(Finding::unseen(Check::Api, "Nodes", fault)),
         }
-        out
     }
 }

@@ -3,6 +3,7 @@
 mod amount;
 mod budget;
 mod can_stop;
+pub mod can_stop_check;
 mod cluster;
 mod enough_nodes;
 mod leaders;
@@ -14,5 +15,4 @@ mod proof;
 mod properties;
 pub mod quorum;
 mod ready_nodes;
-pub mod spare;
 pub mod status;

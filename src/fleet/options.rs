@@ -34,7 +34,7 @@ pub struct CanStop {
 }
 
 #[derive(Args)]
-pub struct Cluster {
+pub struct ClusterOptions {
     /// The nodes to judge [default: all]
     #[arg(long)]
     pub selector: Option<Selector>,

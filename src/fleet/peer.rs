@@ -33,9 +33,10 @@ pub struct Peer {
     /// A control-plane node of a distribution that does not mark its etcd members with a role.
     pub may_run_etcd: bool,
     pub vote: Vote,
-    /// What blocks under the health rules.
+    /// What blocks under the health rules, apart from a cordon and a halt.
     pub faults: Vec<Finding>,
-    /// Those of its faults that are neither a cordon nor part of a dip of Ready, in brief.
+    pub halt: Option<Box<Finding>>,
+    /// Its halt, and those of its faults that are not part of a dip of Ready, in brief.
     pub degraded_by: Vec<String>,
     /// Why it counts as down though it may read Ready.
     pub turn: Option<Box<Finding>>,
@@ -60,11 +61,11 @@ pub enum Vote {
 
 impl Peer {
     pub fn of(node: Node, rules: &Rules, selector: Option<&Selector>, now: SystemTime) -> Self {
-        let faults = node::judge(rules, &node, now)
+        let faults = node::judge_machine(rules, &node, now)
             .into_iter()
-            .chain(halt::judge(&node, now))
             .filter(Finding::blocks);
         let mut faults: Vec<Finding> = faults.map(|fault| fault.on(&node.name)).collect();
+        let halt = halt::judge(&node, now).map(|halt| Box::new(halt.on(&node.name)));
         if node.is_silent() {
             blame_only_its_silence(&mut faults, &node, now);
         }
@@ -77,15 +78,10 @@ impl Peer {
             .any(|build| node.kubelet_version.contains(build));
         Self {
             degraded_by: lasting
-                .map(|fault| {
-                    if fault.check == Check::Halt {
-                        &fault.subject
-                    } else {
-                        &fault.brief
-                    }
-                    .clone()
-                })
+                .map(|fault| fault.brief.clone())
+                .chain(halt.iter().map(|halt| halt.subject.clone()))
                 .collect(),
+            halt,
             is_long_down: false,
             is_selected: selector.is_none_or(|selector| selector.matches(&node.labels)),
             phase: state.phase(),
@@ -166,10 +162,9 @@ impl Peer {
     }
 }
 
-/// A degraded node is judged more leniently, so neither a cordon nor what comes with a dip of Ready may make it so.
+/// A degraded node is judged more leniently, so what only comes with a dip of Ready must not make it one.
 fn degrades(fault: &Finding, node: &Node, now: SystemTime) -> bool {
     match fault.check {
-        Check::Cordon => false,
         Check::Runtime => node.is_ready(),
         Check::Taint if READY_TAINTS.contains(&&*fault.subject) => {
             let since_change = node.ready().and_then(|ready| ready.age(now));
@@ -194,7 +189,7 @@ fn blame_only_its_silence(faults: &mut Vec<Finding>, node: &Node, now: SystemTim
     ready.next_step = Some(format!(
         "its kubelet is silent, so look at the machine; if it is gone for good: kubectl delete node {name}"
     ));
-    faults.retain(|fault| is_about_ready(fault) || fault.check == Check::Cordon || degrades(fault, node, now));
+    faults.retain(|fault| is_about_ready(fault) || degrades(fault, node, now));
 }
 
 fn vote(node: &Node, state: &NodeState) -> Vote {

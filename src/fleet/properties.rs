@@ -1,15 +1,15 @@
 //! Properties of the verdicts of `can-stop` and `cluster`, over random Nodes and flags.
 
+use super::can_stop_check::{CanStopCheck, PeersSnapshot};
 use super::enough_nodes::{self, Fleet};
 use super::peer::Peer;
-use super::spare::{self, Spare};
 use crate::api::{Lease, Node, Taint};
-use crate::engine::{Sample, Stage};
+use crate::engine::Sample;
 use crate::fault::Fault;
-use crate::health::properties::{facts, node, passes, renewed, sample_times, wait};
+use crate::health::properties::{node, passes, renewed, sample_times, snapshot, wait};
 use crate::health::rules::Rules;
 use crate::liveness::history::LeaseHistories;
-use crate::testing::{condition, healthy, now, options, seeded};
+use crate::testing::{assess, condition, healthy, now, options, seeded};
 use proptest::prelude::*;
 use proptest::sample::select;
 use std::time::Duration;
@@ -22,8 +22,8 @@ fn peers(nodes: &[Node]) -> Vec<Peer> {
 }
 
 /// The first of the nodes asks to stop.
-fn asking(nodes: &[Node], histories: Result<LeaseHistories, Fault>) -> spare::Facts {
-    spare::Facts {
+fn asking(nodes: &[Node], histories: Result<LeaseHistories, Fault>) -> PeersSnapshot {
+    PeersSnapshot {
         name: nodes[0].name.parse().unwrap(),
         nodes: peers(nodes),
         histories,
@@ -32,7 +32,7 @@ fn asking(nodes: &[Node], histories: Result<LeaseHistories, Fault>) -> spare::Fa
 }
 
 fn can_stop(flags: &str, nodes: &[Node], histories: Result<LeaseHistories, Fault>) -> bool {
-    passes(Spare::new(&options(flags)).judge(&asking(nodes, histories)))
+    passes(assess(&CanStopCheck::new(&options(flags)), &asking(nodes, histories)))
 }
 
 /// After one reading, in which the nodes' Leases were this many seconds old.
@@ -51,13 +51,13 @@ fn aged(nodes: &[Node], ages: &[u64]) -> LeaseHistories {
 }
 
 fn cluster(flags: &str, nodes: &[Node], kubelets: Option<Result<LeaseHistories, Fault>>) -> bool {
-    let facts = enough_nodes::Facts {
+    let snapshot = enough_nodes::ClusterSnapshot {
         readyz: None,
         leaders: None,
         kubelets,
         nodes: Ok(peers(nodes)),
     };
-    passes(Fleet::new(&options(flags)).judge(&facts))
+    passes(assess(&Fleet::new(&options(flags)), &snapshot))
 }
 
 fn voters(count: usize) -> Vec<Node> {
@@ -102,9 +102,9 @@ proptest! {
         let lapsed = ages.iter().filter(|age| **age > 15).count();
         let may_stop = (ages.len() - lapsed) * 2 > nodes.len() && (proof == "none" || lapsed < budget);
         let options = options(&format!("--proof {proof} --max-unavailable {budget}"));
-        let facts = asking(&nodes, Ok(aged(&nodes[1..], &ages)));
-        prop_assert_eq!(passes(Spare::in_one_reading(&options).judge(&facts)), may_stop);
-        prop_assert!(!passes(Spare::new(&options).judge(&facts)));
+        let snapshot = asking(&nodes, Ok(aged(&nodes[1..], &ages)));
+        prop_assert_eq!(passes(assess(&CanStopCheck::in_one_reading(&options), &snapshot)), may_stop);
+        prop_assert!(!passes(assess(&CanStopCheck::new(&options), &snapshot)));
     }
 
     #[test]
@@ -151,7 +151,7 @@ proptest! {
     #[test]
     fn the_counts_of_cluster_and_can_stop_agree_with_wait(nodes in prop::collection::vec(node(), 1..7), amount in 1..6_usize) {
         let nodes: Vec<Node> = (0..).zip(nodes).map(|(index, node)| Node { name: format!("n{index}"), ..node }).collect();
-        let is_healthy = |node: &Node| passes(wait("", &facts(node.clone())));
+        let is_healthy = |node: &Node| passes(wait("", &snapshot(node.clone())));
         let (this, others) = (&nodes[0], &nodes[1..]);
         let healthy = nodes.iter().filter(|node| is_healthy(node)).count();
         prop_assert_eq!(cluster(&format!("--min-ready {amount}"), &nodes, None), healthy >= amount);

@@ -1,7 +1,7 @@
 //! Enough of the selected nodes are healthy.
 
 use super::amount::Amount;
-use super::options::Cluster;
+use super::options::ClusterOptions;
 use super::peer::{self, Peer};
 use super::proof::PeerProof;
 use crate::engine::{Assessment, Check, Finding, Fingerprint, Key, State};
@@ -12,7 +12,7 @@ use crate::state::Phase;
 use crate::text;
 
 pub struct Count<'a> {
-    options: &'a Cluster,
+    options: &'a ClusterOptions,
     nodes: &'a [Peer],
     /// For each member, what keeps it from counting.
     members: Vec<(&'a Peer, Vec<Finding>)>,
@@ -23,9 +23,17 @@ pub struct Count<'a> {
 }
 
 impl<'a> Count<'a> {
-    pub fn new(options: &'a Cluster, nodes: &'a [Peer], histories: Option<&'a Result<LeaseHistories, Fault>>) -> Self {
+    pub fn new(
+        options: &'a ClusterOptions,
+        nodes: &'a [Peer],
+        histories: Option<&'a Result<LeaseHistories, Fault>>,
+    ) -> Self {
         let obstacles = |node: &'a Peer| {
             let mut obstacles = node.faults.clone();
+            if node.is_cordoned && options.rules.require_schedulable {
+                obstacles.push(cordon::failure(&node.name).on(&node.name));
+            }
+            obstacles.extend(node.halt.as_deref().cloned());
             obstacles.extend(node.unfinished_update());
             if let (Some(Ok(histories)), true) = (histories, obstacles.is_empty()) {
                 obstacles.extend(options.proof.objection(Check::Proof, &node.name, histories));

@@ -27,6 +27,7 @@ pub fn run(options: &Options, began: Instant) -> Result<u8, String> {
     let (mut findings, mut names, mut failing) = (Vec::new(), HashSet::new(), HashSet::new());
     for saved::Saved { node, remarks } in saved::read(&options.files)? {
         let mut own = super::node::judge(&options.rules, &node, SystemTime::now());
+        own.extend(super::node::notes_on_scheduling(&options.rules, &node));
         own.extend(halt::judge(&node, SystemTime::now()));
         own.extend(
             remarks

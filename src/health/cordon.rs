@@ -1,5 +1,7 @@
 //! A cordon is only a note by default: somebody meant it, and most rollouts uncordon after the gate.
 
+use super::rules::Rules;
+use crate::api::Node;
 use crate::engine::{Check, Finding, State};
 use crate::text;
 
@@ -11,6 +13,10 @@ pub fn note() -> Finding {
         "cordoned, so it takes no new pods",
     )
     .brief("cordoned")
+}
+
+pub fn note_if_allowed(rules: &Rules, node: &Node) -> Option<Finding> {
+    (node.is_cordoned && !rules.require_schedulable).then(note)
 }
 
 pub fn failure(node: &str) -> Finding {

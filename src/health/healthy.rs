@@ -2,7 +2,7 @@
 
 use super::options::{Proof, Wait};
 use super::{api_ready, halt, node, pods, registration, version};
-use crate::api::{Node, NodeName, Pod, Wakeup};
+use crate::api::{Node, NodeName, Pod, ReadLimit, Wakeup};
 use crate::engine::{Assessment, Check, Context, Finding, Sample, Stage};
 use crate::fault::{Fault, Seen};
 use crate::host;
@@ -12,7 +12,6 @@ use std::time::{Duration, SystemTime};
 
 pub struct Healthy<'a> {
     options: &'a Wait,
-    reads_pods: bool,
     kubelet_finder: host::KubeletFinder,
     histories: LeaseHistories,
     /// Under `--proof local`, renewals are counted only once the heartbeat has proved not to be enough.
@@ -24,8 +23,16 @@ pub struct Healthy<'a> {
     seen: Option<(String, String)>,
 }
 
+/// The part of a reading that the Node has to be newer than.
+pub struct BeforeNode {
+    pub name: NodeName,
+    readyz: Option<Result<Vec<String>, Fault>>,
+    /// Only while renewals are being counted.
+    lease: Option<Result<Sample, Fault>>,
+}
+
 #[derive(Clone)]
-pub struct Facts {
+pub struct HealthSnapshot {
     pub now: SystemTime,
     pub name: NodeName,
     pub node: Seen<Node>,
@@ -39,7 +46,6 @@ impl<'a> Healthy<'a> {
     pub fn new(options: &'a Wait) -> Self {
         Self {
             options,
-            reads_pods: options.wants_pods(),
             kubelet_finder: host::KubeletFinder::default(),
             histories: LeaseHistories::default(),
             needs_renewals: options.proof == Proof::Lease,
@@ -49,16 +55,7 @@ impl<'a> Healthy<'a> {
         }
     }
 
-    /// Lists the pods even where no flag judges them.
-    pub fn reading_pods(self) -> Self {
-        Self {
-            reads_pods: true,
-            ..self
-        }
-    }
-
-    /// `others` are reads that run while the pods are listed, and so before the Node is read.
-    pub async fn read_beside(&mut self, cx: &Context, others: impl Future<Output = ()>) -> Result<Facts, Fault> {
+    pub async fn read_before_node(&mut self, cx: &Context) -> Result<BeforeNode, Fault> {
         self.seen = None;
         let (name, cluster) = (cx.name().await?, &cx.cluster);
         let readyz = if self.options.steady.api_ready {
@@ -71,16 +68,18 @@ impl<'a> Healthy<'a> {
         } else {
             None
         };
-        let pods = async {
-            if self.reads_pods {
-                Some(cluster.pods_on(&name.name).await)
-            } else {
-                None
-            }
-        };
-        let (pods, ()) = cluster.side_by_side(pods, others).await;
-        // The Node comes last, so that it is newer than the renewal that vouches for it, and than a slow list.
-        let node = cluster.node(&name.name).await;
+        Ok(BeforeNode { name, readyz, lease })
+    }
+
+    /// Ends a reading. The Node comes late, so that it is newer than the renewal that vouches for it, and than a slow list.
+    pub async fn read_node(
+        &mut self,
+        cx: &Context,
+        before: BeforeNode,
+        pods: Option<Result<Vec<Pod>, Fault>>,
+    ) -> HealthSnapshot {
+        let BeforeNode { name, readyz, lease } = before;
+        let node = cx.cluster.node(&name.name).await;
         let mut life = Life::Unasked;
         if let Ok(node) = &node {
             let version = node.as_ref().map(|node| node.resource_version.clone());
@@ -89,14 +88,14 @@ impl<'a> Healthy<'a> {
                 life = self.life(cx, node, lease).await;
             }
         }
-        Ok(Facts {
-            now: SystemTime::now(),
+        HealthSnapshot {
+            now: host::now(),
             name,
             node,
             life,
             pods,
             readyz,
-        })
+        }
     }
 
     /// `lease` was read before the Node, if renewals are being counted.
@@ -124,8 +123,7 @@ impl<'a> Healthy<'a> {
         let (host, ()) = tokio::join!(self.kubelet_finder.read(node.kubelet_port), read_lease);
         let kubelet = host.as_ref().ok().and_then(host::Host::running_kubelet);
         let cannot_look = host.as_ref().is_ok_and(|host| host.kubelet.is_err());
-        self.needs_renewals =
-            cannot_look || kubelet.is_some_and(|kubelet| !kubelet.has_reported(node, SystemTime::now()));
+        self.needs_renewals = cannot_look || kubelet.is_some_and(|kubelet| !kubelet.has_reported(node, host::now()));
         let Some(lease) = lease else {
             // No history shows neither a lapse nor a renewal.
             return Life::Local(host, Ok(LeaseHistories::default()));
@@ -140,53 +138,60 @@ impl<'a> Healthy<'a> {
 }
 
 impl Stage for Healthy<'_> {
-    type Facts = Facts;
+    type Snapshot = HealthSnapshot;
+    type Plan = ();
 
-    async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
-        self.read_beside(cx, async {}).await
+    const READ_LIMIT: Option<ReadLimit> = Some(ReadLimit::a_second(3));
+
+    async fn read(&mut self, cx: &Context) -> Result<HealthSnapshot, Fault> {
+        let (before_node, mut pods) = (self.read_before_node(cx).await?, None);
+        if self.options.wants_pods() {
+            pods = Some(cx.cluster.pods_on(&before_node.name.name).await);
+        }
+        Ok(self.read_node(cx, before_node, pods).await)
     }
 
-    fn judge(&self, facts: &Facts) -> Assessment {
-        assess(self.options, facts, &facts.node)
+    fn judge(&self, snapshot: &HealthSnapshot, out: &mut Assessment) {
+        judge(self.options, snapshot, &snapshot.node, out);
+        if let Ok(Some(node)) = &snapshot.node {
+            out.findings
+                .extend(node::notes_on_scheduling(&self.options.rules, node));
+            out.findings
+                .extend(halt::judge(node, snapshot.now).map(Finding::into_note));
+        }
     }
 
     async fn change(&mut self, cx: &Context) {
-        let Some((name, version)) = &self.seen else {
-            return std::future::pending().await;
-        };
-        self.wakeup.change(&cx.cluster, name, version).await;
-        // The watch allows for as many requests as the last reading made, and the next may read the Lease as well.
-        if self.fresh_until.is_some() && !self.lease_is_fresh(name, cx.now()) {
-            let pace = &cx.cluster.pace;
-            tokio::time::sleep(pace.wait_for(pace.requests_this_round() + 1)).await;
+        match &self.seen {
+            Some((name, version)) => self.wakeup.change(&cx.cluster, name, version).await,
+            None => std::future::pending().await,
         }
     }
 }
 
-/// `node` is the Node as it is to be judged.
-pub fn assess(options: &Wait, facts: &Facts, node: &Seen<Node>) -> Assessment {
-    let mut out = Assessment::default();
-    facts.readyz.iter().for_each(|readyz| out.add(api_ready::judge(readyz)));
+/// All that can block. `node` is the Node as it is to be judged.
+pub fn judge(options: &Wait, snapshot: &HealthSnapshot, node: &Seen<Node>, out: &mut Assessment) {
+    snapshot
+        .readyz
+        .iter()
+        .for_each(|readyz| out.add(api_ready::judge(readyz)));
     match node {
         Err(fault) => out.add(Finding::unseen(Check::Api, "Node", fault)),
-        Ok(None) => out.add(registration::awaited(&facts.name)),
+        Ok(None) => out.add(registration::awaited(&snapshot.name)),
         Ok(Some(node)) => {
-            out.findings.extend(node::judge(&options.rules, node, facts.now));
+            out.findings.extend(node::judge(&options.rules, node, snapshot.now));
             out.fingerprints.extend(node::fingerprints(&options.rules, node));
-            out.findings
-                .extend(halt::judge(node, facts.now).map(Finding::into_note));
             if node.is_being_deleted {
                 out.add(registration::being_deleted(node));
             }
-            proof::judge(&facts.life, node, facts.now, &mut out);
+            proof::judge(&snapshot.life, node, snapshot.now, out);
             out.findings
                 .extend(options.kubelet_version.iter().map(|want| version::judge(want, node)));
-            match facts.pods.as_ref().filter(|_| options.wants_pods()) {
-                Some(Ok(listed)) => pods::judge(options, listed, facts.now, &mut out),
+            match snapshot.pods.as_ref().filter(|_| options.wants_pods()) {
+                Some(Ok(listed)) => pods::judge(options, listed, snapshot.now, out),
                 Some(Err(fault)) => out.add(Finding::unseen(Check::Pod, "pods", fault)),
                 None => {}
             }
         }
     }
-    out
 }

@@ -1,14 +1,14 @@
 //! Properties of `wait`'s verdict, over random Nodes and flags. Those of the fleet's verdicts build on them.
 
-use super::healthy::{self, Healthy};
+use super::healthy::{HealthSnapshot, Healthy};
 use crate::api::{Lease, Node, Taint};
 use crate::engine::report::Verdict;
-use crate::engine::{Assessment, Sample, Stage};
+use crate::engine::{Assessment, Sample};
 use crate::fault::Fault;
 use crate::host::{Host, Kubelet, Process};
 use crate::liveness::history::LeaseHistories;
 use crate::liveness::proof::Life;
-use crate::testing::{condition, healthy, now, options, seeded};
+use crate::testing::{assess, condition, healthy, now, options, seeded};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use std::time::{Duration, UNIX_EPOCH};
@@ -87,8 +87,8 @@ fn started_at(second: u64, histories: Result<LeaseHistories, Fault>) -> Life {
     )
 }
 
-pub fn facts(node: Node) -> healthy::Facts {
-    healthy::Facts {
+pub fn snapshot(node: Node) -> HealthSnapshot {
+    HealthSnapshot {
         now: now(),
         name: node.name.parse().unwrap(),
         node: Ok(Some(node)),
@@ -102,8 +102,8 @@ pub fn passes(assessment: Assessment) -> bool {
     Verdict::of(&assessment.findings) == Verdict::Pass
 }
 
-pub fn wait(flags: &str, facts: &healthy::Facts) -> Assessment {
-    Healthy::new(&options(flags)).judge(facts)
+pub fn wait(flags: &str, snapshot: &HealthSnapshot) -> Assessment {
+    assess(&Healthy::new(&options(flags)), snapshot)
 }
 
 /// After a sample at each of these seconds, in which each Lease has renewed up to its count of times.
@@ -140,15 +140,15 @@ pub fn sample_times() -> impl Strategy<Value = Vec<u64>> {
 
 #[test]
 fn a_heartbeat_vouches_only_from_the_kubelets_start_until_now() {
-    let since = |second| healthy::Facts {
+    let since = |second| HealthSnapshot {
         life: started_at(second, Ok(LeaseHistories::default())),
-        ..facts(healthy("n"))
+        ..snapshot(healthy("n"))
     };
     assert!(passes(wait("", &since(600))));
     assert!(!passes(wait("", &since(601))));
     assert!(!passes(wait(
         "",
-        &healthy::Facts {
+        &HealthSnapshot {
             now: UNIX_EPOCH + Duration::from_secs(100),
             ..since(50)
         }
@@ -157,36 +157,36 @@ fn a_heartbeat_vouches_only_from_the_kubelets_start_until_now() {
 
 #[test]
 fn a_reading_that_failed_never_passes() {
-    let (whole, fault) = (facts(healthy("n")), || Fault::new("blind"));
+    let (whole, fault) = (snapshot(healthy("n")), || Fault::new("blind"));
     assert!(passes(wait("--api-ready --critical-pods", &whole)));
-    for facts in [
-        healthy::Facts {
+    for snapshot in [
+        HealthSnapshot {
             node: Err(fault()),
             ..whole.clone()
         },
-        healthy::Facts {
+        HealthSnapshot {
             readyz: Some(Err(fault())),
             ..whole.clone()
         },
-        healthy::Facts {
+        HealthSnapshot {
             pods: Some(Err(fault())),
             ..whole.clone()
         },
-        healthy::Facts {
+        HealthSnapshot {
             life: Life::Local(Err(fault()), Ok(LeaseHistories::default())),
             ..whole.clone()
         },
-        healthy::Facts {
+        HealthSnapshot {
             life: started_at(0, Err(fault())),
             ..whole.clone()
         },
-        healthy::Facts {
+        HealthSnapshot {
             life: Life::Lease(Err(fault())),
             ..whole.clone()
         },
     ] {
         assert_eq!(
-            Verdict::of(&wait("--api-ready --critical-pods", &facts).findings),
+            Verdict::of(&wait("--api-ready --critical-pods", &snapshot).findings),
             Verdict::Unknown
         );
     }
@@ -204,7 +204,7 @@ proptest! {
         node.conditions.push(condition(kind, "Unknown"));
         let ignore = if kind == "Ready" { "--ignore=*" } else { "" };
         let flags = format!("{flags} {ignore}");
-        prop_assert!(!passes(wait(&flags, &facts(node))));
+        prop_assert!(!passes(wait(&flags, &snapshot(node))));
     }
 
     #[test]
@@ -212,8 +212,8 @@ proptest! {
         let nodes = [healthy("n")];
         let histories = renewed(seconds.into_iter(), &nodes, &[count]);
         for life in [Life::Lease(Ok(histories.clone())), started_at(900, Ok(histories))] {
-            let facts = healthy::Facts { life, ..facts(nodes[0].clone()) };
-            prop_assert!(!passes(wait("", &facts)));
+            let snapshot = HealthSnapshot { life, ..snapshot(nodes[0].clone()) };
+            prop_assert!(!passes(wait("", &snapshot)));
         }
     }
 
@@ -223,7 +223,7 @@ proptest! {
         flags in any_flags(),
     ) {
         let findings = |node: Node| {
-            let mut findings = wait(&flags, &facts(node)).findings;
+            let mut findings = wait(&flags, &snapshot(node)).findings;
             findings.sort();
             findings
         };
@@ -240,6 +240,6 @@ proptest! {
             _ => node.is_cordoned = true,
         }
         let flags = format!("{flags} --require-schedulable");
-        prop_assert!(!passes(wait(&flags, &facts(node))));
+        prop_assert!(!passes(wait(&flags, &snapshot(node))));
     }
 }

@@ -7,38 +7,41 @@ use crate::api::Taint;
 use crate::engine::{Check, Finding, State};
 use crate::text;
 
-pub fn is_ignored(rules: &Rules, key: &str) -> bool {
+fn is_ignored(rules: &Rules, key: &str) -> bool {
     prevails(&rules.ignore_taint, &rules.block_taint, key)
 }
 
-pub fn judge(rules: &Rules, taint: &Taint) -> Option<Finding> {
+fn finding(taint: &Taint, state: State, what: &str) -> Finding {
+    let detail = format!("{what} ({})", text::quote(&taint.effect));
+    Finding::new(Check::Taint, &taint.key, state, detail).brief(format!("tainted {}", text::quote(&taint.key)))
+}
+
+/// For a taint that keeps pods off, and that the rules neither block on nor ignore.
+pub fn note_if_allowed(rules: &Rules, taint: &Taint) -> Option<Finding> {
+    let is_allowed = taint.keeps_pods_off() && !is_ignored(rules, &taint.key) && failure(rules, taint).is_none();
+    is_allowed.then(|| finding(taint, State::Note, "a taint that keeps some pods off"))
+}
+
+pub fn failure(rules: &Rules, taint: &Taint) -> Option<Finding> {
     let key = &taint.key;
     if is_ignored(rules, key) {
         return None;
     }
-    let finding = |state: State, what: &str| {
-        Finding::new(
-            Check::Taint,
-            key,
-            state,
-            format!("{what} ({})", text::quote(&taint.effect)),
-        )
-        .brief(format!("tainted {}", text::quote(key)))
-    };
     let (what, step) = match table::taint(key) {
-        _ if covers(&rules.block_taint, key) => return Some(finding(State::Fail, "a taint that --block-taint covers")),
+        _ if covers(&rules.block_taint, key) => {
+            return Some(finding(taint, State::Fail, "a taint that --block-taint covers"));
+        }
         Some((Meaning::FaultTaint, owner)) => (
             "a taint that means a fault",
             format!("{owner} removes it after the repair"),
         ),
         Some((_, owner)) => ("a start-up taint", format!("{owner} removes it")),
-        None if !taint.keeps_pods_off() => return None,
-        None if words::says_not_started(key) => (
+        None if taint.keeps_pods_off() && words::says_not_started(key) => (
             "a start-up taint, going by its name",
             "check the agent that should remove it".into(),
         ),
-        None => return Some(finding(State::Note, "a taint that keeps some pods off")),
+        None => return None,
     };
     let step = format!("{step}; to pass with it, add --ignore-taint {}", text::shell_word(key));
-    Some(finding(State::Fail, what).next_step(step))
+    Some(finding(taint, State::Fail, what).next_step(step))
 }

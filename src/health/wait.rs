@@ -6,7 +6,7 @@ use crate::engine::{Blocked, Command, Context, Setup};
 use crate::text;
 use std::time::Duration;
 
-impl Command for Wait {
+impl Command for &Wait {
     fn setup(&self) -> Setup<'_> {
         Setup::new("wait", "is not healthy", &self.live)
             .about(&self.this)

@@ -22,7 +22,8 @@ impl Command for ApiAnswers<'_> {
 struct AnyAnswer;
 
 impl Stage for AnyAnswer {
-    type Facts = ();
+    type Snapshot = ();
+    type Plan = ();
 
     async fn read(&mut self, cx: &Context) -> Result<(), Fault> {
         let own_node = async { cx.cluster.node(&cx.name().await?.name).await };
@@ -32,7 +33,7 @@ impl Stage for AnyAnswer {
         }
     }
 
-    fn judge(&self, (): &()) -> Assessment {
-        Assessment::of(Finding::new(Check::Api, "API server", State::Pass, "answers"))
+    fn judge(&self, (): &(), out: &mut Assessment) {
+        out.add(Finding::new(Check::Api, "API server", State::Pass, "answers"))
     }
 }

@@ -1,6 +1,6 @@
 //! Lets the recheck tell the update that was judged from a later one. Each `pre-stop` puts a new run into the record.
 
-use crate::host::record_copy;
+use crate::host;
 use crate::state::Record;
 use std::path::PathBuf;
 use std::{env, fs};
@@ -12,7 +12,7 @@ fn note_file() -> PathBuf {
 
 /// Empty if there is no copy of a record, as after a `reset`.
 fn runs() -> String {
-    let records = record_copy::all().filter_map(|copy| Record::parse(&copy.record).ok());
+    let records = host::all_copies().filter_map(|copy| Record::parse(&copy.record).ok());
     records.map(|record| record.run + "\n").collect()
 }
 

@@ -6,7 +6,7 @@ use crate::fault::Fault;
 use crate::fleet::peer::Peer;
 use crate::fleet::quorum::Quorum;
 use crate::health::rules::Rules;
-use std::time::SystemTime;
+use crate::host;
 
 pub struct TwoVoters<'a>(pub &'a NodeOptions);
 
@@ -18,8 +18,8 @@ impl Command for TwoVoters<'_> {
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
-        cx.decide(VoterCount).await?.passed().ok_or(Blocked)?;
-        Ok("is one of two voters".into())
+        let has_passed = cx.decide(VoterCount).await?.has_passed();
+        has_passed.then(|| "is one of two voters".into()).ok_or(Blocked)
     }
 }
 
@@ -27,10 +27,11 @@ struct VoterCount;
 
 impl Stage for VoterCount {
     /// `None` if this node is no voter.
-    type Facts = Option<usize>;
+    type Snapshot = Option<usize>;
+    type Plan = ();
 
     async fn read(&mut self, cx: &Context) -> Result<Option<usize>, Fault> {
-        let (name, rules, now) = (cx.name().await?.name, Rules::default(), SystemTime::now());
+        let (name, rules, now) = (cx.name().await?.name, Rules::default(), host::now());
         let nodes = cx.cluster.nodes(None, |node| Peer::of(node, &rules, None, now)).await?;
         let this = nodes.iter().find(|node| node.name == name);
         Ok(this
@@ -38,9 +39,9 @@ impl Stage for VoterCount {
             .map(|quorum| quorum.voters))
     }
 
-    fn judge(&self, voters: &Option<usize>) -> Assessment {
+    fn judge(&self, voters: &Option<usize>, out: &mut Assessment) {
         let state = if *voters == Some(2) { State::Pass } else { State::Fail };
         let detail = voters.map_or("it is no voter".into(), |count| format!("the cluster has {count}"));
-        Assessment::of(Finding::new(Check::Quorum, "voters", state, detail))
+        out.add(Finding::new(Check::Quorum, "voters", state, detail))
     }
 }

@@ -1,7 +1,8 @@
 //! Finds the process that listens on the kubelet's port.
 
-use super::listener;
-use crate::fault::Seen;
+use super::{SEARCH, listener, system};
+use crate::blocking;
+use crate::fault::{Fault, Seen};
 use rustix::fs::{Dir, Mode, OFlags};
 use std::fs;
 use std::time::{Duration, SystemTime};
@@ -27,8 +28,13 @@ pub struct Process {
     pub is_stopped: bool,
 }
 
+/// Fails if the search hangs. Otherwise it has the search's own result.
+pub async fn find_kubelet(port: u16, known: Option<Kubelet>) -> Result<Seen<Kubelet>, Fault> {
+    blocking::run(SEARCH, move || kubelet(port, known)).await
+}
+
 /// `known` is the last answer. While its socket lasts, the costly search for the owner is not repeated.
-pub fn kubelet(port: u16, known: Option<Kubelet>) -> Seen<Kubelet> {
+fn kubelet(port: u16, known: Option<Kubelet>) -> Seen<Kubelet> {
     let Some(socket) = listener::inode(port)? else {
         return Ok(None);
     };
@@ -91,7 +97,7 @@ fn process(pid: u32) -> Option<Process> {
     let after_boot = Duration::from_millis(ticks.checked_mul(1000)? / rustix::param::clock_ticks_per_second().max(1));
     Some(Process {
         pid,
-        started: super::boot_time()?.checked_add(after_boot)?,
+        started: system::boot_time()?.checked_add(after_boot)?,
         is_stopped: state == 'T',
     })
 }

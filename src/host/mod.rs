@@ -1,20 +1,33 @@
 //! Reads this machine.
 
+#![cfg_attr(test, allow(dead_code, reason = "the simulated cluster stands in for the machine"))]
+
 mod kubelet;
 mod listener;
-pub mod probe;
-pub mod record_copy;
+mod probe;
+mod record_copy;
+mod system;
 
 #[cfg(test)]
 pub use kubelet::Process;
 pub use kubelet::{Kubelet, kubelet_runs};
+pub use record_copy::{CopyFile, RecordCopy, all_copies, shown_path_of_copy};
 
-use crate::blocking;
+// These are all that the simulated cluster has to play of a machine.
+#[cfg(test)]
+pub use crate::simulation::machine::{
+    answers_dns, boot_id, boot_time, connects, find_kubelet, has_any, now, read_copy, remove_copy, write_copy,
+};
+#[cfg(not(test))]
+pub use {
+    kubelet::find_kubelet,
+    probe::{answers_dns, connects},
+    record_copy::{read_copy, remove_copy, write_copy},
+    system::{boot_id, boot_time, has_any, now},
+};
 
 use crate::api::Node;
 use crate::fault::{Fault, Seen};
-use std::net::{IpAddr, UdpSocket};
-use std::time::{Duration, SystemTime};
 
 pub const SEARCH: &str = "the search for the kubelet in /proc";
 
@@ -31,24 +44,6 @@ impl Host {
     }
 }
 
-pub fn boot_id() -> Result<String, Fault> {
-    const PATH: &str = "/proc/sys/kernel/random/boot_id";
-    std::fs::read_to_string(PATH)
-        .map(|id| id.trim().to_owned())
-        .map_err(|error| Fault::new(format!("cannot read {PATH}: {error}")))
-}
-
-/// Not /proc/stat's btime: it is cut to the second, which would let an older kubelet's heartbeat in.
-pub fn boot_time() -> Option<SystemTime> {
-    let uptime = Duration::try_from(rustix::time::clock_gettime(rustix::time::ClockId::Boottime)).ok()?;
-    SystemTime::now().checked_sub(uptime)
-}
-
-/// Whether one of these addresses is in our network namespace.
-pub fn has_any(addresses: &[IpAddr]) -> bool {
-    addresses.iter().any(|address| UdpSocket::bind((*address, 0)).is_ok())
-}
-
 /// Whether we run on this Node, and in its own network, which a container may not.
 pub fn is(node: &Node) -> bool {
     boot_id().is_ok_and(|boot_id| node.has_boot_id(&boot_id)) && has_any(&node.ips())
@@ -61,7 +56,7 @@ pub struct KubeletFinder(Option<Kubelet>);
 impl KubeletFinder {
     pub async fn read(&mut self, port: u16) -> Result<Host, Fault> {
         let (boot_id, known) = (boot_id()?, self.0.take());
-        let kubelet = blocking::run(SEARCH, move || kubelet::kubelet(port, known)).await?;
+        let kubelet = find_kubelet(port, known).await?;
         self.0 = kubelet.clone().ok().flatten();
         Ok(Host { boot_id, kubelet })
     }

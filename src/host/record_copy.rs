@@ -40,7 +40,7 @@ fn path(node: &str) -> PathBuf {
     folder().join(format!("{node:.240}.{EXTENSION}"))
 }
 
-pub fn shown_path(node: &str) -> String {
+pub fn shown_path_of_copy(node: &str) -> String {
     text::path(&path(node))
 }
 
@@ -50,7 +50,7 @@ fn is_absent(error: &io::Error) -> bool {
 
 async fn with_file<T: Send + 'static>(node: &str, work: impl FnOnce(&Path) -> T + Send + 'static) -> Result<T, Fault> {
     let (job, path) = (
-        format!("the access to the copy of the record, {},", shown_path(node)),
+        format!("the access to the copy of the record, {},", shown_path_of_copy(node)),
         path(node),
     );
     blocking::run(&job, move || work(&path)).await
@@ -59,7 +59,7 @@ async fn with_file<T: Send + 'static>(node: &str, work: impl FnOnce(&Path) -> T 
 fn failure(verb: &str, node: &str, error: &io::Error) -> Fault {
     Fault::new(format!(
         "cannot {verb} the copy of the record, {}: {error}",
-        shown_path(node)
+        shown_path_of_copy(node)
     ))
     .next_step("run as root, or set STATE_DIRECTORY to a folder that can be written")
 }
@@ -86,12 +86,12 @@ fn read_file(path: &Path) -> Option<CopyFile> {
 }
 
 /// `None` if there is known to be no copy.
-pub async fn read(node: &str) -> Option<CopyFile> {
+pub async fn read_copy(node: &str) -> Option<CopyFile> {
     with_file(node, read_file).await.unwrap_or(Some(CopyFile::default()))
 }
 
 /// The copies that can be read, whatever their Nodes are called. This can hang.
-pub fn all() -> impl Iterator<Item = RecordCopy> {
+pub fn all_copies() -> impl Iterator<Item = RecordCopy> {
     let paths = folder()
         .read_dir()
         .into_iter()
@@ -102,7 +102,7 @@ pub fn all() -> impl Iterator<Item = RecordCopy> {
     copies.filter_map(|path| read_file(&path)?.copy)
 }
 
-pub async fn write(node: &str, copy: &RecordCopy) -> Result<(), Fault> {
+pub async fn write_copy(node: &str, copy: &RecordCopy) -> Result<(), Fault> {
     let text = format!("{}\n{}", copy.uid, copy.record);
     let write = move |path: &Path| {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
@@ -118,7 +118,7 @@ pub async fn write(node: &str, copy: &RecordCopy) -> Result<(), Fault> {
         .map_err(|error| failure("write", node, &error))
 }
 
-pub async fn remove(node: &str) -> Result<(), Fault> {
+pub async fn remove_copy(node: &str) -> Result<(), Fault> {
     // On a read-only file system, even removing a file that is not there fails.
     let remove = |path: &Path| path.symlink_metadata().and_then(|_| fs::remove_file(path));
     match with_file(node, remove).await? {

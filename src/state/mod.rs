@@ -13,6 +13,7 @@ mod repeated_keys;
 mod run;
 mod step;
 mod stored_baseline;
+mod transition;
 
 pub use halt::{halt_text, halt_time_and_reason};
 pub use node_state::{CordonOwner, FIELD_MANAGER, NodeState, Phase};
@@ -20,6 +21,6 @@ pub use patch::Patch;
 pub use record::{Record, Unreadable};
 pub use refusal::Refusal;
 pub use run::{Answer, Run};
-pub use step::{Recording, Step, patch_for};
-
+pub use step::{Recording, Step};
 pub use stored_baseline::StoredBaseline;
+pub use transition::patch_for;

@@ -13,6 +13,3 @@ mod shared_options;
 mod survey;
 mod turn;
 mod workloads;
-
-#[cfg(test)]
-mod simulation;

@@ -7,12 +7,13 @@ use crate::engine::{
     Assessment, Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, Outcome, Setup, Stage, State,
 };
 use crate::fault::Fault;
+use crate::host;
 use crate::liveness::downtime::{DOWN_AFTER, Downtime};
 use crate::liveness::history::{LeaseHistories, LeaseHistory};
 use crate::state::{Phase, Refusal, Step};
 use crate::text;
 use clap::Args;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 #[derive(Args)]
 pub struct Options {
@@ -43,7 +44,7 @@ impl<'a> Park<'a> {
     async fn dry_run(&self, cx: &Context, stage: MayBeParked<'_>) -> Result<String, Blocked> {
         let mut waiting = cx.wait_for(stage, Duration::ZERO);
         let reading = waiting.decided().await?;
-        let (Facts::Found(found), true) = (reading.facts(), reading.has_passed()) else {
+        let (ParkSnapshot::Found(found), true) = (&reading.snapshot, reading.has_passed()) else {
             return Err(Blocked);
         };
         if let Some(refusal) = self.lifecycle.try_out(cx, &found.own, &found.step).await {
@@ -78,7 +79,7 @@ impl Command for Park<'_> {
         let mut waiting = cx.wait_for(stage, Duration::ZERO);
         loop {
             let reading = self.lifecycle.next(&mut waiting).await?;
-            let Facts::Found(found) = reading.facts() else {
+            let ParkSnapshot::Found(found) = &reading.snapshot else {
                 return Err(Blocked);
             };
             let (own, step) = (&found.own, &found.step);
@@ -115,26 +116,27 @@ struct MayBeParked<'a> {
     is_dry_run: bool,
 }
 
-struct Found {
+struct NodeToPark {
     own: OwnNode,
     step: Step,
     /// It is not Ready, or its Lease has lapsed. So it will soon count as down, if it does not yet.
     is_going_down: bool,
 }
 
-enum Facts {
+enum ParkSnapshot {
     NoNode(NodeName),
-    Found(Box<Found>),
+    Found(Box<NodeToPark>),
 }
 
 impl Stage for MayBeParked<'_> {
-    type Facts = Facts;
+    type Snapshot = ParkSnapshot;
+    type Plan = ();
 
-    async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
+    async fn read(&mut self, cx: &Context) -> Result<ParkSnapshot, Fault> {
         let Some(own) = self.lifecycle.read(cx).await? else {
-            return Ok(Facts::NoNode(cx.name().await?));
+            return Ok(ParkSnapshot::NoNode(cx.name().await?));
         };
-        let now = SystemTime::now();
+        let now = host::now();
         let mut is_going_down = !own.node.is_ready();
         if !is_going_down && own.state.may_be_stopping() {
             let name = &own.node.name;
@@ -145,22 +147,23 @@ impl Stage for MayBeParked<'_> {
             since: text::time(now),
             is_down: self.downtime.is_down(&own.node, now, cx.now()) || (self.is_dry_run && is_going_down),
         };
-        Ok(Facts::Found(Box::new(Found {
+        Ok(ParkSnapshot::Found(Box::new(NodeToPark {
             own,
             step,
             is_going_down,
         })))
     }
 
-    fn judge(&self, facts: &Facts) -> Assessment {
+    fn judge(&self, snapshot: &ParkSnapshot, out: &mut Assessment) {
         let finding = |state: State, detail: &str| Finding::new(Check::Registration, "Node", state, detail);
-        Assessment::of(match facts {
-            Facts::NoNode(name) => finding(
+        out.add(match snapshot {
+            ParkSnapshot::NoNode(name) => finding(
                 State::Fail,
                 &format!("no Node has this name, which came from {}", name.origin),
             )
             .next_step("look the name up with kubectl get nodes, and give it with --node"),
-            Facts::Found(found) => match (&found.own.objection, self.lifecycle.refusal(&found.own, &found.step)) {
+            ParkSnapshot::Found(found) => match (&found.own.objection, self.lifecycle.refusal(&found.own, &found.step))
+            {
                 (Some(objection), _) => objection.finding(),
                 (None, Some(Refusal::MayBeStopping)) if found.is_going_down => {
                     let limit = text::span(DOWN_AFTER);

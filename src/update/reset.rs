@@ -21,7 +21,7 @@ impl Command for Reset<'_> {
         let mut waiting = cx.wait_for(NodeIsRead(&lifecycle), Duration::ZERO);
         let is_judged_by_copy = loop {
             let reading = lifecycle.next(&mut waiting).await?;
-            match reading.facts() {
+            match &reading.snapshot {
                 _ if !reading.has_passed() => {}
                 Some(own) if lifecycle.take(&mut waiting, &reading, own, &Step::Reset).await => {
                     break own.state.is_from_copy;
@@ -53,24 +53,25 @@ impl Command for Reset<'_> {
 struct NodeIsRead<'a>(&'a Lifecycle);
 
 impl Stage for NodeIsRead<'_> {
-    type Facts = Option<OwnNode>;
+    type Snapshot = Option<OwnNode>;
+    type Plan = ();
 
     async fn read(&mut self, cx: &Context) -> Result<Option<OwnNode>, Fault> {
         self.0.read(cx).await
     }
 
-    fn judge(&self, own: &Option<OwnNode>) -> Assessment {
+    fn judge(&self, own: &Option<OwnNode>, out: &mut Assessment) {
         let finding = |state: State, detail: &str| Finding::new(Check::Registration, "Node", state, detail);
         let Some(OwnNode { state, objection, .. }) = own else {
-            return Assessment::of(
+            return out.add(
                 finding(State::Note, "not registered").next_step("if the kubelet uses another name, give --node"),
             );
         };
         if let Some(Objection::OtherMachine(finding)) = objection {
-            return Assessment::of(finding.clone());
+            return out.add(finding.clone());
         }
         let stays = |detail: &str| Finding::new(Check::Cordon, "cordon", State::Note, detail);
-        Assessment::of(match (state.cordon, &state.record) {
+        out.add(match (state.cordon, &state.record) {
             (Some(_), Err(why)) => {
                 let unreadable = Refusal::Unreadable(*why).finding().detail;
                 stays(&format!(

@@ -47,13 +47,13 @@ mod update {
     mod interrupted;
     mod last_write;
     mod leaving;
-    mod midway;
     mod overtaken;
     mod owner;
     mod park;
     mod past;
     mod record;
     mod scale_down_guards;
+    mod scenarios;
     mod turns;
 }
 

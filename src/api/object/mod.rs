@@ -14,8 +14,6 @@ mod volume;
 
 pub use lease::Lease;
 pub use metadata::{ALLOW_DOWNTIME, HALTED, Metadata, RECORD, SCALE_DOWN_GUARDS};
-#[cfg(test)]
-pub use node::Annotation;
 pub use node::{Node, Taint};
 pub use pod::{Owner, Pod};
 pub use resource_slice::ResourceSlice;
@@ -66,7 +64,7 @@ pub struct Object<T: Slim> {
 }
 
 impl<T: Slim> Object<T> {
-    pub fn into_facts(self) -> T {
+    pub fn into_slim(self) -> T {
         T::new(self.metadata, self.spec, self.status)
     }
 }

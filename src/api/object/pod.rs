@@ -2,7 +2,7 @@
 
 use super::metadata::{ALLOW_DOWNTIME, MIRROR, SAFE_TO_EVICT, SAFE_VOLUMES};
 use super::placement::Affinity;
-use super::volume::Source;
+use super::volume::VolumeSource;
 use super::{Condition, Labels, Slim, Taint, Unused, bounded};
 use crate::api::READY;
 use k8s_openapi::api::core::v1::Toleration;
@@ -232,7 +232,7 @@ pub struct Spec {
     #[serde(deserialize_with = "bounded::list")]
     tolerations: Vec<Toleration>,
     #[serde(deserialize_with = "bounded::list")]
-    volumes: Vec<Source>,
+    volumes: Vec<VolumeSource>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -291,7 +291,7 @@ impl Slim for Pod {
         let empty_dirs = spec
             .volumes
             .iter()
-            .filter_map(Source::empty_dir_on_disk)
+            .filter_map(VolumeSource::empty_dir_on_disk)
             .filter(|name| !is_safe_volume(name));
         let is_unschedulable =
             |condition: &&Condition| condition.is("PodScheduled") && condition.reason == "Unschedulable";
@@ -319,7 +319,7 @@ impl Slim for Pod {
                 .map(|condition| condition.message.clone()),
             held_by_finalizers: metadata.finalizers.filter(|_| is_held).unwrap_or_default(),
             tolerates_cordon: spec.tolerations.iter().any(tolerates_cordon),
-            has_inline_disk: spec.volumes.iter().any(Source::is_inline_disk),
+            has_inline_disk: spec.volumes.iter().any(VolumeSource::is_inline_disk),
             claims: spec
                 .volumes
                 .into_iter()

@@ -8,7 +8,7 @@ use serde::Deserialize;
 /// An entry of a pod's `volumes`, or the spec of a PersistentVolume: they name their sources alike.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Source {
+pub struct VolumeSource {
     #[serde(deserialize_with = "bounded::text")]
     name: String,
     persistent_volume_claim: Option<ClaimName>,
@@ -55,7 +55,7 @@ struct EmptyDir {
     medium: String,
 }
 
-impl Source {
+impl VolumeSource {
     /// Its name, if it is an `emptyDir` on disk. One in memory would not outlast a reboot anyway.
     pub(super) fn empty_dir_on_disk(&self) -> Option<&str> {
         self.empty_dir
@@ -105,10 +105,10 @@ pub enum Disk {
 
 impl Slim for Disk {
     type Inherits = core::PersistentVolume;
-    type Spec = Source;
+    type Spec = VolumeSource;
     type Status = Unused;
 
-    fn new(_: ObjectMeta, spec: Source, _: Unused) -> Self {
+    fn new(_: ObjectMeta, spec: VolumeSource, _: Unused) -> Self {
         match &spec.csi {
             Some(csi) => Self::Named(format!("kubernetes.io/csi/{}^{}", csi.driver, csi.volume_handle)),
             None if spec.is_inline_disk() => Self::Nameless,

@@ -24,10 +24,12 @@ pub struct Interruption<'a> {
     pub open: Duration,
     pub waiting_for: &'a str,
     pub is_signal: bool,
+    /// False if the node has held once already, so that a later hold which was cut short says nothing against it.
+    pub needs_hold: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum Decision {
     Pass,
     Wait,
     Expired,
@@ -59,9 +61,9 @@ impl Gate {
         }
     }
 
-    pub fn step(&mut self, timing: Timing, assessment: Assessment) -> Step {
+    pub fn step(&mut self, timing: Timing, assessment: Assessment) -> Decision {
         if timing.ended > self.timeout {
-            return Step::Expired;
+            return Decision::Expired;
         }
         let is_overdue = timing.is_overdue;
         let is_clear = assessment.is_clear();
@@ -79,7 +81,11 @@ impl Gate {
         // The last reading must begin after the hold, so that it vouches for all of it.
         let has_held = self.hold.is_zero() || self.hold_ends().is_some_and(|end| timing.started >= end);
         self.has_passed = is_clear && has_held && !is_overdue;
-        if self.has_passed { Step::Pass } else { Step::Wait }
+        if self.has_passed {
+            Decision::Pass
+        } else {
+            Decision::Wait
+        }
     }
 
     /// A fault that was seen stands until a reading clears it. One that could not look does not.
@@ -178,7 +184,9 @@ impl Gate {
         if is_silent && !self.has_passed && !self.findings.iter().any(Finding::restarts_hold) {
             return vec![interruption.finding()];
         }
-        let hold = self.hold_finding(interruption.is_signal);
+        let hold = self
+            .hold_finding(interruption.is_signal)
+            .filter(|_| interruption.needs_hold);
         let dated = |(at, fault): (Duration, Finding)| Finding {
             detail: format!("{} (last seen at {})", fault.detail, text::span(at)),
             ..fault

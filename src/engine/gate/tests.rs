@@ -40,9 +40,9 @@ fn play(hold: u64, timeout: u64, readings: impl IntoIterator<Item = Assessment>)
     let mut gate = Gate::new(seconds(hold), seconds(timeout));
     for (second, assessment) in (0..).zip(readings) {
         match gate.step(at(second), assessment) {
-            Step::Pass => return (Some(second), gate),
-            Step::Expired => break,
-            Step::Wait => {}
+            Decision::Pass => return (Some(second), gate),
+            Decision::Expired => break,
+            Decision::Wait => {}
         }
     }
     (None, gate)
@@ -57,6 +57,7 @@ fn interruption(open: Duration) -> Interruption<'static> {
         open,
         waiting_for: "the server",
         is_signal: false,
+        needs_hold: true,
     }
 }
 
@@ -98,7 +99,7 @@ fn an_overdue_reading_restarts_the_hold() {
             },
             reading('.')
         ),
-        Step::Wait
+        Decision::Wait
     );
     assert_eq!(gate.hold_ends(), Some(seconds(33)));
 }
@@ -115,7 +116,7 @@ fn a_reading_that_began_during_the_hold_does_not_end_it() {
             },
             reading('.')
         ),
-        Step::Wait
+        Decision::Wait
     );
 }
 

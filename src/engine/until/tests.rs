@@ -31,7 +31,8 @@ fn suspend_after(delay: Duration, length: u64) {
 struct Healthy(Duration);
 
 impl Stage for Healthy {
-    type Facts = u64;
+    type Snapshot = u64;
+    type Plan = ();
 
     async fn read(&mut self, cx: &Context) -> Result<u64, Fault> {
         let series = cx.sample(async { Ok(Vec::new()) }).await?.series;
@@ -39,8 +40,8 @@ impl Stage for Healthy {
         Ok(series)
     }
 
-    fn judge(&self, _: &u64) -> Assessment {
-        Assessment::of(Finding::new(Check::Condition, "it", State::Pass, "fine"))
+    fn judge(&self, _: &u64, out: &mut Assessment) {
+        out.add(Finding::new(Check::Condition, "it", State::Pass, "fine"))
     }
 }
 
@@ -51,7 +52,7 @@ async fn passes_at(reading_takes: u64, suspension: Option<(u64, u64)>) -> (u64, 
         suspend_after(seconds(at) + POLL / 4, length);
     }
     let passed = cx.wait_for(Healthy(seconds(reading_takes)), seconds(15)).passed().await;
-    (cx.now().as_secs(), **passed.unwrap())
+    (cx.now().as_secs(), *passed.unwrap())
 }
 
 #[tokio::test(start_paused = true)]
@@ -82,7 +83,10 @@ async fn a_reading_that_hangs_ends_at_the_deadline() {
     let cx = context(7);
     assert!(cx.until(Healthy(seconds(1000))).await.is_err());
     assert_eq!(cx.now(), seconds(7));
-    assert_eq!(cx.conclude(false, false)[0].state, State::Unknown);
+    assert_eq!(
+        cx.conclude(&crate::engine::Ending::Failed, None)[0].state,
+        State::Unknown
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,12 +8,13 @@ use crate::engine::options::{Live, parse_duration};
 use crate::engine::report::Listing;
 use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Setup, Stage, State};
 use crate::fault::Fault;
+use crate::host;
 use crate::state::Phase;
 use crate::text;
 use clap::Args;
 use row::Row;
 use std::cell::Cell;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 #[derive(Args)]
 // It waits for nothing but an answer, and an alert should not have to wait five minutes for that.
@@ -67,13 +68,13 @@ impl Command for Status<'_> {
 
 struct NodesAreListed<'a>(&'a Options);
 
-struct Facts {
+struct StatusSnapshot {
     node_count: usize,
     /// For the nodes that are not idle.
     rows: Vec<Row>,
 }
 
-impl Facts {
+impl StatusSnapshot {
     fn summary(&self) -> String {
         if self.rows.is_empty() {
             return format!(
@@ -91,20 +92,20 @@ impl Facts {
 }
 
 impl Stage for NodesAreListed<'_> {
-    type Facts = Facts;
+    type Snapshot = StatusSnapshot;
+    type Plan = ();
 
     const SUBJECT: &'static str = "Nodes";
 
-    async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
-        let (mut rows, now) = (Vec::new(), SystemTime::now());
+    async fn read(&mut self, cx: &Context) -> Result<StatusSnapshot, Fault> {
+        let (mut rows, now) = (Vec::new(), host::now());
         let listed = cx.cluster.nodes(None, |node| rows.extend(Row::of(&node, self.0, now)));
         let node_count = listed.await?.len();
-        Ok(Facts { node_count, rows })
+        Ok(StatusSnapshot { node_count, rows })
     }
 
-    fn judge(&self, facts: &Facts) -> Assessment {
-        let mut out = Assessment::of(Finding::new(Check::Api, "Nodes", State::Pass, "listed"));
-        out.findings.extend(facts.rows.iter().filter_map(Row::alarm));
-        out
+    fn judge(&self, snapshot: &StatusSnapshot, out: &mut Assessment) {
+        out.add(Finding::new(Check::Api, "Nodes", State::Pass, "listed"));
+        out.findings.extend(snapshot.rows.iter().filter_map(Row::alarm));
     }
 }

@@ -1,6 +1,6 @@
 //! After a reboot a pod reads Ready until the kubelet reports on it. This tells such a status from a new one.
 
-use super::recorded::Names;
+use super::Names;
 use crate::api::{Pod, timestamp};
 use std::time::{Duration, SystemTime};
 

@@ -1,97 +1,84 @@
-//! What a node had before its update, and the comparison with it. One file takes and compares one thing.
+//! What a node had before its update, and the comparison with it. Each file takes and compares one subject.
 
 mod accepted;
-mod addresses;
 mod boot;
-mod canaries;
-mod cordoned;
-mod critical_pods;
-mod csi_drivers;
+mod capacity;
+mod comparison;
 mod daemon_sets;
-mod devices;
-mod dns;
-mod labels;
-mod pod_count;
-mod pod_network;
-mod probed;
-mod recorded;
-mod resources;
-mod runtime_handlers;
-mod service_network;
-mod static_pods;
-mod taints;
+mod pods;
+mod probes;
+mod scheduling;
 mod workloads;
 
 pub use accepted::AcceptedLosses;
 pub use boot::is_recent as is_boot_recent;
-pub use recorded::{Comparison, Names, Present, best_pod};
+pub use comparison::{Comparison, Names, NodeSnapshot, best_pod};
 
+use crate::api::object::node::amount;
 use crate::api::{Node, Pod, ago};
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::state::{Record, Unreadable};
 use crate::text;
-use crate::update::survey::Needs;
-use recorded::Recorded;
+use crate::update::survey::{Needs, PerProbe};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-/// Declares the baseline's fields and the two ways to go through them, so that a thing is listed only once.
-macro_rules! baseline_of {
-    ($($(#[$attribute:meta])* $field:ident: $thing:ty,)*) => {
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        pub struct Baseline {
-            /// In RFC 3339.
-            taken: String,
-            #[serde(rename = "bootID")]
-            boot_id: String,
-            /// The `boot::instance` of each Ready pod, by which a status from before a reboot is known.
-            instances: Names,
-            $($(#[$attribute])* pub $field: $thing,)*
-            /// Things that later releases record.
-            #[serde(flatten)]
-            unknown: Map<String, Value>,
-        }
+/// A field that version 1 of the record lacks needs `#[serde(default)]`. Pods and their owners are `namespace/name`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Baseline {
+    /// In RFC 3339.
+    pub taken: String,
+    #[serde(rename = "bootID")]
+    boot_id: String,
+    /// The `boot::instance` of each Ready pod, by which a status from before a reboot is known.
+    instances: Names,
 
-        impl Baseline {
-            fn things(&self) -> Vec<&dyn Recorded> {
-                vec![$(&self.$field),*]
-            }
+    /// The canaries' DaemonSets, Ready or not.
+    pub canaries: Names,
+    /// Those that had a Ready pod here.
+    pub daemon_sets: Names,
+    /// The container names of each DaemonSet that had a pod here, Ready or not.
+    #[serde(default)]
+    daemon_set_containers: BTreeMap<String, Names>,
+    static_pods: Names,
+    /// The Ready pods of a critical priority class that no other field covers.
+    critical_pods: Names,
+    #[serde(default)]
+    pub workloads: workloads::Workloads,
 
-            fn things_mut(&mut self) -> Vec<&mut dyn Recorded> {
-                vec![$(&mut self.$field),*]
-            }
-        }
-    };
-}
+    /// What is allocatable, as it is spelt, by the resource's name.
+    resources: BTreeMap<String, String>,
+    #[serde(default)]
+    pod_count: usize,
+    /// How many devices each driver has in its ResourceSlices.
+    #[serde(default)]
+    devices: BTreeMap<String, usize>,
+    #[serde(default)]
+    runtime_handlers: Names,
+    #[serde(rename = "drivers")]
+    csi_drivers: Names,
 
-// In the order of the report. A thing that version 1 of the record lacks needs `#[serde(default)]`.
-baseline_of! {
-    canaries: canaries::CanarySets,
+    /// The node's labels that its workloads select.
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
+    /// By their types.
+    addresses: BTreeMap<String, Names>,
+    /// The keys of those that keep pods off.
+    taints: Names,
+    cordoned: bool,
+
+    /// Whether each probe was answered.
+    service_network: bool,
+    dns: bool,
+    #[serde(default)]
+    pod_network: bool,
+
+    /// What later releases record.
     #[serde(flatten)]
-    daemon_sets: daemon_sets::DaemonSets,
-    static_pods: static_pods::StaticPods,
-    critical_pods: critical_pods::CriticalPods,
-    #[serde(default)]
-    workloads: workloads::Workloads,
-    resources: resources::Resources,
-    #[serde(default)]
-    pod_count: pod_count::PodCount,
-    #[serde(default)]
-    devices: devices::Devices,
-    #[serde(default)]
-    runtime_handlers: runtime_handlers::RuntimeHandlers,
-    #[serde(default)]
-    labels: labels::Labels,
-    addresses: addresses::Addresses,
-    taints: taints::Taints,
-    cordoned: cordoned::Cordoned,
-    drivers: csi_drivers::CsiDrivers,
-    service_network: service_network::ServiceNetwork,
-    dns: dns::Dns,
-    #[serde(default)]
-    pod_network: pod_network::PodNetwork,
+    unknown: Map<String, Value>,
 }
 
 impl Baseline {
@@ -101,13 +88,36 @@ impl Baseline {
             return Ok(None);
         };
         match serde_json::from_str::<Self>(stored.json()) {
-            Ok(baseline) if baseline.things().iter().all(|thing| thing.is_valid()) => Ok(Some(baseline)),
+            Ok(baseline) if baseline.is_valid() => Ok(Some(baseline)),
             _ => Err(Unreadable::Damaged),
         }
     }
 
+    /// False for a stored value that no `pre-stop` would have written.
+    fn is_valid(&self) -> bool {
+        let is_namespaced = |path: &String| {
+            let parts = path.split_once('/');
+            parts.is_some_and(|(namespace, name)| !namespace.is_empty() && !name.is_empty() && !name.contains('/'))
+        };
+        let pods = [
+            &self.canaries,
+            &self.daemon_sets,
+            &self.static_pods,
+            &self.critical_pods,
+        ];
+        pods.into_iter()
+            .flatten()
+            .chain(self.daemon_set_containers.keys())
+            .all(is_namespaced)
+            && self.workloads.are_valid()
+            && self.resources.values().all(|quantity| amount(quantity) > 0.0)
+            && self.devices.values().all(|count| *count > 0)
+            && !self.runtime_handlers.contains("")
+            && !self.labels.contains_key("")
+    }
+
     /// What `pre-stop` records. What a halted node has may be the broken update's doing, so nothing is added then.
-    pub fn updated(earlier: Option<Self>, present: &Present<'_>, is_halted: bool) -> Self {
+    pub fn updated(earlier: Option<Self>, present: &NodeSnapshot<'_>, is_halted: bool) -> Self {
         let Some(mut baseline) = earlier else {
             return Self::take(present);
         };
@@ -117,35 +127,45 @@ impl Baseline {
         baseline
     }
 
-    fn take(present: &Present<'_>) -> Self {
+    fn take(present: &NodeSnapshot<'_>) -> Self {
+        // Only the first baseline has these, since a taint or a cordon that comes later may be the update's doing.
+        let taints = present.node.taints.iter().filter(|taint| taint.keeps_pods_off());
         let mut baseline = Self {
             taken: text::time(present.now),
             boot_id: present.node.boot_id.clone(),
-            instances: present.ready_pods().filter_map(boot::instance).collect(),
+            taints: taints.map(|taint| taint.key.clone()).collect(),
+            cordoned: present.node.is_cordoned,
             ..Self::default()
         };
-        baseline.things_mut().into_iter().for_each(|thing| thing.take(present));
+        baseline.add_gains(present);
         baseline
     }
 
     /// Nothing is lowered, or a second try at an update would take the broken state for normal.
-    fn add_gains(&mut self, present: &Present<'_>) {
+    fn add_gains(&mut self, present: &NodeSnapshot<'_>) {
         // After a reboot, the instances that were recorded still tell which statuses are from before it.
         if present.node.boot_id == self.boot_id && present.pods.seen().is_some() {
             self.instances = present.ready_pods().filter_map(boot::instance).collect();
         }
-        self.things_mut().into_iter().for_each(|thing| thing.add_gains(present));
-    }
-
-    pub fn taken(&self) -> &str {
-        &self.taken
+        daemon_sets::take(self, present);
+        pods::take(self, present);
+        self.workloads.take(present);
+        capacity::take(self, present);
+        scheduling::take(self, present);
+        probes::take(self, present);
     }
 
     /// What has to be read for a comparison.
     pub fn needs(&self) -> Needs {
-        let mut needs = Needs::default();
-        self.things().iter().for_each(|thing| thing.needs(&mut needs));
-        needs
+        Needs {
+            drivers: !self.csi_drivers.is_empty(),
+            slices: !self.devices.is_empty(),
+            probes: self.answered(),
+        }
+    }
+
+    fn answered(&self) -> PerProbe<bool> {
+        [self.service_network, self.dns, self.pod_network]
     }
 
     /// Marks the pods whose status was written before the node's reboot. `booted` is known only on the node itself.
@@ -155,28 +175,41 @@ impl Baseline {
         }
     }
 
-    pub fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) {
-        let detail = format!(
-            "compared with what the node had{}: {}",
-            ago(&self.taken, comparison.present.now),
-            self.describe()
-        );
+    /// Adds a finding for each loss. Returns whether the node lacks nothing but pods and probes, as a cordon may cause.
+    pub fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) -> bool {
+        let age = ago(&self.taken, comparison.present.now);
+        let detail = format!("compared with what the node had{age}: {}", self.describe());
         out.add(Finding::new(Check::Record, "baseline", State::Note, detail));
-        self.things().iter().for_each(|thing| thing.compare(comparison, out));
-    }
+        daemon_sets::compare(self, comparison, out);
+        pods::compare(self, comparison, out);
+        self.workloads.compare(comparison, out);
 
-    /// Whether the node has all that it had, pods and probes aside.
-    pub fn lacks_only_pods_or_probes(&self, comparison: &Comparison<'_>) -> bool {
-        let mut out = Assessment::default();
-        for thing in self.things().iter().filter(|thing| !thing.is_pods_or_probes()) {
-            thing.compare(comparison, &mut out);
-        }
-        out.is_clear()
+        let mut of_the_machine = Assessment::default();
+        capacity::compare(self, comparison, &mut of_the_machine);
+        scheduling::compare(self, comparison, &mut of_the_machine);
+        let lacks_only_pods_or_probes = of_the_machine.is_clear();
+        of_the_machine.findings.into_iter().for_each(|finding| out.add(finding));
+
+        probes::compare(self, comparison, out);
+        lacks_only_pods_or_probes
     }
 
     /// "2 DaemonSets, 1 static pod, the Service network, DNS".
     pub fn describe(&self) -> String {
-        let parts: Vec<String> = self.things().iter().filter_map(|thing| thing.describe()).collect();
+        let counts = [
+            (self.daemon_sets.len(), "DaemonSet"),
+            (self.static_pods.len(), "static pod"),
+            (self.critical_pods.len(), "critical pod"),
+            (self.workloads.0.len(), "workload"),
+            (self.resources.len(), "resource"),
+            (self.devices.values().copied().fold(0, usize::saturating_add), "device"),
+            (self.runtime_handlers.len(), "runtime handler"),
+            (self.labels.len(), "label"),
+            (self.csi_drivers.len(), "CSI driver"),
+        ];
+        let counted = counts.into_iter().filter(|(count, _)| *count > 0);
+        let mut parts: Vec<String> = counted.map(|(count, noun)| text::count(count, noun)).collect();
+        parts.extend(probes::answered(self).map(str::to_owned));
         if parts.is_empty() {
             "its addresses and taints".into()
         } else {
@@ -185,24 +218,21 @@ impl Baseline {
     }
 
     /// The note of a `pre-stop` that finds this baseline.
-    pub fn is_kept(&self, now: SystemTime) -> Finding {
-        let detail = format!(
-            "the one taken{} is kept, since no post-start has passed since",
-            ago(&self.taken, now)
-        );
+    pub fn kept_note(&self, now: SystemTime) -> Finding {
+        let age = ago(&self.taken, now);
+        let detail = format!("the one taken{age} is kept, since no post-start has passed since");
         Finding::new(Check::Record, "baseline", State::Note, detail)
     }
 }
 
 /// Says what is left out of a baseline that is taken from this.
-pub fn report_left_out(present: &Present<'_>, out: &mut Assessment) {
-    for thing in Baseline::default().things() {
-        thing.report_left_out(present, out);
-    }
-    if !present.is_on_the_node {
-        let detail = "the Service network, DNS and the pod network are left out, since this is not the node itself";
-        out.add(Finding::new(Check::Loss, "probes", State::Note, detail));
-    }
+pub fn report_left_out(present: &NodeSnapshot<'_>, out: &mut Assessment) {
+    present
+        .survey
+        .slices
+        .value_or_report(Check::Record, "ResourceSlices", out);
+    present.survey.drivers.value_or_report(Check::Record, "CSINode", out);
+    probes::report_left_out(present, out);
 }
 
 #[cfg(test)]

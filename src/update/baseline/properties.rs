@@ -6,7 +6,7 @@ use crate::api::{Object, Taint, timestamp};
 use crate::health::rules::Rules;
 use crate::state::NodeState;
 use crate::testing::{fixture, healthy, now, options, seeded};
-use crate::update::survey::{OptionalRead, Probe, Survey};
+use crate::update::survey::{OptionalRead, ProbeResult, Survey};
 use proptest::prelude::*;
 use proptest::sample::subsequence;
 use serde_json::json;
@@ -37,7 +37,7 @@ fn pod(name: &str, owner: &str, is_ready: bool, container: &str) -> Pod {
     let pod = json!({"metadata": {"namespace": "k", "name": name, "uid": name, "ownerReferences": [owner]},
         "spec": {"priorityClassName": "system-node-critical", "nodeSelector": {"disk": "ssd"}, "containers": [{"name": "main"}]},
         "status": {"conditions": [ready], "containerStatuses": [running]}});
-    serde_json::from_value::<Object<Pod>>(pod).unwrap().into_facts()
+    serde_json::from_value::<Object<Pod>>(pod).unwrap().into_slim()
 }
 
 struct Machine {
@@ -52,9 +52,9 @@ impl Machine {
         let has = |name: &str| things.contains(&name);
         let probe = |name| {
             OptionalRead::Seen(if has(name) {
-                Probe::Works
+                ProbeResult::Works
             } else {
-                Probe::Fails(([192, 0, 2, 1], 1).into(), "silence".into())
+                ProbeResult::Fails(([192, 0, 2, 1], 1).into(), "silence".into())
             })
         };
         let address = Address {
@@ -94,18 +94,16 @@ impl Machine {
         let survey = Survey {
             drivers: OptionalRead::Seen(has("disk.test").then(|| "disk.test".into()).into_iter().collect()),
             slices: OptionalRead::Seen(Some(vec![slice])),
-            service_network: probe("service-network"),
-            dns: probe("dns"),
-            pod_network: probe("pod-network"),
+            probes: ["service-network", "dns", "pod-network"].map(probe),
             dns_is_down: OptionalRead::Seen(false),
             dns_service: None,
-            census: OptionalRead::Unasked,
+            workloads: OptionalRead::Unasked,
         };
         Self { node, pods, survey }
     }
 
-    fn present(&self) -> Present<'_> {
-        Present {
+    fn present(&self) -> NodeSnapshot<'_> {
+        NodeSnapshot {
             node: &self.node,
             pods: OptionalRead::Seen(&self.pods),
             survey: &self.survey,
@@ -122,7 +120,7 @@ impl Machine {
 }
 
 /// The subjects of what blocks.
-fn losses(baseline: &Baseline, present: &Present<'_>, flags: &str) -> Vec<String> {
+fn losses(baseline: &Baseline, present: &NodeSnapshot<'_>, flags: &str) -> Vec<String> {
     let comparison = Comparison {
         present,
         accepted: &options(flags),
@@ -130,7 +128,7 @@ fn losses(baseline: &Baseline, present: &Present<'_>, flags: &str) -> Vec<String
         rules: &Rules::default(),
         expect_uncordon: false,
         dns_must_answer: false,
-        canaries: &Names::new(),
+        canaries: Names::new(),
     };
     let mut out = Assessment::default();
     baseline.compare(&comparison, &mut out);
@@ -302,7 +300,7 @@ proptest! {
         let machine = Machine::having(&before);
         let denied = crate::fault::Fault::new("denied");
         let survey = Survey { drivers: OptionalRead::Denied(denied.clone()), ..Survey::default() };
-        let blind = Present { pods: OptionalRead::Denied(denied), survey: &survey, ..machine.present() };
+        let blind = NodeSnapshot { pods: OptionalRead::Denied(denied), survey: &survey, ..machine.present() };
         let is_on_the_node_object = |thing: &&str|
             ["a.test/gpu", "hugepages-2Mi", "ExternalIP", "taint", "disk", "pods", "runtime-handler/nvidia"].contains(thing);
         prop_assert_eq!(losses(&machine.baseline(), &blind, "").is_empty(), before.iter().all(is_on_the_node_object));

@@ -1,11 +1,11 @@
 //! The applications that have pods on the node, and those that a drain has moved away.
 
-use super::recorded::{Comparison, Present, Recorded, counted};
+use super::{Comparison, NodeSnapshot};
 use crate::api::{Pod, timestamp};
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::health::pods;
 use crate::text;
-use crate::update::workloads::{Census, Counts, Members, Workload, split_name};
+use crate::update::workloads::{Counts, Members, Workload, WorkloadPods, split_name};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -27,7 +27,7 @@ fn ready<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> u32 {
     pods.into_iter().filter(|pod| pod.is_ready()).count() as u32
 }
 
-/// A pod on this node that makes up a loss. One that has left is none, and nor is one of a new release.
+/// A pod on this node that should be Ready and is not. A pod that has left the node is no loss, nor is one of a new release.
 fn failing_here<'a>(counts: &Counts, here: &[&'a Pod]) -> Option<&'a Pod> {
     let has_fewer = ready(here.iter().copied()) < counts.here;
     here.iter()
@@ -56,16 +56,13 @@ impl Workloads {
     }
 
     /// Whether one that the drain evicted is still missing pods, which may be waiting for this node.
-    pub fn waits_for_node(&self, census: &Census) -> bool {
+    pub fn waits_for_node(&self, in_cluster: &WorkloadPods) -> bool {
         let is_short = |counts: &Counts, members: &Members| ready(&members.pods) < counts.wanted(members.replicas);
         self.0
             .iter()
-            .any(|(name, counts)| counts.waits && census.get(name).is_some_and(|members| is_short(counts, members)))
+            .any(|(name, counts)| counts.waits && in_cluster.get(name).is_some_and(|members| is_short(counts, members)))
     }
-}
-
-impl Recorded for Workloads {
-    fn take(&mut self, present: &Present<'_>) {
+    pub(super) fn take(&mut self, present: &NodeSnapshot<'_>) {
         if present.ignores_workloads {
             return;
         }
@@ -74,7 +71,7 @@ impl Recorded for Workloads {
         }
     }
 
-    fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) {
+    pub(super) fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) {
         let here = by_workload(comparison.present.all_pods());
         for (name, counts) in &self.0 {
             if counts.waits {
@@ -85,22 +82,14 @@ impl Recorded for Workloads {
         }
     }
 
-    fn is_pods_or_probes(&self) -> bool {
-        true
-    }
-
-    fn is_valid(&self) -> bool {
+    pub(super) fn are_valid(&self) -> bool {
         self.0
             .iter()
             .all(|(name, counts)| split_name(name).is_some() && (counts.here == 0 || !counts.revisions.is_empty()))
     }
-
-    fn describe(&self) -> Option<String> {
-        counted(self.0.len(), "workload")
-    }
 }
 
-/// A restart of one of these starts the hold again.
+/// Has a restart of one of these pods start the hold again.
 fn watch<'a>(
     comparison: &Comparison<'_>,
     name: &str,
@@ -122,9 +111,9 @@ fn compare_here(comparison: &Comparison<'_>, name: &str, counts: &Counts, here: 
     let members = comparison
         .present
         .survey
-        .census
+        .workloads
         .seen()
-        .and_then(|census| census.get(name));
+        .and_then(|in_cluster| in_cluster.get(name));
     let taken = timestamp(comparison.taken);
     let has_taken_over = |other: &&Pod| {
         other.node != pod.node
@@ -155,10 +144,10 @@ fn compare_here(comparison: &Comparison<'_>, name: &str, counts: &Counts, here: 
 }
 
 fn compare_total(comparison: &Comparison<'_>, name: &str, counts: &Counts, out: &mut Assessment) {
-    let Some(census) = comparison.require(&comparison.present.survey.census, name, out) else {
+    let Some(in_cluster) = comparison.require(&comparison.present.survey.workloads, name, out) else {
         return;
     };
-    let Some(members) = census.get(name) else {
+    let Some(members) = in_cluster.get(name) else {
         return out.add(comparison.not_read_yet(name));
     };
     let node = comparison.present.node;

@@ -12,6 +12,8 @@ pub struct CanaryCheck<'a> {
     pub comparison: &'a Comparison<'a>,
     pub baseline: Option<&'a Baseline>,
     pub canaries: &'a Canaries,
+    /// The node reads healthy, so its canary is to be replaced if it has not been.
+    pub is_due: bool,
 }
 
 fn untested(why: &str) -> Finding {
@@ -38,20 +40,20 @@ impl CanaryCheck<'_> {
             }
         };
         let present = pods.iter().filter(|pod| pod.is_canary()).filter_map(Pod::daemon_set);
-        let recorded = self.baseline.iter().flat_map(|baseline| &baseline.canaries.0);
+        let recorded = self.baseline.iter().flat_map(|baseline| &baseline.canaries);
         let sets: Names = present
             .chain(self.canaries.daemon_sets().chain(recorded).cloned())
             .collect();
         if sets.is_empty() {
             out.add(untested("this node has no canary").next_step("apply node-gate's templates/canary.yaml"));
-        } else if let Some(denial) = self.canaries.denial() {
+        } else if let Some(denial) = &self.canaries.denial {
             for set in &sets {
                 out.add(match self.was_ready(set) {
                     Some(true) => self.comparison.unseen(&format!("daemonset/{set}"), denial),
                     _ => untested("this credential may not delete the canary"),
                 });
             }
-        } else if self.canaries.has_begun() {
+        } else if self.is_due || self.canaries.old.is_some() {
             sets.iter().for_each(|set| self.judge_one(set, pods, out));
             return sets;
         } else {
@@ -62,7 +64,7 @@ impl CanaryCheck<'_> {
 
     /// `None` for a canary that is not recorded.
     fn was_ready(&self, set: &str) -> Option<bool> {
-        let baseline = self.baseline.filter(|baseline| baseline.canaries.0.contains(set))?;
+        let baseline = self.baseline.filter(|baseline| baseline.canaries.contains(set))?;
         Some(baseline.daemon_sets.contains(set))
     }
 

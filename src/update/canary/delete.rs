@@ -2,7 +2,7 @@
 
 use super::replacement::Canaries;
 use crate::api::{Object, Operation, Pod};
-use crate::engine::{Check, Context, Reading, Write};
+use crate::engine::{Check, Context, Reading, Stage, Write};
 use crate::fault::{Fault, Kind};
 use kube::Api;
 use kube::api::{DeleteParams, Preconditions};
@@ -10,9 +10,14 @@ use kube::api::{DeleteParams, Preconditions};
 const DELETION: Write = Write::new(Check::Canary, "canary", "deleted");
 
 /// A deletion that fails is tried at the next reading. Its uid keeps a second try from hitting the replacement.
-pub async fn delete_old_pods<F>(cx: &Context, reading: &Reading<F>, pods: &[Pod], canaries: &mut Canaries) {
-    for pod in pods.iter().filter(|pod| pod.is_canary()) {
-        if !canaries.is_due(pod) {
+pub async fn delete_old_pods(cx: &Context, reading: &Reading<impl Stage>, pods: &[Pod], canaries: &mut Canaries) {
+    let pods = pods.iter().filter(|pod| pod.is_canary());
+    let with_owners = pods
+        .clone()
+        .filter_map(|pod| Some((pod.uid.clone(), pod.daemon_set()?)));
+    canaries.old.get_or_insert_with(|| with_owners.collect());
+    for pod in pods {
+        if !canaries.is_old(pod) || pod.is_terminating || canaries.deleted.contains(&pod.uid) {
             continue;
         }
         let only_this = Preconditions {
@@ -34,8 +39,8 @@ pub async fn delete_old_pods<F>(cx: &Context, reading: &Reading<F>, pods: &[Pod]
             | Err(Fault {
                 kind: Kind::Absent | Kind::Conflict,
                 ..
-            }) => canaries.note_deleted(pod),
-            Err(fault) if fault.is_denial() => return canaries.note_denial(fault),
+            }) => _ = canaries.deleted.insert(pod.uid.clone()),
+            Err(fault) if fault.is_lasting_denial() => return canaries.denial = Some(fault),
             Err(_) => {}
         }
     }

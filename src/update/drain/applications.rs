@@ -4,7 +4,7 @@ use super::availability::{Availability, Recovery};
 use crate::api::Pod;
 use crate::health::pods::fingerprint;
 use crate::update::baseline::AcceptedLosses;
-use crate::update::workloads::{Census, Counts, Workload, ready_for};
+use crate::update::workloads::{Counts, Workload, WorkloadPods, ready_for};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
@@ -86,7 +86,7 @@ impl<'a> Applications<'a> {
     /// Takes in a census, and returns where all stand. `elapsed` is the time on the gate's own clock.
     pub fn follow(
         &mut self,
-        census: &Census,
+        census: &WorkloadPods,
         leaving: &BTreeSet<String>,
         is_only_node: bool,
         now: SystemTime,
@@ -166,7 +166,7 @@ impl<'a> Applications<'a> {
                 availability.recovery = Recovery::WaitsForNode;
             }
             if let Some(counts) = self.counts.get_mut(name) {
-                counts.waits = availability.recovery == Recovery::WaitsForNode;
+                counts.waits |= availability.recovery == Recovery::WaitsForNode;
             }
         }
     }

@@ -6,14 +6,15 @@ use super::evictions::{Evictions, Progress};
 use super::order::{self, Delay, Situation};
 use super::volumes::{self, Volumes};
 use super::{Request, report};
-use crate::api::{Disk, Node, Pod};
+use crate::api::{Disk, Node, Pod, ReadLimit};
 use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
 use crate::fault::Fault;
-use crate::fleet::spare::{self, Spare};
+use crate::fleet::can_stop_check::{CanStopCheck, PeersSnapshot};
+use crate::host;
 use crate::liveness::downtime::Downtime;
 use crate::update::lifecycle::{Lifecycle, OwnNode};
 use crate::update::turn;
-use crate::update::workloads::{CensusTaker, Counts};
+use crate::update::workloads::{Counts, WorkloadReader};
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
@@ -21,10 +22,10 @@ pub struct Drained<'a> {
     request: Request<'a>,
     lifecycle: &'a Lifecycle,
     /// For the second check of the budget and quorum.
-    spare: Option<Spare<'a>>,
+    check: Option<CanStopCheck<'a>>,
     downtime: Downtime,
     volumes: Volumes,
-    census_taker: CensusTaker,
+    workload_reader: WorkloadReader,
     is_only_node: Option<bool>,
     pub applications: Applications<'a>,
     pub evictions: Evictions,
@@ -42,7 +43,7 @@ pub struct Facts {
     /// The volumes of the pods that are still there. `None` until they matter.
     pub disks_in_use: Option<Vec<Disk>>,
     /// Read only once the drain itself is over.
-    pub peers: Option<Result<spare::Facts, Fault>>,
+    pub peers: Option<Result<PeersSnapshot, Fault>>,
 }
 
 impl Facts {
@@ -73,10 +74,10 @@ impl<'a> Drained<'a> {
         Self {
             request,
             lifecycle,
-            spare: request.budget.map(Spare::in_one_reading),
+            check: request.budget.map(CanStopCheck::in_one_reading),
             downtime: Downtime::default(),
             volumes: Volumes::default(),
-            census_taker: CensusTaker::default(),
+            workload_reader: WorkloadReader::default(),
             is_only_node: None,
             applications: Applications::new(node, recorded, request.accepted, request.is_leaving),
             evictions: Evictions::default(),
@@ -89,20 +90,16 @@ impl<'a> Drained<'a> {
         }
         let names = self.applications.note_leaving(
             leaving.iter().filter(|pod| !self.evictions.has_returned(pod)),
-            SystemTime::now(),
+            host::now(),
         );
         let workloads = self.applications.to_read(&names);
         if self.is_only_node.is_none() && !workloads.is_empty() {
             self.is_only_node = Some(cx.peers().has_only_one_node().await?);
         }
-        let census = self.census_taker.read(cx, &workloads).await?;
-        Ok(self.applications.follow(
-            &census,
-            &names,
-            self.is_only_node == Some(true),
-            SystemTime::now(),
-            cx.now(),
-        ))
+        let census = self.workload_reader.read(cx, &workloads).await?;
+        Ok(self
+            .applications
+            .follow(&census, &names, self.is_only_node == Some(true), host::now(), cx.now()))
     }
 
     /// They matter once no pod is left to evict but CSI controllers.
@@ -128,7 +125,13 @@ impl<'a> Drained<'a> {
 }
 
 impl Stage for Drained<'_> {
-    type Facts = Facts;
+    type Snapshot = Facts;
+    type Plan = ();
+
+    const READ_LIMIT: Option<ReadLimit> = Some(ReadLimit {
+        reads: 250,
+        period: std::time::Duration::from_secs(5),
+    });
 
     async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
         let options = self.request.options;
@@ -148,7 +151,7 @@ impl Stage for Drained<'_> {
         let leaving = self.evictions.follow(leaving, own.node.is_cordoned);
         let disks_in_use = self.read_disks(cx, &own.node, &leaving, &staying).await?;
 
-        let now = SystemTime::now();
+        let now = host::now();
         let is_down = self.downtime.is_down(&own.node, now, cx.now());
         let mut attached = Assessment::default();
         disks_in_use
@@ -177,23 +180,29 @@ impl Stage for Drained<'_> {
             disks_in_use,
             peers: None,
         };
-        if self.judge(&facts).is_clear()
-            && let Some(spare) = &mut self.spare
+        if self.assess(&facts).is_clear()
+            && let Some(check) = &mut self.check
         {
-            facts.peers = Some(spare.read(cx).await);
+            facts.peers = Some(check.read(cx).await);
         }
         Ok(facts)
     }
 
-    fn judge(&self, facts: &Facts) -> Assessment {
+    fn judge(&self, facts: &Facts, out: &mut Assessment) {
+        *out = self.assess(facts);
+    }
+}
+
+impl Drained<'_> {
+    pub fn assess(&self, facts: &Facts) -> Assessment {
         let (own, is_down, options) = (&facts.own, facts.is_down, self.request.options);
         if let Some(objection) = &own.objection {
             return Assessment::of(objection.finding());
         }
-        let mut out = match self.spare.as_ref().zip(facts.peers.as_ref()) {
-            Some((spare, peers)) => turn::judge(spare, peers, Some(&own.state)),
-            None => Assessment::default(),
-        };
+        let mut out = Assessment::default();
+        if let Some((check, peers)) = self.check.as_ref().zip(facts.peers.as_ref()) {
+            turn::judge(check, peers, Some(own), &mut out);
+        }
         if !own.node.is_cordoned {
             out.add(Finding::new(
                 Check::Cordon,

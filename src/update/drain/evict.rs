@@ -1,6 +1,6 @@
 //! Evicts pods through the Eviction API, which keeps their disruption budgets.
 
-use super::drained::Facts;
+use super::drained::Drained;
 use super::evictions::Evictions;
 use super::options::Drain;
 use crate::api::{Object, Operation, Pod};
@@ -19,7 +19,7 @@ impl Evict for Object<Pod> {}
 
 pub async fn pods<'p>(
     cx: &Context,
-    reading: &Reading<Facts>,
+    reading: &Reading<Drained<'_>>,
     options: &Drain,
     pods: Vec<&'p Pod>,
     evictions: &mut Evictions,

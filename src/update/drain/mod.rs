@@ -25,19 +25,17 @@ use crate::api::Pod;
 use crate::engine::{Blocked, Context, POLL};
 use crate::fault::Fault;
 use crate::fleet::options::CanStop;
+use crate::host;
 use crate::state::{Recording, Step, StoredBaseline};
 use crate::text;
 use availability::{Availability, Recovery};
 use consent::Role;
 use drained::{Drained, Facts};
 use std::cell::Cell;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 /// How soon after an eviction the pods are listed. Most end quickly; for those that do not, the pause grows.
 const SHORTEST_POLL: Duration = Duration::from_millis(150);
-
-/// The pause that each request of a reading adds, which keeps a drain below 50 reads a second.
-const PAUSE_A_READ: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -127,7 +125,7 @@ pub async fn run(
             evicts_dns: reading.leaving.iter().any(|(pod, _)| pod.is_dns()),
         };
         let step = if reading.has_passed() && request.is_leaving {
-            Step::Leave(text::time(SystemTime::now()))
+            Step::Leave(text::time(host::now()))
         } else if reading.has_passed() {
             Step::FinishDrain(recording)
         } else {
@@ -158,7 +156,7 @@ pub async fn run(
             away_if(serving.iter().any(|pod| waiting.stage.evictions.may_be_evicted(pod)));
         }
         if reading.peers.is_none() {
-            waiting.pause_for(pause);
+            waiting.pause_at_least(pause);
         }
     }
 }
@@ -172,24 +170,8 @@ struct Backoff {
 impl Backoff {
     fn pause_after(&mut self, cx: &Context, facts: &Facts) -> Duration {
         let (left, now) = (facts.leaving.len(), cx.now());
-        let is_first = self.last_change.is_none();
         self.last_change.take_if(|(known, _)| *known != left);
         let (_, changed_at) = *self.last_change.get_or_insert((left, now));
-        let paces = [&cx.cluster.pace, &cx.peers().pace];
-        // The first reading also asks for every scale, once.
-        let reads = if is_first {
-            0
-        } else {
-            paces
-                .map(|pace| pace.requests_this_round())
-                .into_iter()
-                .max()
-                .unwrap_or(0)
-        };
-        let cost = paces.map(|pace| pace.cost()).into_iter().max().unwrap_or_default();
-        ((now - changed_at) / 8)
-            .clamp(SHORTEST_POLL, POLL)
-            .max(cost)
-            .max(PAUSE_A_READ * reads as u32)
+        ((now - changed_at) / 8).clamp(SHORTEST_POLL, POLL)
     }
 }

@@ -55,7 +55,8 @@ impl Preview<'_> {
 }
 
 impl Stage for Preview<'_> {
-    type Facts = Forecast;
+    type Snapshot = Forecast;
+    type Plan = ();
 
     const SUBJECT: &'static str = "drain";
 
@@ -87,13 +88,12 @@ impl Stage for Preview<'_> {
         Ok(Forecast { lines, rest })
     }
 
-    fn judge(&self, Forecast { lines, rest }: &Forecast) -> Assessment {
-        let mut out = self.drained.judge(rest);
+    fn judge(&self, Forecast { lines, rest }: &Forecast, out: &mut Assessment) {
+        *out = self.drained.assess(rest);
         // The lines say which applications would be down.
         out.findings
             .retain(|finding| finding.blocks() || !lines.iter().any(|line| line.is_about_the_same(finding)));
         out.findings.extend(lines.iter().cloned());
-        out
     }
 }
 

@@ -4,10 +4,10 @@ use crate::api::Node;
 use crate::engine::{Check, Context, Outcome, Write};
 use crate::fault::Fault;
 use crate::host;
-use crate::host::record_copy::{self, CopyFile, RecordCopy};
+use crate::host::{CopyFile, RecordCopy};
 use crate::state::{NodeState, Record, Unreadable};
 use std::cell::RefCell;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 /// Where not even the date of the copy can be read, it is taken to be as old as an update can well be.
 const ASSUMED_AGE: Duration = Duration::from_secs(3600);
@@ -28,7 +28,7 @@ impl Copies {
         if let Some((_, file)) = self.known.borrow().as_ref().filter(|(known, _)| known == name) {
             return file.clone();
         }
-        let file = record_copy::read(name).await;
+        let file = host::read_copy(name).await;
         self.known.replace(Some((name.to_owned(), file.clone())));
         file
     }
@@ -47,7 +47,7 @@ impl Copies {
             Some(copy) => Record::parse(&copy.record),
             None => Err(Unreadable::Damaged),
         };
-        let is_newer_than_copy = || node.created > Some(written.unwrap_or(SystemTime::now() - ASSUMED_AGE));
+        let is_newer_than_copy = || node.created > Some(written.unwrap_or(host::now() - ASSUMED_AGE));
         match record {
             Ok(record) => NodeState::with_copy(node, record),
             Err(why) if is_newer_than_copy() && host::is(node) => NodeState::with_damaged_copy(node, why),
@@ -72,7 +72,7 @@ impl Copies {
             Some(copy) if known.is_some_and(|known| known.copy.as_ref() == Some(&copy)) => {}
             Some(copy) => {
                 if host::is(node) {
-                    report(cx, &record_copy::write(&node.name, &copy).await);
+                    report(cx, &host::write_copy(&node.name, &copy).await);
                 }
                 let file = CopyFile {
                     copy: Some(copy),
@@ -84,7 +84,7 @@ impl Copies {
     }
 
     pub async fn remove(&self, cx: &Context, name: &str) -> Result<(), Fault> {
-        let result = record_copy::remove(name).await;
+        let result = host::remove_copy(name).await;
         report(cx, &result);
         self.known.replace(Some((name.to_owned(), None)));
         result

@@ -4,7 +4,7 @@ use crate::api::Operation;
 use crate::engine::{Check, Write};
 use crate::engine::{Context, Ending, Outcome};
 use crate::fault::Fault;
-use crate::text;
+use crate::{host, text};
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
@@ -19,8 +19,8 @@ const NAMESPACE: &str = "default";
 /// `step` begins the Event's reason: "PreStop". It is tried once, and a failure is only a note.
 pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
     let unsent = |fault: &Fault| _ = cx.journal.note(EVENT, "", Outcome::Refused, Some(fault));
-    cx.cluster.begin_round();
-    if !cx.cluster.pace.rest().is_zero() {
+    cx.cluster.begin_round(None);
+    if !cx.cluster.pace.retry_after().is_zero() {
         return unsent(&Fault::new("the server has asked for a rest"));
     }
     let Ok(node) = cx.name().await.inspect_err(unsent) else {
@@ -32,7 +32,7 @@ pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
         Ending::Bypassed(_) => ("Warning", "Bypassed"),
         Ending::Signal(_) => ("Warning", "Interrupted"),
     };
-    let (name, now) = (Some(node.name), Some(Time(Timestamp::now())));
+    let (name, now) = (Some(node.name), Timestamp::try_from(host::now()).ok().map(Time));
     // core/v1, since most versions let no kubelet create events.k8s.io.
     let event = Event {
         metadata: ObjectMeta {

@@ -20,9 +20,6 @@ use std::time::Duration;
 
 const BETWEEN_TRIES: Duration = Duration::from_millis(200);
 
-/// An API server that is starting denies everything for a moment, so a last write is not given up at the first 403.
-const DENIALS_TO_BELIEVE: u32 = 5;
-
 /// This node's Node, and where it stands.
 #[derive(Clone)]
 pub struct OwnNode {
@@ -39,7 +36,7 @@ impl OwnNode {
         if !self.state.is_from_copy || !matches!(refusal, Refusal::Unreadable(_)) {
             return finding;
         }
-        let file = host::record_copy::shown_path(&self.node.name);
+        let file = host::shown_path_of_copy(&self.node.name);
         let detail = format!("the Node was registered anew, and the copy of its record, {file}, cannot be read");
         Finding::new(finding.check, "copy", finding.state, detail)
             .next_step("run node-gate reset, which removes the copy")
@@ -115,7 +112,7 @@ impl Lifecycle {
     }
 
     /// The next reading of a stage. It ends the wait at once where no later reading could let this run go on.
-    pub async fn next<S: Stage>(&self, waiting: &mut Waiting<'_, S>) -> Result<Reading<S::Facts>, Blocked> {
+    pub async fn next<S: Stage>(&self, waiting: &mut Waiting<'_, S>) -> Result<Reading<S>, Blocked> {
         loop {
             match waiting.next().await? {
                 Some(reading) if !reading.has_passed() && self.has_objection() => return Err(Blocked),
@@ -139,7 +136,7 @@ impl Lifecycle {
     pub async fn take<S: Stage>(
         &self,
         waiting: &mut Waiting<'_, S>,
-        reading: &Reading<S::Facts>,
+        reading: &Reading<S>,
         own: &OwnNode,
         step: &Step,
     ) -> bool {
@@ -167,17 +164,14 @@ impl Lifecycle {
     pub async fn finish_with(&self, cx: &Context, step: &Step) {
         let write = writes::write_of(step);
         note_failure(cx, write, &Fault::new("there was no answer in time"));
-        let mut denials = 0;
-        while denials < DENIALS_TO_BELIEVE {
-            cx.cluster.begin_round();
+        loop {
+            cx.cluster.begin_round(None);
             match self.read_and_take(cx, step).await {
                 // An undo can take two patches, so only a reading shows that it is complete.
                 Ok(true) if matches!(step, Step::Undo { .. }) => {}
                 Ok(_) => return cx.journal.confirm(write),
-                Err(fault) => {
-                    denials = if fault.is_denial() { denials + 1 } else { 0 };
-                    tokio::time::sleep(BETWEEN_TRIES.max(cx.cluster.pace.rest())).await;
-                }
+                Err(fault) if fault.is_lasting_denial() => return,
+                Err(_) => tokio::time::sleep(BETWEEN_TRIES.max(cx.cluster.pace.retry_after())).await,
             }
         }
     }
@@ -222,7 +216,7 @@ impl Lifecycle {
         let body = kube::api::Patch::Merge(patch.body());
         let request = async |client| Api::<Object<Node>>::all(client).patch(name, &params, &body).await;
         let operation = Operation::to::<Object<Node>>("patch", None, name);
-        let node = cx.cluster.call(operation, request).await?.into_facts();
+        let node = cx.cluster.call(operation, request).await?.into_slim();
         if !patch.is_shown_by(&node) {
             let cause = "the API server took the write, but the Node does not show it";
             return Err(Fault::of(Kind::Unanswered, cause));

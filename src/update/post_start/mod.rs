@@ -1,22 +1,21 @@
 //! `post-start`: all of `wait`; compares with the record; starts a fresh canary; hands the node back.
 
+mod judge;
 mod options;
-mod restored;
-mod verdict;
+mod snapshot;
 
 pub use options::Options;
 
 use super::canary;
 use super::lifecycle::{HAND_BACK, Lifecycle};
-use crate::engine::{
-    Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, PATIENT_CLEAN_UP, Reading, Setup, State, Waiting,
-};
+use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, Finding, PATIENT_CLEAN_UP, Reading, Setup, Waiting};
+use crate::fault::Fault;
 use crate::health::wait::healthy_for;
+use crate::host;
 use crate::state::{Phase, Step, halt_text};
-use restored::Restored;
+use snapshot::Restored;
 use std::cell::Cell;
-use std::time::{Duration, SystemTime};
-use verdict::{Facts, Verdict};
+use std::time::Duration;
 
 pub struct PostStart<'a> {
     options: &'a Options,
@@ -38,8 +37,10 @@ impl<'a> PostStart<'a> {
     }
 
     /// Takes the steps that a reading calls for. Returns whether the node has passed, and nothing is left to write.
-    async fn act_on(&self, waiting: &mut Waiting<'_, Restored<'_>>, reading: &Reading<Facts>) -> bool {
-        let Some(own) = &reading.own else { return false };
+    async fn act_on<'r>(&self, waiting: &mut Waiting<'_, Restored<'r>>, reading: &Reading<Restored<'r>>) -> bool {
+        let (Some(own), cx) = (&reading.own, waiting.context()) else {
+            return false;
+        };
         if own.state.phase() != Phase::Idle {
             self.only_judges.set(false);
         }
@@ -51,20 +52,19 @@ impl<'a> PostStart<'a> {
         }
         if self.lifecycle.run().has_handed_back() {
             // It passed, and only the answer to its hand-back was lost. It need not hold a second time.
-            waiting.context().journal.confirm(HAND_BACK);
+            cx.journal.confirm(HAND_BACK);
             waiting.end_hold();
             return false;
         }
-        let verdict = Verdict {
-            options: self.options,
-            canaries: &waiting.stage.canaries,
-            facts: reading,
-        };
         self.is_open_for_pods
-            .set(self.is_open_for_pods.get() || verdict.may_open_for_pods());
-        if verdict.is_healthy() && waiting.stage.canaries.denial().is_none() {
-            canary::delete_old_pods(waiting.context(), reading, reading.pods(), &mut waiting.stage.canaries).await;
-            if waiting.stage.canaries.denial().is_some() {
+            .update(|is_open| is_open || reading.plan.opens_for_pods);
+        let canaries = &mut waiting.stage.canaries;
+        if let (Some(pods), true) = (
+            reading.pods().seen(),
+            reading.plan.replaces_canary && canaries.denial.is_none(),
+        ) {
+            canary::delete_old_pods(cx, reading, pods, canaries).await;
+            if canaries.denial.is_some() {
                 waiting.pause_for(Duration::ZERO);
             }
         }
@@ -110,7 +110,7 @@ impl Command for PostStart<'_> {
                 {
                     let _ = self.lifecycle.remove_copy(cx).await;
                 }
-                let compared = if reading.baseline().is_some() {
+                let compared = if reading.expected.baseline().is_some() {
                     ", and has what it had"
                 } else {
                     ""
@@ -120,16 +120,11 @@ impl Command for PostStart<'_> {
         }
     }
 
-    fn explain_failure(&self, findings: &mut Vec<Finding>) {
+    fn unconfirmed_pass(&self) -> Option<Finding> {
         let run = self.lifecycle.run();
-        if run.may_have_handed_back() && !run.has_handed_back() {
-            // The node has held once, and a later hold that was cut short says nothing against it.
-            findings.retain(|finding| finding.check != Check::Hold);
-            let fault = crate::fault::Fault::new("it passed, but its hand-back was sent and is not confirmed");
-            let unconfirmed = HAND_BACK.failure(&fault).next_step("run node-gate post-start again");
-            findings.retain(|finding| !finding.is_about_the_same(&unconfirmed) || finding.state == State::Fail);
-            findings.insert(0, unconfirmed);
-        }
+        let fault = Fault::new("it passed, but its hand-back was sent and is not confirmed");
+        (run.may_have_handed_back() && !run.has_handed_back())
+            .then(|| HAND_BACK.failure(&fault).next_step("run node-gate post-start again"))
     }
 
     async fn clean_up(&self, cx: &Context, ending: &Ending, summary: &str) {
@@ -139,7 +134,7 @@ impl Command for PostStart<'_> {
             // The rollout goes on, so a node that kept its cordon and turn would only be in the way.
             Ending::Bypassed(_) => Some(Step::HandBack),
             Ending::Failed if self.options.wait.live.warn_only => Some(Step::HandBackAfterWarning),
-            Ending::Failed => Some(Step::Halt(halt_text(SystemTime::now(), summary))),
+            Ending::Failed => Some(Step::Halt(halt_text(host::now(), summary))),
             Ending::Signal(_) => self.is_open_for_pods.get().then_some(Step::Cordon),
         };
         let write = async {

@@ -1,6 +1,6 @@
 //! `pre-stop --dry-run`: judges by the real run's stages, goes on past a refusal, and changes nothing.
 
-use super::inventory::{Facts, Inventory, Purpose};
+use super::inventory::{Inventory, InventorySnapshot, Purpose, RecordPlan};
 use super::options::Options;
 use crate::engine::{Blocked, Check, Command, Context, Finding, Setup, State};
 use crate::update::lifecycle::Lifecycle;
@@ -43,12 +43,10 @@ impl Command for DryRun<'_> {
         let mut waiting = cx.wait_for(Inventory::new(options, lifecycle, Purpose::Preview), Duration::ZERO);
         let reading = waiting.decided().await?;
         is_clear &= reading.has_passed();
-        let found = match reading.facts() {
-            Facts::Found(found) if found.own.objection.is_none() => found,
-            _ => return verdict(is_clear),
+        let (InventorySnapshot::Found(found), Some(RecordPlan { step, baseline })) = (reading.snapshot, reading.plan)
+        else {
+            return verdict(is_clear);
         };
-        let baseline = waiting.stage.baseline(found).map_err(|_| Blocked)?;
-        let step = waiting.stage.step(found, baseline.as_ref());
         if let Some(refusal) = lifecycle.try_out(cx, &found.own, &step).await {
             waiting.add_finding(refusal);
             is_clear = false;

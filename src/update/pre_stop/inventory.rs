@@ -10,10 +10,10 @@ use crate::host;
 use crate::liveness::downtime::Downtime;
 use crate::state::{Recording, Refusal, Step, StoredBaseline, Unreadable};
 use crate::text;
-use crate::update::baseline::{self, Baseline, Present};
+use crate::update::baseline::{self, Baseline, NodeSnapshot};
 use crate::update::drain;
 use crate::update::lifecycle::{Lifecycle, Objection, OwnNode};
-use crate::update::survey::{Denials, Needs, OptionalRead, Survey, Surveyor};
+use crate::update::survey::{Needs, OptionalRead, Survey, SurveyReader};
 use std::time::SystemTime;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,17 +32,22 @@ pub struct Inventory<'a> {
     options: &'a Options,
     lifecycle: &'a Lifecycle,
     purpose: Purpose,
-    surveyor: Surveyor,
-    denials: Denials,
+    survey_reader: SurveyReader,
     downtime: Downtime,
 }
 
-pub enum Facts {
+pub enum InventorySnapshot {
     NoNode(NodeName, NodeOfThisMachine),
-    Found(Box<Found>),
+    Found(Box<Holdings>),
 }
 
-pub struct Found {
+/// The write that a reading calls for, and the baseline that it holds. A node that leaves for good keeps none.
+pub struct RecordPlan {
+    pub step: Step,
+    pub baseline: Option<Baseline>,
+}
+
+pub struct Holdings {
     pub own: OwnNode,
     now: SystemTime,
     is_down: bool,
@@ -54,9 +59,9 @@ pub struct Found {
     survey: Survey,
 }
 
-impl Found {
-    fn present(&self) -> Present<'_> {
-        Present {
+impl Holdings {
+    fn present(&self) -> NodeSnapshot<'_> {
+        NodeSnapshot {
             node: &self.own.node,
             pods: self.pods.map(Vec::as_slice),
             survey: &self.survey,
@@ -77,8 +82,7 @@ impl<'a> Inventory<'a> {
             options,
             lifecycle,
             purpose,
-            surveyor: Surveyor::default(),
-            denials: Denials::default(),
+            survey_reader: SurveyReader::default(),
             downtime: Downtime::default(),
         }
     }
@@ -101,16 +105,7 @@ impl<'a> Inventory<'a> {
         self.purpose != Purpose::LookBeforeTurn && self.keeps_baseline() && !(has_baseline && own.state.is_halted())
     }
 
-    /// The baseline as it is to be.
-    pub fn baseline(&self, found: &Found) -> Result<Option<Baseline>, Unreadable> {
-        let (earlier, is_halted) = (found.earlier_baseline()?, found.own.state.is_halted());
-        Ok(self
-            .keeps_baseline()
-            .then(|| Baseline::updated(earlier, &found.present(), is_halted)))
-    }
-
-    /// The write that this reading calls for.
-    pub fn step(&self, found: &Found, baseline: Option<&Baseline>) -> Step {
+    fn step(&self, found: &Holdings, baseline: Option<&Baseline>) -> Step {
         if !self.keeps_baseline() {
             return Step::Leave(text::time(found.now));
         }
@@ -127,12 +122,22 @@ impl<'a> Inventory<'a> {
         })
     }
 
-    fn judge_record(&self, found: &Found, out: &mut Assessment) -> Result<(), Unreadable> {
-        let baseline = self.baseline(found)?;
+    fn judge_record(&self, found: &Holdings, out: &mut Assessment) -> Result<RecordPlan, Unreadable> {
+        let (earlier, state) = (found.earlier_baseline()?, &found.own.state);
+        let kept_note = earlier
+            .as_ref()
+            .filter(|_| self.keeps_baseline())
+            .map(|earlier| earlier.kept_note(found.now));
+        let baseline = self
+            .keeps_baseline()
+            .then(|| Baseline::updated(earlier, &found.present(), state.is_halted()));
+        let plan = RecordPlan {
+            step: self.step(found, baseline.as_ref()),
+            baseline,
+        };
         if self.purpose == Purpose::LookBeforeTurn {
-            return Ok(());
+            return Ok(plan);
         }
-        let state = &found.own.state;
         // The answer to the write that marked it may have been lost.
         let has_left = state.leaving().is_some() && self.lifecycle.run().has_signed(state);
         if self.options.take_turn && self.purpose == Purpose::Record && !state.holds_turn() && !has_left {
@@ -143,8 +148,7 @@ impl<'a> Inventory<'a> {
         if self.takes_baseline(&found.own) {
             baseline::report_left_out(&found.present(), out);
         }
-        if let Some(earlier) = found.earlier_baseline()?.filter(|_| self.keeps_baseline()) {
-            let note = earlier.is_kept(found.now);
+        if let Some(note) = kept_note {
             // After a halt, that baseline is what holds the fix to account.
             out.add(if state.is_halted() {
                 note
@@ -152,36 +156,32 @@ impl<'a> Inventory<'a> {
                 note.next_step("only if what it has lost since is meant: run node-gate reset first")
             });
         }
-        let step = self.step(found, baseline.as_ref());
         out.findings.extend(
             self.lifecycle
-                .refusal(&found.own, &step)
+                .refusal(&found.own, &plan.step)
                 .map(|refusal| refusal.finding()),
         );
-        Ok(())
+        Ok(plan)
     }
 }
 
 impl Stage for Inventory<'_> {
-    type Facts = Facts;
+    type Snapshot = InventorySnapshot;
+    /// `None` where there is nothing that this run may write.
+    type Plan = Option<RecordPlan>;
 
-    async fn read(&mut self, cx: &Context) -> Result<Facts, Fault> {
-        self.denials.next_reading();
+    async fn read(&mut self, cx: &Context) -> Result<InventorySnapshot, Fault> {
         let name = cx.name().await?;
         let Some(mut own) = self.lifecycle.read(cx).await? else {
-            return Ok(Facts::NoNode(name, this_machine::find_by_boot_id(cx).await));
+            return Ok(InventorySnapshot::NoNode(name, this_machine::find_by_boot_id(cx).await));
         };
         let (takes_baseline, is_on_the_node) = (self.takes_baseline(&own), host::is(&own.node));
         let (mut pods, mut survey, mut cannot_read_replacements) = (None, Survey::default(), None);
         let ignores_workloads = self.options.ignore_workloads;
         if own.objection.is_none() && (takes_baseline || self.drains()) {
-            let needs = if takes_baseline {
-                Needs::BASELINE
-            } else {
-                Needs::default()
-            };
+            let needs = if takes_baseline { Needs::ALL } else { Needs::default() };
             let read_survey = self
-                .surveyor
+                .survey_reader
                 .read(cx, &name.name, needs.with_probes_only_if(is_on_the_node));
             let (listed, surveyed) = cx
                 .cluster
@@ -206,12 +206,12 @@ impl Stage for Inventory<'_> {
         let pods = match pods {
             // A drain cannot do without them.
             Some(Err(fault)) if self.drains() => OptionalRead::Failed(fault),
-            pods => self.denials.classify("pods", pods),
+            pods => pods.map_or(OptionalRead::Unasked, OptionalRead::from),
         };
-        let now = SystemTime::now();
+        let now = host::now();
         let is_down = self.downtime.is_down(&own.node, now, cx.now());
-        Ok(Facts::Found(
-            Found {
+        Ok(InventorySnapshot::Found(
+            Holdings {
                 own,
                 now,
                 is_down,
@@ -225,35 +225,38 @@ impl Stage for Inventory<'_> {
         ))
     }
 
-    fn judge(&self, facts: &Facts) -> Assessment {
-        let found = match facts {
-            Facts::NoNode(name, found_name) => return Assessment::of(registration::absent(name, found_name)),
-            Facts::Found(found) => found,
-        };
-        match &found.own.objection {
-            // With nothing asked but a record, the node has one, and may stop.
-            Some(Objection::Refusal(refusal @ Refusal::OtherOwner(_)))
-                if !self.options.take_turn && !self.options.drain.is_wanted =>
-            {
-                return Assessment::of(refusal.finding().into_note());
+    fn judge(&self, snapshot: &InventorySnapshot, out: &mut Assessment) -> Option<RecordPlan> {
+        let found = match snapshot {
+            InventorySnapshot::NoNode(name, found_name) => {
+                out.add(registration::absent(name, found_name));
+                return None;
             }
-            Some(objection) => return Assessment::of(objection.finding()),
-            None => {}
+            InventorySnapshot::Found(found) => found,
+        };
+        if let Some(objection) = &found.own.objection {
+            // With nothing asked but a record, the node has one, and may stop.
+            let is_harmless = matches!(objection, Objection::Refusal(Refusal::OtherOwner(_)))
+                && !self.options.take_turn
+                && !self.options.drain.is_wanted;
+            out.add(if is_harmless {
+                objection.finding().into_note()
+            } else {
+                objection.finding()
+            });
+            return None;
         }
-        let mut out = Assessment::default();
         if let Some(pods) = found
             .pods
-            .value_or_report(Check::Drain, "pods", &mut out)
+            .value_or_report(Check::Drain, "pods", out)
             .filter(|_| self.drains())
         {
-            drain::report_missing_consent(&self.options.drain, pods, found.is_down, &mut out);
+            drain::report_missing_consent(&self.options.drain, pods, found.is_down, out);
         }
         if let Some(fault) = &found.cannot_read_replacements {
             out.add(Finding::unseen(Check::Drain, "replacements", fault));
         }
-        match self.judge_record(found, &mut out) {
-            Ok(()) => out,
-            Err(why) => Assessment::of(found.own.refusal_finding(&Refusal::Unreadable(why))),
-        }
+        let plan = self.judge_record(found, out);
+        plan.inspect_err(|why| out.add(found.own.refusal_finding(&Refusal::Unreadable(*why))))
+            .ok()
     }
 }

@@ -14,11 +14,12 @@ use super::turn;
 use crate::engine::Outcome;
 use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, PATIENT_CLEAN_UP, Setup};
 use crate::fault::Fault;
+use crate::host;
 use crate::state::{Step, halt_text};
 use crate::text;
-use inventory::{Facts, Inventory, Purpose};
+use inventory::{Inventory, InventorySnapshot, Purpose};
 use std::cell::Cell;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 pub struct PreStop<'a> {
     options: &'a Options,
@@ -27,7 +28,7 @@ pub struct PreStop<'a> {
     is_recorded: Cell<bool>,
 }
 
-enum Recorded {
+enum RecordOutcome {
     NoNode,
     LeftToItsOwner,
     /// `None` for a node that leaves for good.
@@ -67,11 +68,11 @@ impl Command for PreStop<'_> {
             );
         }
         let baseline = match self.record(cx, Purpose::Record).await? {
-            Recorded::NoNode => return Ok("may stop: it has no Node".into()),
-            Recorded::LeftToItsOwner => {
+            RecordOutcome::NoNode => return Ok("may stop: it has no Node".into()),
+            RecordOutcome::LeftToItsOwner => {
                 return Ok("may stop: its record is left to the update that is under way".into());
             }
-            Recorded::Baseline(baseline) => baseline,
+            RecordOutcome::Baseline(baseline) => baseline,
         };
         if let Some(baseline) = baseline.as_deref().filter(|_| drains) {
             done.push(
@@ -136,13 +137,13 @@ impl<'a> PreStop<'a> {
         let is_failed = matches!(ending, Ending::Failed);
         if matches!(ending, Ending::Bypassed(_)) || (is_failed && self.options.can_stop.live.warn_only) {
             // The stop goes on, so what has been done is still wanted. Only a node that leaves has yet to be marked.
-            return self.options.leaving.then(|| Step::Leave(text::time(SystemTime::now())));
+            return self.options.leaving.then(|| Step::Leave(text::time(host::now())));
         }
         if !run.may_have_written() {
             return None;
         }
         if is_failed && shortfall == Shortfall::ReplacementsFail {
-            return Some(Step::HaltDrain(halt_text(SystemTime::now(), summary)));
+            return Some(Step::HaltDrain(halt_text(host::now(), summary)));
         }
         // Pods that only wait for this node come back by themselves, unless an earlier run's cordon stays.
         let harmless = if run.found_our_cordon() {
@@ -163,7 +164,7 @@ impl<'a> PreStop<'a> {
             Outcome::Refused,
             Some(&Fault::new("the cluster could not be read in time")),
         );
-        cx.cluster.begin_round();
+        cx.cluster.begin_round(None);
         let is_seen = tokio::time::timeout(CLEAN_UP, self.lifecycle.read(cx))
             .await
             .is_ok_and(|own| own.is_ok());
@@ -172,26 +173,25 @@ impl<'a> PreStop<'a> {
         }
     }
 
-    async fn record(&self, cx: &Context, purpose: Purpose) -> Result<Recorded, Blocked> {
+    async fn record(&self, cx: &Context, purpose: Purpose) -> Result<RecordOutcome, Blocked> {
         let mut waiting = cx.wait_for(Inventory::new(self.options, &self.lifecycle, purpose), Duration::ZERO);
         loop {
             let reading = self.lifecycle.next(&mut waiting).await?;
-            let found = match reading.facts() {
+            let (found, plan) = match (&reading.snapshot, &reading.plan) {
                 _ if !reading.has_passed() => continue,
-                Facts::NoNode(..) => return Ok(Recorded::NoNode),
-                Facts::Found(found) if found.own.objection.is_some() => return Ok(Recorded::LeftToItsOwner),
-                Facts::Found(found) => found,
+                (InventorySnapshot::NoNode(..), _) => return Ok(RecordOutcome::NoNode),
+                (InventorySnapshot::Found(_), None) => return Ok(RecordOutcome::LeftToItsOwner),
+                (InventorySnapshot::Found(found), Some(plan)) => (found, plan),
             };
-            let Ok(baseline) = waiting.stage.baseline(found) else {
-                continue;
-            };
-            let step = waiting.stage.step(found, baseline.as_ref());
             if purpose == Purpose::LookBeforeTurn
-                || self.lifecycle.take(&mut waiting, &reading, &found.own, &step).await
+                || self
+                    .lifecycle
+                    .take(&mut waiting, &reading, &found.own, &plan.step)
+                    .await
             {
                 self.is_recorded
                     .update(|is_recorded| is_recorded || purpose != Purpose::LookBeforeTurn);
-                return Ok(Recorded::Baseline(baseline.map(Box::new)));
+                return Ok(RecordOutcome::Baseline(plan.baseline.clone().map(Box::new)));
             }
         }
     }

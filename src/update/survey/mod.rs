@@ -1,50 +1,37 @@
-//! Reads what a node has beside its Node and its pods. It runs while the pods are listed, since the Node is read last.
+//! Reads what a node has beside its Node and its pods: its CSI drivers, its devices and its network.
 
 mod network;
 mod optional_read;
 
-pub use network::Probe;
-pub use optional_read::{Denials, OptionalRead};
+pub use network::{PerProbe, ProbeResult};
+pub use optional_read::OptionalRead;
 
-use super::workloads::Census;
+use super::workloads::WorkloadPods;
 use crate::api::object::ResourceSlice;
 use crate::api::{DnsService, Pod, SliceReader};
 use crate::engine::Context;
 use network::Network;
-use std::time::Duration;
-
-/// With the Node, its Lease and its pods, a survey of everything makes six requests. A node that waits may make five a
-/// second, so it pauses midway.
-const PAUSE_IN_A_FULL_SURVEY: Duration = Duration::from_secs(1);
 
 /// Which parts of a survey to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
     pub drivers: bool,
     pub slices: bool,
-    pub service_network: bool,
-    pub dns: bool,
-    pub pod_network: bool,
-    pub dns_endpoints: bool,
+    pub probes: PerProbe<bool>,
 }
 
 impl Needs {
     /// All that a baseline is taken from.
-    pub const BASELINE: Self = Self {
+    pub const ALL: Self = Self {
         drivers: true,
         slices: true,
-        service_network: true,
-        dns: true,
-        pod_network: true,
-        dns_endpoints: false,
+        probes: [true; _],
     };
 
     /// From anywhere but the node itself, a cluster IP or a pod's may be a stranger's address.
     pub fn with_probes_only_if(self, is_on_the_node: bool) -> Self {
         Self {
-            service_network: self.service_network && is_on_the_node,
-            dns: self.dns && is_on_the_node,
-            pod_network: self.pod_network && is_on_the_node,
+            probes: self.probes.map(|is_needed| is_needed && is_on_the_node),
             ..self
         }
     }
@@ -56,15 +43,13 @@ pub struct Survey {
     pub drivers: OptionalRead<Vec<String>>,
     /// `None` on a server that has no such API.
     pub slices: OptionalRead<Option<Vec<ResourceSlice>>>,
-    pub service_network: OptionalRead<Probe>,
-    pub dns: OptionalRead<Probe>,
-    pub pod_network: OptionalRead<Probe>,
+    pub probes: PerProbe<OptionalRead<ProbeResult>>,
     /// The DNS Service is known to have no ready endpoint.
     pub dns_is_down: OptionalRead<bool>,
     /// If it was looked for, and found.
     pub dns_service: Option<DnsService>,
     /// Workloads in the whole cluster. `post-start` adds those that its baseline asks for.
-    pub census: OptionalRead<Census>,
+    pub workloads: OptionalRead<WorkloadPods>,
 }
 
 impl Survey {
@@ -79,48 +64,35 @@ impl Survey {
 }
 
 #[derive(Default)]
-pub struct Surveyor {
+pub struct SurveyReader {
     network: Network,
     slices: SliceReader,
-    denials: Denials,
-    has_read_before: bool,
 }
 
-impl Surveyor {
+impl SurveyReader {
     pub async fn read(&mut self, cx: &Context, node: &str, needs: Needs) -> Survey {
-        let is_waiting = self.has_read_before && needs != Needs::BASELINE;
-        self.has_read_before = true;
         // These futures are large, and each caller up the stack would hold copies of them.
-        let read_network = Box::pin(self.network.read(cx, node, needs));
+        let read_network = Box::pin(self.network.probe(cx, node, needs.probes));
         let read_drivers = Box::pin(async {
-            let (mut drivers, mut slices) = (None, None);
+            let (mut drivers, mut slices) = (OptionalRead::Unasked, OptionalRead::Unasked);
             if needs.drivers {
-                drivers = Some(cx.cluster.csi_drivers(node).await);
+                drivers = cx.cluster.csi_drivers(node).await.into();
             }
             if needs.slices {
-                slices = Some(self.slices.read(&cx.cluster, node).await);
+                slices = self.slices.read(&cx.cluster, node).await.into();
             }
             (drivers, slices)
         });
-        let (network, (drivers, slices)) = if is_waiting {
-            let network = read_network.await;
-            if network.asked_for_endpoints && needs.drivers && needs.slices {
-                tokio::time::sleep(PAUSE_IN_A_FULL_SURVEY).await;
-            }
-            (network, read_drivers.await)
-        } else {
-            cx.cluster.side_by_side(read_network, read_drivers).await
-        };
-        self.denials.next_reading();
+        let (network, (drivers, slices)) = cx.cluster.side_by_side(read_network, read_drivers).await;
         Survey {
-            census: OptionalRead::Unasked,
-            drivers: self.denials.classify("drivers", drivers),
-            slices: self.denials.classify("slices", slices),
-            service_network: self.denials.classify("service network", network.service_network),
-            dns: self.denials.classify("dns", network.dns),
-            pod_network: self.denials.classify("pod network", network.pod_network),
-            dns_is_down: self.denials.classify("endpoints", network.dns_is_down),
-            dns_service: network.dns_service,
+            drivers,
+            slices,
+            ..network
         }
+    }
+
+    /// Adds whether DNS is down, unless the survey has that already.
+    pub async fn add_dns_endpoints(&mut self, cx: &Context, survey: &mut Survey) {
+        self.network.add_dns_endpoints(cx, survey).await;
     }
 }

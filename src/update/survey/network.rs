@@ -1,10 +1,10 @@
 //! Probes the Service network, DNS and the pod network.
 
-use super::Needs;
+use super::{OptionalRead, Survey};
 use crate::api::{DnsEndpoint, DnsService};
 use crate::engine::Context;
 use crate::fault::{Fault, Seen};
-use crate::host::probe;
+use crate::host;
 use kube::api::ListParams;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -15,8 +15,11 @@ const BETWEEN_LOOKUPS: Duration = Duration::from_secs(5);
 /// Where every node has a DNS pod, a reading asks this many of them, drawn at random.
 const MOST_PODS_ASKED: usize = 16;
 
+/// One for each probe: of the Service network, of DNS, and of the pod network.
+pub type PerProbe<T> = [T; 3];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Probe {
+pub enum ProbeResult {
     /// There is no such Service, or it has no cluster IP.
     NoService,
     /// The DNS Service has no Endpoints object, so its pods are unknown.
@@ -27,19 +30,8 @@ pub enum Probe {
     Fails(SocketAddr, String),
 }
 
-/// Each part is `None` if it was not asked for.
-#[derive(Default)]
-pub struct NetworkReading {
-    pub service_network: Option<Result<Probe, Fault>>,
-    pub dns: Option<Result<Probe, Fault>>,
-    pub pod_network: Option<Result<Probe, Fault>>,
-    pub dns_is_down: Option<Result<bool, Fault>>,
-    pub dns_service: Option<DnsService>,
-    pub asked_for_endpoints: bool,
-}
-
 /// What a probe goes to, or its result if there is nothing to send to.
-type Targets = Result<Vec<SocketAddr>, Probe>;
+type Targets = Result<Vec<SocketAddr>, ProbeResult>;
 
 /// The addresses are kept for as long as they answer, so a reading of a sound network makes no request.
 #[derive(Default)]
@@ -50,60 +42,71 @@ pub struct Network {
 }
 
 impl Network {
-    pub async fn read(&mut self, cx: &Context, node: &str, needs: Needs) -> NetworkReading {
+    /// Returns a survey that has only the network's parts.
+    pub async fn probe(&mut self, cx: &Context, node: &str, wanted: PerProbe<bool>) -> Survey {
+        let [wants_api, wants_dns, wants_pods] = wanted;
         let (mut api, mut service, mut dns, mut pods) = (None, Ok(None), None, None);
-        if needs.service_network {
+        if wants_api {
             api = Some(self.api.get(cx, async || api_service(cx).await).await.map(cluster_ip));
         }
-        if needs.dns || needs.pod_network || needs.dns_endpoints {
-            service = self.dns.get(cx, async || cx.cluster.dns_service().await).await;
+        if wants_dns || wants_pods {
+            service = self.dns_service(cx).await;
         }
-        if needs.dns {
+        if wants_dns {
             dns = Some(service.clone().map(|found| cluster_ip(found.map(|it| it.address))));
         }
-        let mut endpoints = Endpoints {
-            service: &service,
-            known: None,
-        };
-        let earlier_pods = self.pods.take().filter(|_| needs.pod_network);
+        let earlier_pods = self.pods.take().filter(|_| wants_pods);
         if let Some(earlier) = &earlier_pods {
             pods = Some(Ok(Ok(earlier.clone())));
-        } else if needs.pod_network {
-            pods = Some(endpoints.pods_elsewhere(cx, node).await);
+        } else if wants_pods {
+            pods = Some(dns_pods_elsewhere(cx, &service, node).await);
         }
 
         let dns_service = service.clone().ok().flatten();
         let dns_ip = dns_service.as_ref().map(|dns| dns.address.ip());
-        let answers_dns = async |addresses: &[SocketAddr]| probe::answers_dns(addresses, dns_ip).await;
-        let mut reading = NetworkReading {
-            dns_service,
-            ..NetworkReading::default()
-        };
-        if api.is_some() || dns.is_some() || pods.is_some() {
+        let answers_dns = async |addresses: &[SocketAddr]| host::answers_dns(addresses, dns_ip).await;
+        if wanted.contains(&true) {
             cx.waiting_for("the probes of the cluster's network");
         }
-        (reading.service_network, reading.dns, reading.pod_network) = tokio::join!(
-            run(&api, probe::connects),
+        let (api_result, dns_result, mut pods_result) = tokio::join!(
+            run(&api, host::connects),
             run(&dns, &answers_dns),
             run(&pods, &answers_dns)
         );
-        if earlier_pods.is_some() && fails(&reading.pod_network) {
+        if earlier_pods.is_some() && fails(&pods_result) {
             // They may have been replaced since, which is no fault of this node's.
-            pods = Some(endpoints.pods_elsewhere(cx, node).await);
-            reading.pod_network = run(&pods, &answers_dns).await;
-        }
-        if needs.dns_endpoints || fails(&reading.dns) {
-            let ready = endpoints.ready(cx).await;
-            reading.dns_is_down = Some(ready.map(|ready| ready.is_some_and(|ready| ready.is_empty())));
+            pods = Some(dns_pods_elsewhere(cx, &service, node).await);
+            pods_result = run(&pods, &answers_dns).await;
         }
 
-        reading.asked_for_endpoints = endpoints.known.is_some();
-        self.api.is_in_doubt |= fails(&reading.service_network);
-        self.dns.is_in_doubt |= fails(&reading.dns) || reading.pod_network == Some(Ok(Probe::NoEndpoints));
-        if reading.pod_network == Some(Ok(Probe::Works)) {
+        let dns_is_silent = fails(&dns_result);
+        self.api.is_in_doubt |= fails(&api_result);
+        self.dns.is_in_doubt |= dns_is_silent || pods_result.seen() == Some(&ProbeResult::NoEndpoints);
+        if pods_result.seen() == Some(&ProbeResult::Works) {
             self.pods = pods.and_then(|pods| pods.ok()?.ok());
         }
-        reading
+        let mut survey = Survey {
+            probes: [api_result, dns_result, pods_result],
+            dns_service,
+            ..Survey::default()
+        };
+        if dns_is_silent {
+            self.add_dns_endpoints(cx, &mut survey).await;
+        }
+        survey
+    }
+
+    pub async fn add_dns_endpoints(&mut self, cx: &Context, survey: &mut Survey) {
+        if let OptionalRead::Unasked = survey.dns_is_down {
+            let service = self.dns_service(cx).await;
+            let ready = ready_endpoints(cx, &service).await;
+            survey.dns_is_down = ready.map(|ready| ready.is_some_and(|ready| ready.is_empty())).into();
+            survey.dns_service = service.ok().flatten();
+        }
+    }
+
+    async fn dns_service(&mut self, cx: &Context) -> Seen<DnsService> {
+        self.dns.get(cx, async || cx.cluster.dns_service().await).await
     }
 }
 
@@ -135,40 +138,29 @@ impl<T: Clone> Lookup<T> {
     }
 }
 
-/// The DNS Service's endpoints, which one reading asks for at most once.
-struct Endpoints<'a> {
-    service: &'a Seen<DnsService>,
-    known: Option<Seen<Vec<DnsEndpoint>>>,
+async fn ready_endpoints(cx: &Context, service: &Seen<DnsService>) -> Seen<Vec<DnsEndpoint>> {
+    match service.clone()? {
+        Some(dns) => cx.cluster.dns_endpoints(&dns.service).await,
+        None => Ok(None),
+    }
 }
 
-impl Endpoints<'_> {
-    async fn ready(&mut self, cx: &Context) -> Seen<Vec<DnsEndpoint>> {
-        if let Some(known) = &self.known {
-            return known.clone();
-        }
-        let Some(dns) = self.service.clone()? else {
-            return Ok(None);
-        };
-        self.known.insert(cx.cluster.dns_endpoints(&dns.service).await).clone()
+async fn dns_pods_elsewhere(cx: &Context, service: &Seen<DnsService>, node: &str) -> Result<Targets, Fault> {
+    if matches!(service, Ok(None)) {
+        return Ok(Err(ProbeResult::NoService));
     }
-
-    async fn pods_elsewhere(&mut self, cx: &Context, node: &str) -> Result<Targets, Fault> {
-        if matches!(self.service, Ok(None)) {
-            return Ok(Err(Probe::NoService));
-        }
-        let Some(ready) = self.ready(cx).await? else {
-            return Ok(Err(Probe::NoEndpoints));
-        };
-        let elsewhere = ready
-            .into_iter()
-            .filter(|endpoint| endpoint.node.as_deref().is_some_and(|other| other != node));
-        let addresses = fastrand::choose_multiple(elsewhere.filter_map(|it| it.address), MOST_PODS_ASKED);
-        Ok(if addresses.is_empty() {
-            Err(Probe::NoPodElsewhere)
-        } else {
-            Ok(addresses)
-        })
-    }
+    let Some(ready) = ready_endpoints(cx, service).await? else {
+        return Ok(Err(ProbeResult::NoEndpoints));
+    };
+    let elsewhere = ready
+        .into_iter()
+        .filter(|endpoint| endpoint.node.as_deref().is_some_and(|other| other != node));
+    let addresses = fastrand::choose_multiple(elsewhere.filter_map(|it| it.address), MOST_PODS_ASKED);
+    Ok(if addresses.is_empty() {
+        Err(ProbeResult::NoPodElsewhere)
+    } else {
+        Ok(addresses)
+    })
 }
 
 async fn api_service(cx: &Context) -> Seen<SocketAddr> {
@@ -178,23 +170,24 @@ async fn api_service(cx: &Context) -> Seen<SocketAddr> {
 }
 
 fn cluster_ip(address: Option<SocketAddr>) -> Targets {
-    address.map(|address| vec![address]).ok_or(Probe::NoService)
+    address.map(|address| vec![address]).ok_or(ProbeResult::NoService)
 }
 
-fn fails(result: &Option<Result<Probe, Fault>>) -> bool {
-    matches!(result, Some(Ok(Probe::Fails(..))))
+fn fails(result: &OptionalRead<ProbeResult>) -> bool {
+    matches!(result.seen(), Some(ProbeResult::Fails(..)))
 }
 
 async fn run(
     targets: &Option<Result<Targets, Fault>>,
     probe: impl AsyncFn(&[SocketAddr]) -> Result<(), String>,
-) -> Option<Result<Probe, Fault>> {
-    Some(match targets.clone()? {
-        Err(fault) => Err(fault),
-        Ok(Err(without_target)) => Ok(without_target),
-        Ok(Ok(addresses)) => Ok(match probe(&addresses).await {
-            Ok(()) => Probe::Works,
-            Err(cause) => Probe::Fails(addresses[0], cause),
+) -> OptionalRead<ProbeResult> {
+    match targets.clone() {
+        None => OptionalRead::Unasked,
+        Some(Err(fault)) => Err(fault).into(),
+        Some(Ok(Err(without_target))) => OptionalRead::Seen(without_target),
+        Some(Ok(Ok(addresses))) => OptionalRead::Seen(match probe(&addresses).await {
+            Ok(()) => ProbeResult::Works,
+            Err(cause) => ProbeResult::Fails(addresses[0], cause),
         }),
-    })
+    }
 }

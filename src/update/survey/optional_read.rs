@@ -13,6 +13,16 @@ pub enum OptionalRead<T> {
     Failed(Fault),
 }
 
+impl<T> From<Result<T, Fault>> for OptionalRead<T> {
+    fn from(result: Result<T, Fault>) -> Self {
+        match result {
+            Ok(it) => Self::Seen(it),
+            Err(fault) if fault.is_lasting_denial() => Self::Denied(fault),
+            Err(fault) => Self::Failed(fault),
+        }
+    }
+}
+
 impl<T> OptionalRead<T> {
     pub fn seen(&self) -> Option<&T> {
         if let Self::Seen(it) = self { Some(it) } else { None }
@@ -29,47 +39,12 @@ impl<T> OptionalRead<T> {
 
     /// What was seen. Otherwise it adds a finding that says why nothing was, which for a denial is only a note.
     pub fn value_or_report(&self, check: Check, subject: &str, out: &mut Assessment) -> Option<&T> {
+        let left_out = "left out: this credential may not read it";
         match self {
-            Self::Denied(_) => out.add(Finding::new(
-                check,
-                subject,
-                State::Note,
-                "left out: this credential may not read it",
-            )),
+            Self::Denied(_) => out.add(Finding::new(check, subject, State::Note, left_out)),
             Self::Failed(fault) => out.add(Finding::unseen(check, subject, fault)),
             Self::Unasked | Self::Seen(_) => {}
         }
         self.seen()
-    }
-}
-
-/// A starting API server answers 403 for a moment, so one denial is no reason to do without evidence.
-///
-/// It is believed when it comes twice running.
-#[derive(Default)]
-pub struct Denials {
-    before: Vec<&'static str>,
-    now: Vec<&'static str>,
-}
-
-impl Denials {
-    pub fn next_reading(&mut self) {
-        self.before = std::mem::take(&mut self.now);
-    }
-
-    pub fn classify<T>(&mut self, what: &'static str, result: Option<Result<T, Fault>>) -> OptionalRead<T> {
-        match result {
-            None => OptionalRead::Unasked,
-            Some(Ok(it)) => OptionalRead::Seen(it),
-            Some(Err(fault)) if fault.is_denial() => {
-                self.now.push(what);
-                if self.before.contains(&what) {
-                    OptionalRead::Denied(fault)
-                } else {
-                    OptionalRead::Failed(fault)
-                }
-            }
-            Some(Err(fault)) => OptionalRead::Failed(fault),
-        }
     }
 }

@@ -1,10 +1,10 @@
 //! Applications. A workload is the controller of a long-running pod that is neither a DaemonSet's nor static.
 
-mod census;
 mod counts;
+mod reader;
 
-pub use census::{Census, CensusTaker, Members};
 pub use counts::{Counts, STEADY_AFTER, is_working, ready_for};
+pub use reader::{Members, WorkloadPods, WorkloadReader};
 
 use crate::api::{Owner, Pod};
 

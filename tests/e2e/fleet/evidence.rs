@@ -91,8 +91,8 @@ fn a_worker_whose_lease_has_lapsed_is_down_though_it_reads_ready() {
     spared(&this, "").says("1 of 3 nodes");
     refused(&this, "--proof lease", "worker: Lease not seen to renew");
 
-    renewed_at("2101-01-01T00:00:00.000000Z", 40);
-    sleep(17.0);
+    renewed_at("2101-01-01T00:00:00.000000Z", 1);
+    sleep(2.0);
     refused(&this, "", "worker: Lease not renewed");
     spared(&this, "--proof none");
     spared(&this, "--max-unavailable 2").says("worker: Lease: not renewed for");

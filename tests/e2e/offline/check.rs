@@ -105,7 +105,7 @@ fn what_does_not_block_but_may_matter_is_a_note() {
         .lines()
         .filter_map(|line| line.strip_prefix("note    ")?.split(':').next())
         .collect();
-    assert_eq!(notes, ["GpuReady", "dedicated", "a.test/gpu", "cordon"]);
+    assert_eq!(notes, ["GpuReady", "a.test/gpu", "dedicated", "cordon"]);
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 use super::{Gate, condition, eventually, gate, now, read, repository, shell, sleep, write};
 use serde_json::{Value, json};
+use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::os::unix::process::{CommandExt, parent_id};
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{LazyLock, Mutex};
@@ -16,7 +18,7 @@ pub const NODE_TOKEN: &str = "MARKED-node-token";
 
 /// For tests that keep to Nodes of their own.
 pub fn shared() -> &'static Cluster {
-    static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+    static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::shared_as("plain", |_| {}));
     &SHARED
 }
 
@@ -24,7 +26,21 @@ pub struct Cluster {
     pub dir: PathBuf,
     pub port: u16,
     pub api: Api,
-    keeper: Mutex<Child>,
+    /// `None` for a cluster that outlives this process.
+    keeper: Mutex<Option<Child>>,
+}
+
+fn keeper_for(nodes: &[&str], mut command: Command) -> Child {
+    let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{NODE_TOKEN},system:node:by-token,2,system:nodes");
+    command.env("NODES", nodes.join(" ")).env("TOKENS", tokens);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
+}
+
+/// Keeps other threads and processes out for as long as the result lasts.
+fn lock(path: &Path) -> File {
+    let file = File::options().create(true).append(true).open(path).unwrap();
+    file.lock().unwrap();
+    file
 }
 
 impl Cluster {
@@ -57,17 +73,37 @@ impl Cluster {
 
     /// The nodes run real pods, so this is only for a sandbox. See [`super::pods::Rig`].
     pub fn start_with_nodes(flags: &[&str], nodes: &[&str]) -> Self {
-        let tokens = format!("{ADMIN_TOKEN},admin,1,system:masters\n{NODE_TOKEN},system:node:by-token,2,system:nodes");
         let mut command = Command::new(repository("tests/rig/cluster"));
-        command.env("NODES", nodes.join(" "));
-        let mut keeper = command
-            .args(flags)
-            .env("TOKENS", tokens)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let dir = PathBuf::from(answer(&mut keeper));
+        command.args(flags);
+        let mut keeper = keeper_for(nodes, command);
+        Self::in_folder(answer(&mut keeper).into(), Some(keeper))
+    }
+
+    /// nextest gives each test a process. The first to ask for a cluster starts it, and it lasts as long as nextest does.
+    #[allow(clippy::zombie_processes, reason = "the cluster outlives this process")]
+    pub fn shared_as(name: &str, prepare: impl FnOnce(&Self)) -> Self {
+        let (Ok(run), None) = (std::env::var("NEXTEST_RUN_ID"), std::env::var_os("NODE_GATE_SANDBOX")) else {
+            let cluster = Self::start();
+            prepare(&cluster);
+            return cluster;
+        };
+        let note = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("cluster-{run}-{name}"));
+        let _lock = lock(&note);
+        if read(&note).is_empty() {
+            let mut command = Command::new("sh");
+            command.args(["-c", r#"tail --pid "$1" -f /dev/null | "$0""#]);
+            command
+                .arg(repository("tests/rig/cluster"))
+                .arg(parent_id().to_string());
+            command.process_group(0).stderr(Stdio::null());
+            let dir = answer(&mut keeper_for(&[], command));
+            prepare(&Self::in_folder(dir.clone().into(), None));
+            write(&note, dir);
+        }
+        Self::in_folder(read(&note).into(), None)
+    }
+
+    fn in_folder(dir: PathBuf, keeper: Option<Child>) -> Self {
         let port = read(dir.join("port")).trim().parse().unwrap();
         let tls = ureq::tls::TlsConfig::builder()
             .disable_verification(true)
@@ -89,8 +125,9 @@ impl Cluster {
     /// See tests/rig/cluster for the orders.
     pub fn order(&self, order: &str) {
         let mut keeper = self.keeper.lock().unwrap();
+        let keeper = keeper.as_mut().expect("a shared cluster takes no orders");
         writeln!(keeper.stdin.as_mut().unwrap(), "{order}").unwrap();
-        assert_eq!(answer(&mut keeper), "ok");
+        assert_eq!(answer(keeper), "ok");
     }
 
     pub fn admin_config(&self) -> PathBuf {
@@ -99,8 +136,13 @@ impl Cluster {
 
     pub fn user_config(&self, file: &str, subject: &str) -> PathBuf {
         let path = self.dir.join(format!("{file}.kubeconfig"));
+        let _lock = lock(&path.with_extension("lock"));
         if !path.exists() {
-            self.order(&format!("kubeconfig {file} {subject}"));
+            let script = Gate::new("bash")
+                .args("-euo pipefail -c")
+                .arg(r#"source "$0"; write_kubeconfig "$@""#);
+            let script = script.arg(repository("scripts/lib/cluster.sh")).arg(file).arg(subject);
+            script.dir(&self.dir).run().exits(0);
         }
         path
     }
@@ -128,8 +170,7 @@ impl Cluster {
 
     /// A kubeconfig with just the shipped role for this command.
     pub fn role_config(&self, command: &str) -> PathBuf {
-        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _turn = ONE_AT_A_TIME.lock();
+        let _lock = lock(&self.dir.join("roles.lock"));
         let path = self.dir.join(format!("role-{command}"));
         if !path.exists() {
             self.kubectl(&format!(
@@ -180,7 +221,7 @@ fn answer(keeper: &mut Child) -> String {
 impl Drop for Cluster {
     fn drop(&mut self) {
         // Waiting closes its standard input, which ends it.
-        let _ = self.keeper.get_mut().map(Child::wait);
+        let _ = self.keeper.get_mut().map(|keeper| keeper.as_mut().map(Child::wait));
     }
 }
 

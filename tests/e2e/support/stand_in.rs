@@ -30,11 +30,7 @@ pub fn grant_nodes_role(cluster: &Cluster) {
 
 /// As [`super::shared`], but its kubelets have the role of templates/rbac/nodes.yaml.
 pub fn with_nodes_role() -> &'static Cluster {
-    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-        let cluster = Cluster::start();
-        grant_nodes_role(&cluster);
-        cluster
-    });
+    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::shared_as("with-nodes-role", grant_nodes_role));
     &CLUSTER
 }
 
@@ -128,14 +124,10 @@ impl<'a> StandIn<'a> {
         self.patch(json!({"status": {"allocatable": resources}}));
     }
 
-    /// A pod `held`, whose eviction the budget `tight` refuses until [`Self::let_the_held_pod_go`].
+    /// A pod `held`, whose eviction the budget `tight` refuses.
     pub fn add_held_pod(&self) {
         self.add_pod("held", "ReplicaSet/held", Value::Null);
         self.set_budget("tight", "held", 0);
-    }
-
-    pub fn let_the_held_pod_go(&self) {
-        self.set_budget("tight", "held", 1);
     }
 
     pub fn node(&self) -> Value {

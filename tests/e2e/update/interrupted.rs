@@ -71,11 +71,11 @@ fn pre_stop_undoes_itself_at_any_step_and_after_a_kill_a_rerun_or_reset_does() {
             let run = running.finish();
             match ending {
                 "term" => _ = run.exits(143),
+                // Before its eviction it has seen nothing amiss. By then, it has seen a pod that is still there.
                 "deadline" => {
-                    _ = run.assert(
-                        |run| matches!(run.code, Some(1 | 3)) && run.seconds < 5.5,
-                        "a failure in time",
-                    )
+                    _ = run
+                        .exits(if *step == "/eviction" { 1 } else { 3 })
+                        .assert(|run| run.seconds < 5.5, "an end in time")
                 }
                 "kill-reset" => _ = node.gate("reset").run().exits(0),
                 _ => {
@@ -113,14 +113,16 @@ fn post_start_never_passes_when_it_is_cut_short_and_only_the_deadline_leaves_a_h
             if ending == "term" {
                 running.child.signal(Signal::TERM);
             }
-            let (codes, marks) = match ending {
-                "term" => ([143].as_slice(), "record cordon"),
-                _ => ([1, 3].as_slice(), "record halt cordon"),
+            let (code, marks) = match (ending, *step) {
+                ("term", _) => (143, "record cordon"),
+                // Only by then has it seen something amiss: a canary that has not been replaced.
+                (_, "DELETE") => (1, "record halt cordon"),
+                _ => (3, "record halt cordon"),
             };
-            running.finish().assert(
-                |run| codes.contains(&run.code.unwrap()) && run.json()["verdict"] != "pass",
-                "no pass",
-            );
+            running
+                .finish()
+                .exits(code)
+                .assert(|run| run.json()["verdict"] != "pass", "no pass");
             assert_eq!(node.marks(), marks, "{ending} at {step}");
         });
     }

@@ -23,63 +23,6 @@ fn gives_up(running: Running) {
 
 #[test]
 #[ignore = "needs an API server"]
-fn a_reset_does_not_turn_a_waiting_post_start_into_a_pass() {
-    each_at_once([(false, 1), (true, 0)], |(comes_back, code)| {
-        let [node] = pool(&format!("reset-waiting-{code}"));
-        node.add_pod("agent-1", "DaemonSet/agent", Value::Null);
-        node.take_turn("--drain").run().exits(0);
-        node.remove_pod("agent-1");
-        let lost = format!("daemonset/{}/agent", node.name);
-        let running = node.post_start("--timeout 15s").start().until(&lost);
-        node.gate("reset").run().exits(0);
-        let (version, events) = (node.resource_version(), node.events());
-        if comes_back {
-            node.add_pod("agent-2", "DaemonSet/agent", Value::Null);
-        }
-        let run = running.finish().exits(code);
-        assert_eq!(run.summary().contains(&lost), !comes_back, "{}", run.stdout);
-        assert_eq!(
-            (node.marks(), node.resource_version(), node.events()),
-            (String::new(), version, events)
-        );
-    });
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn an_older_post_start_does_not_hand_back_a_node_that_is_drained_anew() {
-    let [node, peer] = pool("older-hold");
-    node.take_turn("--drain").run().exits(0);
-    let older = node.post_start("--stable-for 5s").start().until("holding");
-    older.child.signal(Signal::STOP);
-    node.take_turn("--drain").run().exits(0);
-    let left = everything(&node);
-    older.child.signal(Signal::CONT);
-    older.finish().exits(0);
-    assert_eq!((node.marks(), everything(&node)), ("record cordon".into(), left));
-    peer.take_turn("--timeout 4s").run().exits(1).blames(&node.name);
-
-    node.post_start("").run().exits(0);
-    assert_eq!(node.marks(), "");
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn an_older_post_start_deletes_no_canary_and_leaves_no_halt() {
-    let [node] = pool("older-canary");
-    node.add_canary("canary-1");
-    node.pre_stop("").run().exits(0);
-    node.set_ready("False");
-    let older = node.post_start("--timeout 15s").start().until("Ready=False");
-    node.pre_stop("").run().exits(0);
-    node.set_ready("True");
-    let left = everything(&node);
-    older.finish();
-    assert_eq!((node.marks(), everything(&node)), ("record".into(), left));
-}
-
-#[test]
-#[ignore = "needs an API server"]
 fn an_older_pre_stop_leaves_the_turn_and_cordon_of_a_newer_one() {
     each_at_once(["reading", "signal", "undo"], |next_step| {
         let [node, peer] = pool(&format!("older-{next_step}"));
@@ -110,24 +53,6 @@ fn an_older_pre_stop_leaves_the_turn_and_cordon_of_a_newer_one() {
             ("record cordon".into(), version),
             "{next_step}"
         );
-    });
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn a_reset_ends_a_drain_at_once() {
-    each_at_once(["", "--leaving"], |flags| {
-        let [node] = pool(&format!("reset-drain{flags}"));
-        node.add_held_pod();
-        let running = node
-            .pre_stop("--drain --timeout 90s")
-            .args(flags)
-            .start()
-            .until("tight");
-        node.gate("reset").run().exits(0);
-        let left = everything(&node);
-        gives_up(running);
-        assert_eq!((node.marks(), everything(&node)), (String::new(), left));
     });
 }
 

@@ -1,10 +1,8 @@
 //! The way out of a halt.
 
 use crate::support::deployment::Deployment;
-use crate::support::node::labelled;
-use crate::support::stand_in::{GPU, RECORD, StandIn, grant_nodes_role, pool};
+use crate::support::stand_in::{GPU, RECORD, pool};
 use crate::support::*;
-use serde_json::json;
 
 const REFUSED: &str = "--timeout 4s";
 
@@ -124,16 +122,6 @@ fn park_refuses_a_node_that_may_be_about_to_stop_a_wrong_name_and_a_damaged_reco
     node.park().run().exits(1).blames("may be about to stop");
     assert_eq!(node.resource_version(), version);
 
-    // It has died, and still reads Ready.
-    node.cluster.renew(&node.name, 1);
-    sleep(2.0);
-    let waiting = node.park().start().until("only once it has not been Ready");
-    node.set_ready("False");
-    sleep(2.0);
-    assert_eq!(node.marks(), "record");
-    node.cluster.set_ready_long_ago(&node.name, "Unknown");
-    waiting.finish().exits(0);
-
     node.annotate(RECORD, "{");
     node.park().run().exits(1).blames("damaged");
     gate("park --node mistyped")
@@ -163,35 +151,4 @@ fn an_admins_cordon_stays_theirs_and_a_node_that_its_drain_halted_gets_none() {
     node.park().run().exits(0).says("when the same pre-stop passes");
     assert_eq!(node.marks(), "record halt");
     suspect.take_turn("").run().exits(0);
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn a_parked_voter_counts_for_quorum_only_while_it_is_alive() {
-    let cluster = Cluster::start();
-    grant_nodes_role(&cluster);
-    let [a, _, c] = ["v-a", "v-b", "v-c"].map(|name| {
-        cluster.create(labelled(
-            labelled(healthy(name), "node-role.kubernetes.io/etcd", "true"),
-            "pool",
-            "v",
-        ));
-        StandIn {
-            cluster: &cluster,
-            name: name.into(),
-        }
-    });
-    let _kubelets = ["v-a", "v-b", "v-c"].map(|name| cluster.keep_renewing(name, 40));
-    let ask = |flags: &str| a.take_turn("--max-unavailable 100%").args(flags).run();
-    c.halt_for_a_lost_gpu();
-    ask("--timeout 6s").exits(1).says("on v-c: node-gate park");
-    c.park().run().exits(0);
-    ask("--dry-run").exits(0);
-
-    c.patch(json!({"status": {"conditions": [condition("Ready", "Unknown")]}}));
-    ask("--timeout 6s")
-        .exits(1)
-        .says("mend v-c first")
-        .says("bosh ignore")
-        .says("--limit");
 }

@@ -20,7 +20,7 @@ fn the_stored_version_1_record_is_honoured() {
         .filter(|finding| finding["state"] == "fail");
     let subjects: Vec<&str> = failing.map(|finding| finding["subject"].as_str().unwrap()).collect();
     let want = "daemonset/kube-system/node-gate-canary daemonset/kube-system/agent pod/kube-system/proxy-n \
-        cpu example.com/gpu hugepages-2Mi memory ExternalIP InternalIP disk.example.com";
+        cpu example.com/gpu hugepages-2Mi memory disk.example.com ExternalIP InternalIP";
     assert_eq!(
         (subjects.join(" "), node.marks()),
         (want.into(), "record halt cordon".into())

@@ -1,7 +1,6 @@
 //! Nodes that ask for a turn at once.
 
 use crate::support::gateway::Checkpoint;
-use crate::support::node::labelled;
 use crate::support::stand_in::{RECORD, StandIn, grant_nodes_role, pool};
 use crate::support::*;
 use serde_json::{Value, json};
@@ -82,28 +81,6 @@ fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
     let running = ask(&asker, "").start().until("holder: holds a turn");
     cluster.delete("holder");
     running.finish().exits(0);
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn of_three_voters_that_ask_at_once_one_goes() {
-    let cluster = Cluster::start();
-    let voters = ["a", "b", "c"].map(|name| StandIn::new(&cluster, name));
-    voters
-        .iter()
-        .for_each(|voter| voter.patch(labelled(json!({}), "node-role.kubernetes.io/etcd", "true")));
-    let _renewals = ["a", "b", "c"].map(|name| cluster.keep_renewing(name, 40));
-    let asks = voters
-        .each_ref()
-        .map(|voter| ask(voter, "--max-unavailable 100% --timeout 15s"));
-    let runs = asks.map(Gate::start).map(process::Running::finish);
-    let mut ends: Vec<_> = runs
-        .iter()
-        .zip(&voters)
-        .map(|(run, voter)| (run.code.unwrap(), voter.marks()))
-        .collect();
-    ends.sort();
-    assert_eq!(ends, [(0, "record".into()), (1, String::new()), (1, String::new())]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::super::applications::Applications;
 use super::*;
 use crate::api::Object;
 use crate::testing::{now, seeded};
-use crate::update::workloads::{Census, Members};
+use crate::update::workloads::{Members, WorkloadPods};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -12,7 +12,7 @@ fn pod(number: usize, node: &str, is_ready: bool) -> Pod {
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "web", "controller": true});
     let pod = json!({"metadata": {"namespace": "n", "name": "web", "uid": format!("{number:08}"), "ownerReferences": [owner]},
         "spec": {"nodeName": node, "containers": [{"readinessProbe": {}}]}, "status": {"conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}]}});
-    serde_json::from_value::<Object<Pod>>(pod).unwrap().into_facts()
+    serde_json::from_value::<Object<Pod>>(pod).unwrap().into_slim()
 }
 
 /// Returns the fewest pods that were Ready at once, and whether the drain ended.
@@ -41,7 +41,7 @@ fn drain(here: usize, elsewhere: usize, pending: usize, replacements_start: bool
                 },
             )
         };
-        let census: Census = applications.to_read(&names).into_iter().map(members).collect();
+        let census: WorkloadPods = applications.to_read(&names).into_iter().map(members).collect();
         let elapsed = Duration::from_secs(second);
         let availabilities = applications.follow(&census, &names, false, now(), elapsed);
         if leaving.is_empty()

@@ -1,0 +1,168 @@
+//! The cluster can spare this node.
+
+use super::budget::Budget;
+use super::options::CanStop;
+use super::peer::Peer;
+use super::proof::PeerProof;
+use super::quorum::Quorum;
+use crate::api::{Node, NodeName};
+use crate::engine::{Assessment, Context, Stage};
+use crate::fault::Fault;
+use crate::health::{registration, this_machine};
+use crate::host;
+use crate::liveness::downtime::Downtime;
+use crate::liveness::history::LeaseHistories;
+use std::time::SystemTime;
+
+pub struct CanStopCheck<'a> {
+    options: &'a CanStop,
+    budget_proof: PeerProof,
+    quorum_proof: PeerProof,
+    histories: LeaseHistories,
+    downtime: Downtime,
+    /// The voters whose Leases and etcd pods matter, as of the last list.
+    voters: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct PeersSnapshot {
+    pub name: NodeName,
+    pub nodes: Vec<Peer>,
+    pub histories: Result<LeaseHistories, Fault>,
+    pub boot_id: Result<String, Fault>,
+}
+
+impl PeersSnapshot {
+    pub fn this(&self) -> Option<&Peer> {
+        self.nodes.iter().find(|node| node.name == self.name.name)
+    }
+
+    pub(super) fn budget<'a>(&'a self, options: &'a CanStop, proof: PeerProof) -> Option<Budget<'a>> {
+        Some(Budget::new(options, proof, self.this()?, &self.nodes, &self.histories))
+    }
+
+    fn quorum(&self, options: &CanStop) -> Option<Quorum<'_>> {
+        Quorum::new(options.voters, self.this()?, &self.nodes)
+    }
+}
+
+pub fn peer(options: &CanStop, node: Node, now: SystemTime) -> Peer {
+    Peer::of(node, &options.rules, options.selector.as_ref(), now)
+}
+
+impl<'a> CanStopCheck<'a> {
+    pub fn new(options: &'a CanStop) -> Self {
+        Self {
+            options,
+            budget_proof: options.proof,
+            quorum_proof: PeerProof::Lease,
+            histories: LeaseHistories::default(),
+            downtime: Downtime::default(),
+            voters: Vec::new(),
+        }
+    }
+
+    /// For the second check, when a drain ends. The nodes have given their proof, so no Lease has to be seen to renew:
+    /// it is enough that it has not lapsed.
+    pub fn in_one_reading(options: &'a CanStop) -> Self {
+        Self {
+            budget_proof: match options.proof {
+                PeerProof::None => PeerProof::None,
+                PeerProof::Fresh | PeerProof::Lease => PeerProof::Fresh,
+            },
+            quorum_proof: PeerProof::Fresh,
+            ..Self::new(options)
+        }
+    }
+
+    async fn read_leases_and_nodes(&mut self, cx: &Context, name: NodeName) -> Result<PeersSnapshot, Fault> {
+        let (options, cluster) = (self.options, cx.peers());
+        let leases = cx.sample(async {
+            match self.budget_proof {
+                PeerProof::None => cluster.node_leases(&self.voters).await,
+                PeerProof::Fresh | PeerProof::Lease => cluster.all_node_leases().await,
+            }
+        });
+        // Quorum needs every Node, so the selector is not sent.
+        let nodes = cluster.nodes(None, |node| {
+            let now = host::now();
+            Peer {
+                is_long_down: node.name == name.name && self.downtime.is_down(&node, now, cx.now()),
+                ..peer(options, node, now)
+            }
+        });
+        // Boxed, since each future that holds them would otherwise have room for both.
+        let (leases, nodes) = (Box::pin(leases), Box::pin(nodes));
+        // A Node has to be newer than the renewal that vouches for it. A first sample shows no renewal.
+        let (sample, nodes) = if self.histories.is_empty() {
+            cluster.side_by_side(leases, nodes).await
+        } else {
+            (leases.await, nodes.await)
+        };
+        let histories = self.histories.follow(sample);
+        Ok(PeersSnapshot {
+            name,
+            nodes: nodes?,
+            histories,
+            boot_id: host::boot_id(),
+        })
+    }
+
+    /// Returns whether they differ from the last list's.
+    fn note_voters(&mut self, snapshot: &PeersSnapshot) -> bool {
+        let voters = snapshot.quorum(self.options).map(|quorum| quorum.to_prove());
+        std::mem::replace(&mut self.voters, voters.unwrap_or_default()) != self.voters
+    }
+}
+
+impl Stage for CanStopCheck<'_> {
+    type Snapshot = PeersSnapshot;
+    type Plan = ();
+
+    const SUBJECT: &'static str = "Nodes";
+
+    async fn read(&mut self, cx: &Context) -> Result<PeersSnapshot, Fault> {
+        let mut snapshot = self.read_leases_and_nodes(cx, cx.name().await?).await?;
+        // With no proof for the budget, only the Leases of the voters that were known have been read.
+        if self.note_voters(&snapshot) && self.budget_proof == PeerProof::None {
+            snapshot = self.read_leases_and_nodes(cx, snapshot.name).await?;
+            if self.note_voters(&snapshot) {
+                return Err(Fault::new("the voters changed during the reading"));
+            }
+        }
+        if !self.voters.is_empty() {
+            let pods = cx.peers().etcd_pods().await;
+            for voter in snapshot
+                .nodes
+                .iter_mut()
+                .filter(|node| self.voters.contains(&node.name))
+            {
+                voter.weigh_etcd_pods(&pods);
+            }
+        }
+        if snapshot.this().is_none() && snapshot.name.is_typed() {
+            // A name that the kubelet's credential bears out is no typing mistake.
+            let kubelets = this_machine::kubelets_name(cx).await?;
+            if let Some(name) = kubelets.filter(|kubelets| kubelets.name == snapshot.name.name) {
+                snapshot.name = name;
+            }
+        }
+        Ok(snapshot)
+    }
+
+    fn judge(&self, snapshot: &PeersSnapshot, out: &mut Assessment) {
+        let Some(budget) = snapshot.budget(self.options, self.budget_proof) else {
+            let is_here = |node: &&Peer, boot_id: &str| !boot_id.is_empty() && node.boot_id == boot_id;
+            let found_name =
+                |boot_id: String| Some(snapshot.nodes.iter().find(|node| is_here(node, &boot_id))?.name.clone());
+            return out.add(registration::absent(
+                &snapshot.name,
+                &snapshot.boot_id.clone().map(found_name),
+            ));
+        };
+        budget.judge(out);
+        if let Some(quorum) = snapshot.quorum(self.options) {
+            quorum.judge(&self.options.park_commands, self.quorum_proof, &snapshot.histories, out);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What `post-start` makes of one reading: the node is healthy, has what it had, and can start a pod.
+
+use super::options::Options;
+use super::snapshot::RestoredSnapshot;
+use crate::api::{Node, Taint};
+use crate::engine::{Assessment, Check, Finding, State};
+use crate::health::{halt, healthy, node};
+use crate::state::{CordonOwner, Refusal};
+use crate::update::baseline::{Comparison, Names, NodeSnapshot};
+use crate::update::canary::{Canaries, CanaryCheck};
+use crate::update::lifecycle::{Objection, OwnNode};
+
+/// What a reading that has not passed allows.
+#[derive(Default)]
+pub struct Plan {
+    /// The node itself reads healthy, whatever its pods do, so its canary can be replaced.
+    pub replaces_canary: bool,
+    /// Our cordon may be lifted before the verdict. Pods are never let onto a node that is known to be bad.
+    pub opens_for_pods: bool,
+}
+
+pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot, out: &mut Assessment) -> Plan {
+    let Some(own) = &snapshot.own else {
+        healthy::judge(&options.wait, &snapshot.health, &snapshot.health.node, out);
+        return Plan::default();
+    };
+    let node = without_our_cordon(own);
+    healthy::judge(&options.wait, &snapshot.health, &Ok(Some(node.clone())), out);
+    let pods = snapshot.pods();
+    let is_healthy = out
+        .findings
+        .iter()
+        .all(|finding| !finding.blocks() || finding.check == Check::Pod);
+    let is_ready_for_pods = is_healthy && pods.seen().is_some();
+    let (expected, survey, rules) = (&snapshot.expected, &snapshot.survey, &options.wait.rules);
+    let is_compared = judge_record(own, snapshot, out);
+    let baseline = expected.baseline().filter(|_| is_compared);
+    if baseline.is_none() {
+        out.findings.extend(node::notes_on_scheduling(rules, &node));
+    }
+    if !is_compared {
+        return Plan::default();
+    }
+
+    let state = &own.state;
+    let is_lifted = state.has_our_cordon() && state.readable_record().is_some_and(|record| record.cordon_is_lifted);
+    let mut comparison = Comparison {
+        present: &NodeSnapshot {
+            node: &node,
+            pods,
+            survey,
+            is_on_the_node: expected.is_on_the_node,
+            ignores_workloads: false,
+            now: snapshot.health.now,
+        },
+        accepted: &options.accepted,
+        taken: baseline.map_or("", |baseline| &baseline.taken),
+        rules,
+        expect_uncordon: options.expect_uncordon,
+        // Behind somebody else's cordon, a DNS pod that we evicted cannot come back whatever this node does.
+        dns_must_answer: is_lifted || (expected.evicted_dns && state.cordon != Some(CordonOwner::SomebodyElse)),
+        canaries: Names::new(),
+    };
+    survey.dns_is_down.value_or_report(Check::Loss, "DNS's Endpoints", out);
+    let canary_check = CanaryCheck {
+        comparison: &comparison,
+        baseline,
+        canaries,
+        is_due: is_ready_for_pods,
+    };
+    comparison.canaries = canary_check.judge(out);
+    let lacks_only_pods = match baseline {
+        Some(baseline) => baseline.compare(&comparison, out),
+        None => {
+            let detail = "none, since no pre-stop has recorded one, so nothing is compared";
+            out.add(Finding::new(Check::Record, "baseline", State::Note, detail));
+            true
+        }
+    };
+
+    let has_loss = out
+        .findings
+        .iter()
+        .any(|finding| finding.check == Check::Loss && finding.state == State::Fail);
+    if has_loss && state.cordon == Some(CordonOwner::Us) && !options.uncordon_early {
+        let note = Finding::new(
+            Check::Cordon,
+            "our cordon",
+            State::Note,
+            "it stands until the node passes",
+        );
+        out.add(note.next_step("if what provides a lost thing does nothing on a cordoned node, add --uncordon-early"));
+    }
+    let counted = baseline.zip(survey.workloads.seen());
+    let pods_wait_for_node = (expected.evicted_dns && survey.shows_dns_down())
+        || counted.is_some_and(|(had, present)| had.workloads.waits_for_node(present));
+    // With --uncordon-early, an operator's pod may be what brings back a device, so devices are not asked for first.
+    let is_wanted_open = options.uncordon_early || (pods_wait_for_node && lacks_only_pods);
+    Plan {
+        replaces_canary: is_ready_for_pods,
+        opens_for_pods: state.has_our_cordon() && is_ready_for_pods && is_wanted_open,
+    }
+}
+
+/// Our own cordon never blocks.
+fn without_our_cordon(own: &OwnNode) -> Node {
+    let mut node = own.node.clone();
+    if own.state.has_our_cordon() {
+        node.is_cordoned = false;
+        node.taints.retain(|taint| taint.key != Taint::CORDON);
+    }
+    node
+}
+
+/// Returns whether the record lets this run go on to the canary and the comparison.
+fn judge_record(own: &OwnNode, snapshot: &RestoredSnapshot, out: &mut Assessment) -> bool {
+    if own.objection.is_some() {
+        // Otherwise this run lifts the halt or renews it, and says so.
+        out.findings
+            .extend(halt::judge(&own.node, snapshot.health.now).map(Finding::into_note));
+    }
+    if let Some(Objection::Refusal(refusal)) = &own.objection {
+        out.add(refusal.finding().into_note());
+    }
+    let obstacle = match (&own.objection, &snapshot.expected.baseline) {
+        (Some(Objection::Refusal(Refusal::OtherOwner(_))), _) => return false,
+        (Some(Objection::OtherMachine(finding)), _) => finding.clone(),
+        (None, _) if own.state.is_halted_by_drain() => Refusal::HaltedByDrain.finding(),
+        (_, Err(why)) => own.refusal_finding(&Refusal::Unreadable(*why)),
+        (_, Ok(_)) => {
+            if own.state.is_from_copy {
+                let detail = "the Node was registered anew, so the copy of its record is used";
+                out.add(Finding::new(Check::Record, "copy", State::Note, detail));
+            }
+            return true;
+        }
+    };
+    out.add(obstacle);
+    false
+}

@@ -1,0 +1,109 @@
+//! The controllers of ReplicaSets, StatefulSets, DaemonSets, Jobs and disruption budgets.
+
+use super::scenario::{Budget, Kind, NodeNumber};
+use super::world::{Container, Pod, SECOND, World};
+
+enum Action {
+    /// A pod with this number, which only a DaemonSet puts on a node itself.
+    Make(usize, Option<NodeNumber>),
+    /// By the pod's id.
+    Delete(u32),
+}
+
+impl World {
+    pub fn run_controllers(&mut self) {
+        for workload in 0..self.workloads.len() {
+            let Some(action) = self.next_action(workload) else {
+                self.workloads[workload].unsettled_since = None;
+                continue;
+            };
+            let since = *self.workloads[workload].unsettled_since.get_or_insert(self.now);
+            if !self.is_due(since + self.lag) {
+                continue;
+            }
+            match action {
+                Action::Make(replica, node) => self.make_pod(workload, replica, node),
+                Action::Delete(id) => {
+                    let index = self.pods.iter().position(|pod| pod.id == id).unwrap();
+                    self.delete_pod(index, "deleted by its controller");
+                }
+            }
+        }
+    }
+
+    fn next_action(&mut self, workload: usize) -> Option<Action> {
+        // A controller looks again when a pod has been Ready for long enough.
+        let min_ready = self.workloads[workload].spec.min_ready * SECOND;
+        let serving = self.pods_of(workload).filter(|pod| pod.serves());
+        let available_at = serving.map(|pod| pod.ready_changed + min_ready);
+        if let Some(time) = available_at.filter(|time| *time > self.now).min() {
+            self.is_due(time);
+        }
+        match self.workloads[workload].spec.kind {
+            Kind::Deployment | Kind::Rollout | Kind::ShareManager | Kind::Job => self.keep_replicas(workload),
+            Kind::StatefulSet | Kind::ParallelStatefulSet => self.keep_members(workload),
+            Kind::DaemonSet => (1..=self.nodes.len())
+                .find(|node| self.pods_of(workload).all(|pod| pod.node != Some(*node)))
+                .map(|node| Action::Make(node - 1, Some(node))),
+            Kind::Unmanaged => None,
+        }
+    }
+
+    fn is_available(&self, pod: &Pod) -> bool {
+        pod.serves() && self.now >= pod.ready_changed + self.spec(pod).min_ready * SECOND
+    }
+
+    /// A terminating pod is replaced at once. A release adds one pod, and takes an old one away when that is available.
+    fn keep_replicas(&self, index: usize) -> Option<Action> {
+        let workload = &self.workloads[index];
+        let pods = self.pods_of(index).filter(|pod| pod.deleted.is_none());
+        let outdated = pods.clone().filter(|pod| pod.revision != workload.revision);
+        let current = pods.clone().filter(|pod| pod.revision == workload.revision);
+        let is_releasing = outdated.clone().next().is_some();
+        let count = pods.clone().count();
+        if count < workload.replicas + usize::from(is_releasing) && current.clone().count() < workload.replicas {
+            let free = (0..).find(|replica| current.clone().all(|pod| pod.replica != *replica));
+            return Some(Action::Make(free?, None));
+        }
+        let least_useful = |pod: &&Pod| (pod.node.is_some(), pod.is_ready, u32::MAX - pod.id);
+        let surplus = if current.clone().count() > workload.replicas {
+            current.min_by_key(least_useful)
+        } else {
+            let available = pods.filter(|pod| self.is_available(pod)).count();
+            let next = outdated.min_by_key(least_useful);
+            next.filter(|pod| !pod.is_ready || available > workload.replicas)
+        };
+        surplus.map(|pod| Action::Delete(pod.id))
+    }
+
+    /// A member is made again only once it is gone. Unless the set is parallel, all lower ones have to be available too.
+    fn keep_members(&self, index: usize) -> Option<Action> {
+        let workload = &self.workloads[index];
+        let pods = self.pods_of(index);
+        for ordinal in 0..workload.replicas {
+            match pods.clone().find(|pod| pod.replica == ordinal) {
+                None => return Some(Action::Make(ordinal, None)),
+                Some(pod) if workload.spec.kind == Kind::StatefulSet && !self.is_available(pod) => return None,
+                Some(_) => {}
+            }
+        }
+        let is_settled = pods.clone().all(|pod| self.is_available(pod));
+        let has_to_go =
+            |pod: &&Pod| pod.replica >= workload.replicas || (is_settled && pod.revision != workload.revision);
+        let last = pods.filter(has_to_go).max_by_key(|pod| pod.replica);
+        last.filter(|pod| pod.deleted.is_none())
+            .map(|pod| Action::Delete(pod.id))
+    }
+
+    /// Whether the pod's disruption budget refuses its eviction.
+    pub fn budget_holds(&self, pod: &Pod) -> bool {
+        let workload = &self.workloads[pod.workload];
+        let needed = match workload.spec.budget {
+            None => return false,
+            Some(Budget::MinAvailable(count)) => count,
+            Some(Budget::MaxUnavailable(count)) => workload.replicas.saturating_sub(count),
+        };
+        let is_pending = pod.last_run.is_none() && pod.container != Container::Running;
+        pod.is_live() && !is_pending && self.serving(pod.workload) < needed + usize::from(pod.is_ready)
+    }
+}
