@@ -13,7 +13,8 @@ use crate::text;
 
 use crate::update::{park, post_start, pre_stop, reset};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::error::Error;
 use std::ffi::OsString;
 use std::time::Instant;
@@ -118,8 +119,14 @@ impl Command {
 
 /// clap ends the process itself on `--help` and on bad grammar.
 pub fn parse(arguments: Vec<OsString>) -> Result<Command, String> {
-    let parsed = Cli::try_parse_from(&arguments).map_err(|error| explain(error, &arguments));
-    let mut command = parsed?.command;
+    let explained = |error| explain(error, &arguments);
+    let matches = Cli::command().try_get_matches_from(&arguments).map_err(explained)?;
+    let mut command = Cli::from_arg_matches(&matches).map_err(explained)?.command;
+    if let (Command::PreStop(options), Some((_, flags))) = (&mut command, matches.subcommand())
+        && flags.value_source("timeout") == Some(ValueSource::DefaultValue)
+    {
+        options.limit_a_drain_by_its_progress();
+    }
     match &mut command {
         Command::Hook(Question::CheckFlags { command_line }) => check_flags(command_line)?,
         Command::Park(park::Options { common, .. })

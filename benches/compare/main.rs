@@ -32,7 +32,7 @@ fn main() {
             "update" => update::run(&program),
             "drain" => drain::run(&program),
             "workloads" => workloads::run(&program),
-            "rollout" => rollout::run(),
+            "rollout" | "ordinary" => rollout::run(&part),
             "soak" => soak(),
             _ => panic!("no part is called {part}"),
         }

@@ -1,44 +1,119 @@
-//! One rolling update of three real nodes under traffic, with node-gate and then with kubectl.
+//! Rolling updates of three real nodes under traffic, with node-gate and then with kubectl.
 
-use crate::support::applications::{QUICK_AND_SLOW, THREE_NODES};
+use crate::support::applications::{Application, QUICK_AND_SLOW, THREE_NODES};
 use crate::support::pods::{Host, Rig};
 use crate::support::*;
 use std::time::Instant;
 
-fn with_node_gate(host: Host) {
-    host.gate("pre-stop --take-turn --drain").run().exits(0);
+/// Returns the time that its drain took.
+type Update = fn(Host) -> f64;
+
+fn with_node_gate(host: Host) -> f64 {
+    let drain = host.gate("pre-stop --take-turn --drain").run().exits(0);
     host.reboot();
     host.gate("post-start").run().exits(0);
+    drain.seconds
 }
 
-fn with_kubectl(host: Host) {
-    let name = host.name;
-    host.cluster.kubectl(&format!("drain {name} --ignore-daemonsets"));
+fn with_kubectl(host: Host) -> f64 {
+    let (name, began) = (host.name, Instant::now());
+    host.cluster
+        .kubectl(&format!("drain {name} --ignore-daemonsets --delete-emptydir-data"));
+    let seconds = began.elapsed().as_secs_f64();
     host.reboot();
     host.cluster
         .kubectl(&format!("wait --for condition=Ready node/{name} --timeout 5m"));
     host.cluster.kubectl(&format!("uncordon {name}"));
+    seconds
 }
 
-pub fn run() {
+/// The first four get traffic.
+fn ordinary_cluster() -> Vec<Application<'static>> {
+    let on = |nodes: &[usize]| &*Vec::from_iter(nodes.iter().map(|node| THREE_NODES[node - 1])).leak();
+    let new = |name, nodes: &[usize]| Application {
+        seconds_to_start: 2,
+        ..Application::new(name, on(nodes), &THREE_NODES)
+    };
+    let spread = r#"{"topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "spread"}}}]}"#;
+    let apart = r#"{"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution":
+        [{"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "apart"}}}]}}}"#;
+    let mut applications = vec![
+        Application {
+            more_spec: spread,
+            ..new("spread", &[1, 2, 3, 1, 2, 3])
+        },
+        new("together", &[1, 1]),
+        new("single-1", &[1]),
+        new("single-2", &[2]),
+        Application {
+            more_spec: apart,
+            ..new("apart", &[1, 2, 3])
+        },
+        Application {
+            has_empty_dir: true,
+            ..new("proxy", &[3])
+        },
+        Application {
+            is_slow_to_end: true,
+            ..new("slow-pair", &[1, 2])
+        },
+        Application {
+            is_slow_to_end: true,
+            ..new("slow-single", &[3])
+        },
+    ];
+    for (index, node) in (1..=3).enumerate() {
+        let name = |kind: &str| &*format!("{kind}-{node}").leak();
+        applications.extend([
+            new(name("pair"), &[node, (index + 1) % 3 + 1]),
+            new(name("worker"), &[node]),
+            Application {
+                is_slow_to_end: true,
+                ..new(name("queue"), &[node])
+            },
+            Application {
+                has_local_volume: true,
+                is_slow_to_end: true,
+                ..new(name("database"), &[node])
+            },
+        ]);
+    }
+    applications
+}
+
+pub fn run(part: &str) {
     let rig = Rig::start(&THREE_NODES);
-    for (tool, update) in [("node-gate", with_node_gate as fn(Host)), ("kubectl", with_kubectl)] {
-        each_at_once(QUICK_AND_SLOW, |application| rig.add_application(application));
-        let traffic = rig.send_traffic(&QUICK_AND_SLOW.map(|application| application.name));
-        let began = Instant::now();
-        THREE_NODES.iter().for_each(|name| update(rig.host(name)));
-        let seconds = began.elapsed().as_secs_f64();
+    let applications = if part == "ordinary" {
+        ordinary_cluster()
+    } else {
+        QUICK_AND_SLOW.to_vec()
+    };
+    let pods = applications.iter().map(|application| application.starts_on.len()).sum();
+    let with_traffic = Vec::from_iter(applications.iter().take(4).map(|application| application.name));
+    if part == "ordinary" {
+        rig.kubectl("create cronjob report --image rig.test/busybox:1 --schedule '* * * * *' -- sleep 5");
+    }
+    for (tool, update) in [("node-gate", with_node_gate as Update), ("kubectl", with_kubectl)] {
+        each_at_once(&applications, |application| rig.add_application(*application));
+        // No pod is so new that it may not serve alone.
+        sleep(10.0);
+        let (traffic, began) = (rig.send_traffic(&with_traffic), Instant::now());
+        let drains = THREE_NODES.map(|name| format!("{:.1}", update(rig.host(name))));
         // An application can still be down when the last command has ended.
-        rig.await_serving("app", 4);
-        let (settled, tally) = (began.elapsed().as_secs_f64(), traffic.stop());
+        rig.await_serving("app", pods);
+        let (seconds, tally) = (began.elapsed().as_secs_f64(), traffic.stop());
         println!(
-            "rolling update, {tool:<9}  {:>4} of {:>4} requests failed  {seconds:>5.1} s, all replicas Ready after {settled:.1} s",
+            "{} workloads, {tool:<9}  {:>4} of {:>4} requests failed  all Ready after {seconds:>5.1} s  drains of {} s",
+            applications.len(),
             tally.failures.len(),
-            tally.sent
+            tally.sent,
+            drains.join(", ")
         );
-        for name in QUICK_AND_SLOW.map(|application| application.name) {
-            rig.kubectl(&format!("delete deployment,service {name} --cascade=foreground"));
-            rig.kubectl(&format!("label nodes --all {name}-"));
-        }
+        let names = Vec::from_iter(applications.iter().map(|application| application.name));
+        rig.kubectl(&format!("delete deployment,service {}", names.join(" ")));
+        rig.kubectl(&format!("label nodes --all {}-", names.join("- ")));
+        eventually("its pods are gone", || rig.pods("app").is_empty());
+        rig.kubectl("delete --all persistentvolumeclaims,persistentvolumes");
     }
 }

@@ -19,8 +19,8 @@ pub use dns::{DnsEndpoint, DnsService};
 pub use identity::Identity;
 pub use node_name::{NodeName, Origin};
 pub use object::{
-    ALLOW_DOWNTIME, Claim, Condition, Disk, HALTED, Lease, Node, Object, Owner, Pod, READY, RECORD, SCALE_DOWN_GUARDS,
-    Service, Taint, age, ago, timestamp,
+    ALLOW_DOWNTIME, Claim, Condition, Disk, HALTED, Labels, Lease, Node, Object, Owner, PASSED, Pod, READY, RECORD,
+    SCALE_DOWN_GUARDS, Service, Taint, Volume, WorkloadSpec, age, ago, timestamp,
 };
 pub use operation::Operation;
 pub use pace::ReadLimit;
@@ -28,7 +28,7 @@ pub use resource_slices::SliceReader;
 pub use role::Role;
 pub use selector::Selector;
 pub use wakeup::Wakeup;
-pub use workloads::scalable_kind;
+pub use workloads::{PodQuery, scalable_kind};
 
 use crate::api::object::bounded;
 use crate::connect::{Connector, Link, REQUEST_LIMIT, Source, WaitingFor};

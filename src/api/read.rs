@@ -3,7 +3,7 @@
 use super::object::{Slim, bounded};
 use super::operation::NODE_LEASES;
 use super::refusal::not_the_answer;
-use super::{Claim, Cluster, Disk, Lease, Node, Object, Operation, Pod, Service};
+use super::{Claim, Cluster, Disk, Lease, Node, Object, Operation, Pod, Service, Volume};
 use crate::fault::{Fault, Kind, Seen, or_absent};
 use k8s_openapi::api::storage::v1::CSINode;
 use kube::api::{GetParams, ListParams, ObjectList};
@@ -11,6 +11,7 @@ use kube::core::Request;
 use kube::{Api, Client, Resource};
 use serde::de::DeserializeOwned;
 use std::fmt::Debug;
+use std::ops::ControlFlow;
 use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
@@ -33,6 +34,27 @@ const PAGE_LIMIT: usize = 1000;
 
 const LIST_SIZE_LIMIT: usize = 256 << 20;
 
+/// Is given each item of a list as its page arrives, and can end the list early.
+pub type Take<'a, T> = &'a mut dyn FnMut(T) -> ControlFlow<()>;
+
+fn go_on<T>(mut take: impl FnMut(T)) -> impl FnMut(T) -> ControlFlow<()> {
+    move |item| {
+        take(item);
+        ControlFlow::Continue(())
+    }
+}
+
+/// `None` stands for all namespaces.
+pub(super) fn in_namespace<K>(namespace: Option<&str>) -> impl Fn(Client) -> Api<K>
+where
+    K: Resource<DynamicType = (), Scope = kube::core::NamespaceResourceScope>,
+{
+    move |client| match namespace {
+        Some(namespace) => Api::namespaced(client, namespace),
+        None => Api::all(client),
+    }
+}
+
 impl Cluster {
     pub async fn node(&self, name: &str) -> Seen<Node> {
         self.get(Api::all, None, name).await
@@ -45,11 +67,21 @@ impl Cluster {
             ..ListParams::default()
         };
         let mut nodes = Vec::new();
-        self.list(&Api::all, None, params.limit(NODES_A_PAGE), &mut |node| {
-            nodes.push(keep(node))
-        })
-        .await?;
+        self.nodes_until(params, &mut go_on(|node| nodes.push(keep(node))))
+            .await?;
         Ok(nodes)
+    }
+
+    /// Stops at the Node for which `take` breaks.
+    pub async fn nodes_until(&self, params: ListParams, take: Take<'_, Node>) -> Result<(), Fault> {
+        self.list(&Api::all, None, params.limit(NODES_A_PAGE), take).await
+    }
+
+    /// Another node, by a list, since some roles may list Nodes and not get them.
+    pub async fn peer(&self, name: &str) -> Seen<Node> {
+        let params = ListParams::default().fields(&format!("metadata.name={name}"));
+        let nodes: Vec<Node> = self.collect(&Api::all, None, params).await?;
+        Ok(nodes.into_iter().find(|node| node.name == name))
     }
 
     pub async fn pods_on(&self, node: &str) -> Result<Vec<Pod>, Fault> {
@@ -107,23 +139,44 @@ impl Cluster {
 
     /// Those of one namespace, or of all.
     pub async fn services(&self, namespace: Option<&str>, params: ListParams) -> Result<Vec<Service>, Fault> {
-        let api = |client| match namespace {
-            Some(namespace) => Api::namespaced(client, namespace),
-            None => Api::all(client),
-        };
-        self.collect(&api, namespace, params).await
+        self.collect(&in_namespace(namespace), namespace, params).await
+    }
+
+    /// Those of one namespace, or of all, that `is_wanted` keeps.
+    pub async fn services_that(
+        &self,
+        namespace: Option<&str>,
+        is_wanted: &dyn Fn(&Service) -> bool,
+    ) -> Result<Vec<Service>, Fault> {
+        let (mut services, params) = (Vec::new(), ListParams::default().limit(PAGE_SIZE));
+        let keep = |service| services.extend(Some(service).filter(is_wanted));
+        self.list(&in_namespace(namespace), namespace, params, &mut go_on(keep))
+            .await?;
+        Ok(services)
     }
 
     /// The volume that a claim is bound to.
-    pub async fn disk(&self, namespace: &str, claim: &str) -> Seen<Disk> {
-        match self
-            .get(|client| Api::namespaced(client, namespace), Some(namespace), claim)
-            .await?
-        {
-            Some(Claim { volume }) if !volume.is_empty() => self.get(Api::all, None, &volume).await,
-            Some(_) => Ok(Some(Disk::NeverAttached)),
-            None => Ok(None),
+    pub async fn volume(&self, namespace: &str, claim: &str) -> Seen<Volume> {
+        let claim: Option<Claim> = self.get(in_namespace(Some(namespace)), Some(namespace), claim).await?;
+        let Some(Claim {
+            volume_name,
+            access_modes,
+        }) = claim
+        else {
+            return Ok(None);
+        };
+        if volume_name.is_empty() {
+            return Ok(Some(Volume {
+                disk: Disk::NeverAttached,
+                ..Volume::default()
+            }));
         }
+        let is_for_one_node = access_modes.iter().all(|mode| mode == "ReadWriteOnce");
+        let volume: Option<Volume> = self.get(Api::all, None, &volume_name).await?;
+        Ok(volume.map(|volume| Volume {
+            is_for_one_node,
+            ..volume
+        }))
     }
 
     /// The names of the API server's failing checks.
@@ -154,9 +207,16 @@ impl Cluster {
         namespace: Option<&str>,
         name: &str,
     ) -> Seen<T> {
-        let operation = Operation::to::<Object<T>>("get", namespace, name);
+        let path = api(self.link().await?.client.clone()).resource_url().to_owned();
+        self.get_at(path, Operation::to::<Object<T>>("get", namespace, name))
+            .await
+    }
+
+    /// `path` is that of the objects of its kind.
+    pub(super) async fn get_at<T: Slim>(&self, path: String, operation: Operation<'_>) -> Seen<T> {
+        let name = operation.name;
         let get = async |client: Client| {
-            let request = Request::new(api(client.clone()).resource_url()).get(name, &GetParams::default());
+            let request = Request::new(path).get(name, &GetParams::default());
             with_date::<Object<T>>(&client, request).await
         };
         let Some((object, date)) = or_absent(self.call(operation, get).await)? else {
@@ -192,14 +252,15 @@ impl Cluster {
     ) -> Result<Vec<T>, Fault> {
         params.limit.get_or_insert(PAGE_SIZE);
         let mut items = Vec::new();
-        self.list(api, namespace, params, &mut |item| items.push(item)).await?;
+        self.list(api, namespace, params, &mut go_on(|item| items.push(item)))
+            .await?;
         Ok(items)
     }
 
     /// For a kind whose path depends on the version that the server has.
     pub(super) async fn collect_at<T: Slim>(&self, path: String, params: ListParams) -> Result<Vec<T>, Fault> {
         let mut items = Vec::new();
-        self.list_at(path, None, params.limit(PAGE_SIZE), &mut |item| items.push(item))
+        self.list_at(path, None, params.limit(PAGE_SIZE), &mut go_on(|item| items.push(item)))
             .await?;
         Ok(items)
     }
@@ -209,7 +270,7 @@ impl Cluster {
         api: &dyn Fn(Client) -> Api<Object<T>>,
         namespace: Option<&str>,
         params: ListParams,
-        take: &mut dyn FnMut(T),
+        take: Take<'_, T>,
     ) -> Result<(), Fault> {
         let path = api(self.link().await?.client.clone()).resource_url().to_owned();
         self.list_at(path, namespace, params, take).await
@@ -220,7 +281,7 @@ impl Cluster {
         path: String,
         namespace: Option<&str>,
         mut params: ListParams,
-        take: &mut dyn FnMut(T),
+        take: Take<'_, T>,
     ) -> Result<(), Fault> {
         let (link, operation) = (self.link().await?, Operation::to::<Object<T>>("list", namespace, ""));
         self.pace.admit_read().await;
@@ -246,10 +307,8 @@ impl Cluster {
                 if let Some(limit) = limit_passed(pages, items, link.received() - received_before, is_stuck) {
                     return Err(Fault::new(format!("paging through {list} does not end: {limit}")));
                 }
-                for object in page.items {
-                    take(object.into_slim().served_at(date));
-                }
-                if next.is_none() {
+                let mut objects = page.items.into_iter();
+                if objects.any(|object| take(object.into_slim().served_at(date)).is_break()) || next.is_none() {
                     break;
                 }
                 params.continue_token = next;

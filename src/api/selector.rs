@@ -41,6 +41,15 @@ impl FromStr for Selector {
 }
 
 impl Selector {
+    /// The labels that it requires to have one value.
+    pub fn into_required_labels(self) -> BTreeMap<String, String> {
+        let required = |term| match term {
+            Term::Set(Expression::Equal(key, value)) => Some((key, value)),
+            _ => None,
+        };
+        self.terms.into_iter().filter_map(required).collect()
+    }
+
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         self.terms.iter().all(|term| match term {
             Term::Set(expression) => expression.matches(labels),

@@ -1,8 +1,10 @@
-//! What a drain reads beyond its own node: other pods, and how many their controllers want.
+//! What a drain reads beyond its own node: other pods, what their controllers want, and the webhooks on Nodes.
 
 use super::node_name::is_dns_name;
+use super::object::webhook::Configurations;
+use super::read::{Take, in_namespace};
 use super::refusal::not_the_answer;
-use super::{Cluster, Node, Object, Operation, Pod};
+use super::{Cluster, Operation, Pod, Selector, WorkloadSpec};
 use crate::fault::{Fault, Kind, Seen};
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, ListParams};
@@ -22,43 +24,65 @@ pub fn scalable_kind(api_version: &str, plural: &str) -> ApiResource {
     }
 }
 
+/// One list of pods.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodQuery<'a> {
+    /// `None` stands for all.
+    pub namespace: Option<&'a str>,
+    /// A label selector, which may be empty.
+    pub labels: String,
+}
+
 impl Cluster {
-    /// `take` sees each pod as its page arrives, so that those of no interest are never held together.
-    pub async fn pods_in(&self, namespace: &str, take: &mut dyn FnMut(Pod)) -> Result<(), Fault> {
-        let params = ListParams::default().limit(PODS_A_PAGE);
-        self.list(
-            &|client| Api::namespaced(client, namespace),
-            Some(namespace),
-            params,
-            take,
-        )
-        .await
-    }
-
-    /// Fails as `pods_in` would for want of a permission, at next to no cost.
-    pub async fn try_pods_in(&self, namespace: &str) -> Result<(), Fault> {
-        let list = async |client| {
-            Api::<Object<Pod>>::namespaced(client, namespace)
-                .list(&ListParams::default().limit(1))
-                .await
-        };
-        self.call(Operation::to::<Object<Pod>>("list", Some(namespace), ""), list)
+    pub async fn pods(&self, query: &PodQuery<'_>, take: Take<'_, Pod>) -> Result<(), Fault> {
+        let params = ListParams::default().labels(&query.labels).limit(PODS_A_PAGE);
+        self.list(&in_namespace(query.namespace), query.namespace, params, take)
             .await
-            .map(drop)
     }
 
-    pub async fn has_only_one_node(&self) -> Result<bool, Fault> {
-        let list = async |client| {
-            Api::<Object<Node>>::all(client)
-                .list(&ListParams::default().limit(2))
-                .await
+    /// `None` if it is gone.
+    pub async fn deployment_or_stateful_set(
+        &self,
+        is_stateful_set: bool,
+        namespace: &str,
+        name: &str,
+    ) -> Seen<WorkloadSpec> {
+        let (resource, answer) = if is_stateful_set {
+            ("statefulsets", "StatefulSet")
+        } else {
+            ("deployments", "Deployment")
         };
-        Ok(self
-            .call(Operation::to::<Object<Node>>("list", None, ""), list)
-            .await?
-            .items
-            .len()
-            == 1)
+        if !is_dns_name(namespace) || !is_dns_name(name) {
+            return Ok(None);
+        }
+        let operation = Operation {
+            verb: "get",
+            resource,
+            answer,
+            namespace: Some(namespace),
+            name,
+        };
+        self.get_at(format!("/apis/apps/v1/namespaces/{namespace}/{resource}"), operation)
+            .await
+    }
+
+    /// The Services, as `namespace/name`, of the webhooks without which no Node can be updated.
+    pub async fn node_webhooks(&self) -> Result<Vec<String>, Fault> {
+        let mut services = Vec::new();
+        for resource in ["validatingwebhookconfigurations", "mutatingwebhookconfigurations"] {
+            let operation = Operation {
+                verb: "list",
+                ..Operation::get_path(resource, "webhook configuration")
+            };
+            let text = self
+                .get_text(operation, &format!("/apis/admissionregistration.k8s.io/v1/{resource}"))
+                .await?;
+            match serde_json::from_str::<Configurations>(&text) {
+                Ok(list) => services.extend(list.needed_for_nodes()),
+                Err(_) => return Err(not_the_answer(&*self.link().await?, operation)),
+            }
+        }
+        Ok(services)
     }
 
     /// Asks discovery, since a 404 for a custom resource's `scale` does not say whether it is the object that is missing.
@@ -89,8 +113,8 @@ impl Cluster {
         Ok(found.map(|it| scalable_kind(api_version, &it.name)))
     }
 
-    /// How many replicas a controller wants. `None` if it is gone.
-    pub async fn replicas(&self, kind: &ApiResource, namespace: &str, name: &str) -> Seen<u32> {
+    /// As much as a controller's `scale` says. `None` if it is gone.
+    pub async fn scale(&self, kind: &ApiResource, namespace: &str, name: &str) -> Seen<WorkloadSpec> {
         let operation = Operation {
             verb: "get",
             resource: "*/scale",
@@ -108,9 +132,17 @@ impl Cluster {
             Err(fault) if fault.kind == Kind::NotServed => return Ok(None),
             found => found?,
         };
-        match scale.spec {
-            Some(spec) => Ok(Some(spec.replicas.unwrap_or(0).unsigned_abs())),
-            None => Err(not_the_answer(&*self.link().await?, operation)),
-        }
+        let Some(spec) = scale.spec else {
+            return Err(not_the_answer(&*self.link().await?, operation));
+        };
+        let selector = scale.status.and_then(|status| status.selector);
+        Ok(Some(WorkloadSpec {
+            replicas: Some(spec.replicas.unwrap_or(0).unsigned_abs()),
+            labels: selector
+                .and_then(|text| text.parse::<Selector>().ok())
+                .map(Selector::into_required_labels)
+                .unwrap_or_default(),
+            ..WorkloadSpec::default()
+        }))
     }
 }

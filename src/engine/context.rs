@@ -30,6 +30,8 @@ pub struct Context {
     timeout: Duration,
     pub(super) ticker: Ticker,
     pub(super) deadline: Duration,
+    patience: Option<Duration>,
+    last_progress: Cell<Duration>,
     pub(super) progress: Progress,
     pub(super) watchdog: Watchdog,
     command: &'static str,
@@ -62,6 +64,8 @@ impl Context {
             timeout: setup.live.timeout,
             ticker: Ticker::new(began),
             deadline: setup.live.timeout - setup.reserve,
+            patience: setup.live.patience,
+            last_progress: Cell::default(),
             progress,
             watchdog,
             command: setup.command,
@@ -90,6 +94,17 @@ impl Context {
 
     pub fn now(&self) -> Duration {
         self.ticker.now()
+    }
+
+    /// The work has moved on, so the command's patience starts anew.
+    pub fn note_progress(&self) {
+        self.last_progress.set(self.now());
+    }
+
+    /// No reading begins at or after this time.
+    pub(super) fn gives_up_at(&self) -> Duration {
+        let patience_ends = self.patience.map(|patience| self.last_progress.get() + patience);
+        patience_ends.map_or(self.deadline, |end| end.min(self.deadline))
     }
 
     /// Makes a command's last write and then announces its verdict, within `limit` and never past the timeout.
@@ -132,7 +147,8 @@ impl Context {
     pub(super) fn show_progress(&self, gate: &Gate) {
         self.set_last_words(&Ending::Failed, gate.findings());
         if self.waits_for_a_pass || gate.findings().iter().any(Finding::is_undecided) {
-            self.progress.update(&self.subject(), gate);
+            self.progress
+                .update(&self.subject(), gate, self.deadline - self.gives_up_at());
         }
     }
 

@@ -224,6 +224,7 @@ pub struct Assessment {
 }
 
 impl Assessment {
+    #[cfg(test)]
     pub fn of(finding: Finding) -> Self {
         let mut assessment = Self::default();
         assessment.add(finding);

@@ -27,6 +27,9 @@ pub struct Live {
     /// Hard limit on the whole process: 90s, 5m, or bare seconds
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_timeout)]
     pub timeout: Duration,
+    /// How long a command may go without progress, where that and not the timeout is its usual limit.
+    #[arg(skip)]
+    pub patience: Option<Duration>,
     #[command(flatten)]
     pub source: Source,
     /// Exit 0 as soon as this file exists and was touched within the last hour

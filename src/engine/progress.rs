@@ -20,6 +20,8 @@ struct Status {
     text: String,
     /// How far the hold has come: "3s of 15s".
     held: Option<String>,
+    /// How long before the deadline the command gives up, unless it makes progress.
+    ends_early_by: Duration,
     is_last: bool,
 }
 
@@ -37,7 +39,7 @@ impl Progress {
         Self(Some((sender, finished)))
     }
 
-    pub fn update(&self, subject: &str, gate: &Gate) {
+    pub fn update(&self, subject: &str, gate: &Gate, ends_early_by: Duration) {
         let hold = text::span(gate.hold());
         let text = match (report::causes(Some(subject), gate.findings()), gate.last_restart()) {
             (causes, _) if !causes.is_empty() => format!("{subject}: waiting: {causes}"),
@@ -55,6 +57,7 @@ impl Progress {
         self.send(Status {
             text,
             held,
+            ends_early_by,
             is_last: false,
         });
     }
@@ -63,8 +66,8 @@ impl Progress {
         if let Some(text) = last_word {
             self.send(Status {
                 text,
-                held: None,
                 is_last: true,
+                ..Status::default()
             });
         }
         if let Some((sender, finished)) = self.0.take() {
@@ -95,7 +98,10 @@ fn write_all(statuses: &Receiver<Status>, deadline: Instant) {
             Err(RecvTimeoutError::Disconnected) => return write(if is_terminal { CLEAR_LINE } else { "" }),
         }
         let left = text::span(Duration::from_secs(
-            deadline.saturating_duration_since(Instant::now()).as_secs_f64().round() as u64,
+            deadline
+                .saturating_duration_since(Instant::now() + status.ends_early_by)
+                .as_secs_f64()
+                .round() as u64,
         ));
         let mut out = String::from(if is_terminal { CLEAR_LINE } else { "" });
         if status.text != logged || (!is_terminal && logged_at.elapsed() >= REMINDER) {

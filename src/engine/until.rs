@@ -154,7 +154,7 @@ impl<'a, S: Stage> Waiting<'a, S> {
             cx.ticker.sleep_until(earliest.min(cx.deadline)).await;
         }
         let started = cx.ticker.now();
-        if started >= cx.deadline {
+        if started >= cx.gives_up_at() {
             return Err(Blocked);
         }
         cx.reading_since.set(Some(started));

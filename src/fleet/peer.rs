@@ -1,6 +1,6 @@
 //! What the commands that count nodes keep of each, so that 5,000 fit in a few megabytes.
 
-use crate::api::{Node, Owner, Pod, READY, Selector, ago};
+use crate::api::{Node, Owner, Pod, READY, Selector, Taint, ago};
 use crate::engine::{Check, Finding, State, digest};
 use crate::fault::Fault;
 use crate::health::rules::Rules;
@@ -9,9 +9,6 @@ use crate::liveness::downtime::DOWN_AFTER;
 use crate::state::{CordonOwner, NodeState, Phase};
 use crate::text;
 use std::time::SystemTime;
-
-/// The controller manager sets these while Ready is not `True`, and removes them a few seconds after.
-const READY_TAINTS: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
 
 #[derive(Clone, Debug)]
 pub struct Peer {
@@ -166,7 +163,7 @@ impl Peer {
 fn degrades(fault: &Finding, node: &Node, now: SystemTime) -> bool {
     match fault.check {
         Check::Runtime => node.is_ready(),
-        Check::Taint if READY_TAINTS.contains(&&*fault.subject) => {
+        Check::Taint if Taint::NOT_READY.contains(&&*fault.subject) => {
             let since_change = node.ready().and_then(|ready| ready.age(now));
             node.is_ready() && since_change.is_some_and(|age| age >= DOWN_AFTER)
         }

@@ -121,7 +121,7 @@ proptest! {
         let before = may_stop(&nodes);
         let pressure = if ready == "Unknown" { "Unknown" } else { "False" };
         nodes[0].conditions = vec![condition("Ready", ready), condition("MemoryPressure", pressure)];
-        nodes[0].taints.extend(taint.map(|key| Taint { key: key.into(), effect: "NoSchedule".into() }));
+        nodes[0].taints.extend(taint.map(Taint::no_schedule));
         nodes[0].is_cordoned = is_cordoned;
         prop_assert_eq!(may_stop(&nodes), before);
     }

@@ -74,6 +74,14 @@ pub fn describe(pod: &Pod) -> String {
     )
 }
 
+/// "pod web-1 on node-2".
+pub fn name_and_node(pod: &Pod) -> String {
+    match &*pod.node {
+        "" => format!("pod {}", text::quote(&pod.name)),
+        node => format!("pod {} on {}", text::quote(&pod.name), text::quote(node)),
+    }
+}
+
 /// Why a pod is not Ready, in the kubelet's words.
 pub struct Trouble {
     /// " (CrashLoopBackOff)", or nothing.
@@ -119,7 +127,8 @@ impl Trouble {
                 format!("no node can take it{}", text::explanation("", why)),
             ),
             None => {
-                let reason = if pod.ready.reason.is_empty() {
+                // "Running" would not say why it is not Ready.
+                let reason = if pod.ready.reason.is_empty() && pod.phase != "Running" {
                     &pod.phase
                 } else {
                     &pod.ready.reason

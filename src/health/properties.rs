@@ -232,7 +232,7 @@ proptest! {
 
     #[test]
     fn each_fault_blocks_whatever_the_conditions_and_their_flags(mut node in node(), flags in any_flags(), fault in 0..4) {
-        let taint = |key: &str| Taint { key: key.into(), effect: "NoSchedule".into() };
+        let taint = Taint::no_schedule;
         match fault {
             0 => node.taints.push(taint("node.cilium.io/agent-not-ready")),
             1 => node.taints.push(taint("a.test/Uninitialised")),

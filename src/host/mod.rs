@@ -2,6 +2,7 @@
 
 #![cfg_attr(test, allow(dead_code, reason = "the simulated cluster stands in for the machine"))]
 
+mod empty_dir;
 mod kubelet;
 mod listener;
 mod probe;
@@ -16,10 +17,12 @@ pub use record_copy::{CopyFile, RecordCopy, all_copies, shown_path_of_copy};
 // These are all that the simulated cluster has to play of a machine.
 #[cfg(test)]
 pub use crate::simulation::machine::{
-    answers_dns, boot_id, boot_time, connects, find_kubelet, has_any, now, read_copy, remove_copy, write_copy,
+    answers_dns, boot_id, boot_time, connects, empty_dirs_without_data, find_kubelet, has_any, now, read_copy,
+    remove_copy, write_copy,
 };
 #[cfg(not(test))]
 pub use {
+    empty_dir::empty_dirs_without_data,
     kubelet::find_kubelet,
     probe::{answers_dns, connects},
     record_copy::{read_copy, remove_copy, write_copy},

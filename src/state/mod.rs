@@ -4,6 +4,7 @@
 //! be played in a test.
 
 mod halt;
+mod last_pass;
 mod next_state;
 mod node_state;
 mod patch;
@@ -16,9 +17,10 @@ mod stored_baseline;
 mod transition;
 
 pub use halt::{halt_text, halt_time_and_reason};
+pub use last_pass::LastPass;
 pub use node_state::{CordonOwner, FIELD_MANAGER, NodeState, Phase};
 pub use patch::Patch;
-pub use record::{Record, Unreadable};
+pub use record::{Record, Suspect, Unreadable};
 pub use refusal::Refusal;
 pub use run::{Answer, Run};
 pub use step::{Recording, Step};

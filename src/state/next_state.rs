@@ -1,8 +1,9 @@
 //! The Node as a step would leave it.
 
+use super::last_pass::LastPass;
 use super::node_state::{CordonOwner, NodeState, Phase};
 use super::patch::NodeFields;
-use super::record::{Leaving, Parked, Record, SIZE_LIMIT};
+use super::record::{Leaving, Parked, Record, SIZE_LIMIT, Suspect};
 use super::refusal::Refusal;
 use super::run::Run;
 use super::step::Recording;
@@ -19,6 +20,7 @@ pub struct NextState<'a> {
     pub record: Option<Record>,
     keeps_unreadable_record: bool,
     pub halt: Option<String>,
+    last_pass: Option<String>,
     is_cordoned: bool,
 }
 
@@ -30,6 +32,7 @@ impl<'a> NextState<'a> {
             record: state.readable_record().cloned(),
             keeps_unreadable_record: state.record.is_err(),
             halt: state.fields.halt.clone(),
+            last_pass: state.fields.last_pass.clone(),
             is_cordoned: state.fields.is_cordoned,
         }
     }
@@ -45,6 +48,7 @@ impl<'a> NextState<'a> {
             record,
             scale_down_guards: self.scale_down_guards(),
             halt: self.halt,
+            last_pass: self.last_pass,
             is_cordoned: self.is_cordoned,
         }
     }
@@ -127,7 +131,11 @@ impl<'a> NextState<'a> {
         } else {
             record.scale_down_guards.clear();
         }
-        let size = self.sign(run).text().len() + ROOM_TO_GROW;
+        let record = self.sign(run);
+        // Room is kept for the suspects, so that a record is never refused for naming one.
+        let earlier_suspects = std::mem::take(&mut record.suspects);
+        let size = record.text().len() + ROOM_TO_GROW + if recording.drains { Suspect::ROOM } else { 0 };
+        record.suspects = recording.suspects.clone().unwrap_or(earlier_suspects);
         if size > SIZE_LIMIT {
             return Err(Refusal::TooLarge(size));
         }
@@ -210,12 +218,26 @@ impl<'a> NextState<'a> {
         record.drop_cordon();
         record.cordon_is_ours = cordon_is_ours;
         (record.baseline, record.parked, record.halted_by_drain) = (None, None, false);
+        record.suspects.clear();
         record.leaving = Some(mark);
     }
 
     pub fn hand_back(&mut self) {
         self.lift_our_cordon();
         (self.record, self.keeps_unreadable_record, self.halt) = (None, false, None);
+    }
+
+    /// A node that has nothing to hand back is not written to, so that a credential which only reads can judge it.
+    pub fn pass(&mut self, pass: &LastPass) {
+        if self.current.fields.record.is_some() || self.halt.is_some() {
+            self.last_pass = Some(pass.text());
+        }
+        self.hand_back();
+    }
+
+    pub fn reset(&mut self) {
+        self.hand_back();
+        self.last_pass = None;
     }
 
     pub fn undo(&mut self, run: &'a Run, keeps_baseline: bool) {
@@ -237,7 +259,7 @@ impl<'a> NextState<'a> {
         self.source = before;
         if let Some(ours) = ours.filter(|ours| keeps_baseline && ours.baseline.is_some()) {
             let record = self.record.get_or_insert_with(|| Record::signed(&ours.run, ours.owner));
-            (record.baseline, record.evicted_dns) = (ours.baseline, ours.evicted_dns);
+            (record.baseline, record.evicted_dns, record.suspects) = (ours.baseline, ours.evicted_dns, ours.suspects);
         }
         if self.has_unconfirmed_turn() {
             self.record.iter_mut().for_each(Record::drop_turn);

@@ -1,6 +1,6 @@
 //! One write to the Node. It sets the record, the halt and the cordon together, so that they never part.
 
-use crate::api::{HALTED, Node, RECORD, SCALE_DOWN_GUARDS};
+use crate::api::{HALTED, Node, PASSED, RECORD, SCALE_DOWN_GUARDS};
 use serde_json::{Value, json};
 
 /// The fields of a Node that the gate writes.
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 pub(super) struct NodeFields {
     pub record: Option<String>,
     pub halt: Option<String>,
+    pub last_pass: Option<String>,
     pub is_cordoned: bool,
     /// The keys of the autoscalers' annotations that it has, whoever set them.
     pub scale_down_guards: Vec<&'static str>,
@@ -18,6 +19,7 @@ impl NodeFields {
         Self {
             record: node.record.clone(),
             halt: node.halt.clone(),
+            last_pass: node.last_pass.clone(),
             is_cordoned: node.is_cordoned,
             scale_down_guards: node.scale_down_guards.iter().map(|guard| guard.key).collect(),
         }
@@ -40,6 +42,9 @@ impl Patch {
             "resourceVersion": self.resource_version,
             "annotations": {RECORD: self.to.record, HALTED: self.to.halt},
         }});
+        if self.to.last_pass != self.from.last_pass {
+            body["metadata"]["annotations"][PASSED] = json!(self.to.last_pass);
+        }
         if self.to.is_cordoned != self.from.is_cordoned {
             body["spec"] = json!({"unschedulable": self.to.is_cordoned.then_some(true)});
         }
@@ -59,6 +64,10 @@ impl Patch {
 
     pub fn cordons(&self) -> bool {
         self.to.is_cordoned && !self.from.is_cordoned
+    }
+
+    pub fn removes_last_pass(&self) -> bool {
+        self.from.last_pass.is_some() && self.to.last_pass.is_none()
     }
 
     pub fn uncordons(&self) -> bool {

@@ -1,4 +1,4 @@
-//! The record on the Node. It is the only stored format, so every later release has to read what this one writes.
+//! The record on the Node. Every later release has to read what this one writes.
 
 use super::repeated_keys::is_json_with_unique_keys;
 use super::stored_baseline::StoredBaseline;
@@ -45,9 +45,30 @@ pub struct Record {
     pub parked: Option<Parked>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leaving: Option<Leaving>,
+    /// The nodes on which this node's drain has seen replacements fail.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suspects: Vec<Suspect>,
     /// Fields of later releases.
     #[serde(flatten)]
     unknown: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Suspect {
+    pub node: String,
+    /// Whose replacement failed there.
+    pub workload: String,
+    /// The time of that node's last pass then. A different one means that it has been updated again.
+    pub last_pass: Option<String>,
+}
+
+impl Suspect {
+    /// A record keeps so many.
+    pub const MOST: usize = 4;
+
+    /// The room that they take, with the longest names.
+    pub(super) const ROOM: usize = Self::MOST * 750;
 }
 
 /// A person knows that the node is out, and that the others may go on.
@@ -107,6 +128,7 @@ impl Default for Record {
             scale_down_guards: Vec::new(),
             parked: None,
             leaving: None,
+            suspects: Vec::new(),
             unknown: Map::new(),
         }
     }

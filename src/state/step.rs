@@ -1,5 +1,7 @@
 //! The steps of an update.
 
+use super::last_pass::LastPass;
+use super::record::Suspect;
 use super::stored_baseline::StoredBaseline;
 
 #[derive(Clone, Debug)]
@@ -33,11 +35,11 @@ pub enum Step {
         /// Pods that the drain evicted are not back, and the next try has to know of them.
         keeps_baseline: bool,
     },
-    /// Removes all that is ours.
-    HandBack,
+    /// Removes all that the update has put on the Node. A node that has passed keeps a note of that.
+    HandBack(Option<LastPass>),
     /// The same for a node that failed under `--warn-only`, unless a halt or a parking stands. That was not only a trial.
     HandBackAfterWarning,
-    /// The same, whichever run or owner it belongs to.
+    /// Removes all that is ours, whichever run or owner it belongs to.
     Reset,
 }
 
@@ -48,4 +50,6 @@ pub struct Recording {
     pub drains: bool,
     pub evicts_dns: bool,
     pub is_leaving: bool,
+    /// `None` leaves those that the record has.
+    pub suspects: Option<Vec<Suspect>>,
 }

@@ -12,17 +12,19 @@ use super::step::Step;
 pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Patch>, Refusal> {
     let step = match step {
         Step::HandBackAfterWarning if state.is_halted() || state.phase() == Phase::Parked => &Step::Cordon,
-        Step::HandBackAfterWarning => &Step::HandBack,
+        Step::HandBackAfterWarning => &Step::HandBack(None),
         step => step,
     };
-    let is_hand_back = matches!(step, Step::HandBack | Step::Reset);
+    let is_hand_back = matches!(step, Step::HandBack(_) | Step::Reset);
     if let Some(refusal) = run.refusal(state).filter(|_| !matches!(step, Step::Reset)) {
         return Err(refusal);
     }
     let mut next = NextState::of(state);
     match (step, state.record.as_ref().err()) {
-        (Step::HandBack | Step::Halt(_), _) if state.is_halted_by_drain() => return Err(Refusal::HaltedByDrain),
-        (Step::HandBack | Step::HandBackAfterWarning | Step::Reset, _) => next.hand_back(),
+        (Step::HandBack(_) | Step::Halt(_), _) if state.is_halted_by_drain() => return Err(Refusal::HaltedByDrain),
+        (Step::HandBack(Some(pass)), _) => next.pass(pass),
+        (Step::HandBack(None) | Step::HandBackAfterWarning, _) => next.hand_back(),
+        (Step::Reset, _) => next.reset(),
         // A node that has passed is never halted, whatever became of the hand-back.
         (Step::Halt(_), _) if run.may_have_handed_back() => next.cordon(),
         (Step::Halt(text), _) => {

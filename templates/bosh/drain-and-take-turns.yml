@@ -1,8 +1,7 @@
 # An ops-file that has each k3s VM take a turn and drain before it stops. It goes after add-node-gate.yml:
 #   kubectl apply -f templates/rbac/nodes.yaml
-#   bosh deploy k3s.yml -o add-node-gate.yml -o drain-and-take-turns.yml -v node_gate_delete_emptydir_data=true
-# The role lets agents read the other nodes. With true, the drain evicts pods that have an emptyDir on disk, and that
-# data is lost. With false, such a pod refuses the stop, and k3s's own metrics-server has one.
+#   bosh deploy k3s.yml -o add-node-gate.yml -o drain-and-take-turns.yml
+# The role lets agents read the other nodes.
 # Change the two instance groups' names below to yours: BOSH takes no variables in a path.
 - type: replace
   path: /instance_groups/name=server/jobs/name=node-gate/properties?/pre_stop/take_turn
@@ -13,20 +12,12 @@
   value: true
 
 - type: replace
-  path: /instance_groups/name=server/jobs/name=node-gate/properties?/pre_stop/delete_emptydir_data
-  value: ((node_gate_delete_emptydir_data))
-
-- type: replace
   path: /instance_groups/name=agent/jobs/name=node-gate/properties?/pre_stop/take_turn
   value: true
 
 - type: replace
   path: /instance_groups/name=agent/jobs/name=node-gate/properties?/pre_stop/drain
   value: true
-
-- type: replace
-  path: /instance_groups/name=agent/jobs/name=node-gate/properties?/pre_stop/delete_emptydir_data
-  value: ((node_gate_delete_emptydir_data))
 
 # An agent cannot park another node, so its log aims that command at the servers. This is their group's name too.
 - type: replace

@@ -15,6 +15,12 @@ rules:
   # For etcd's static pods, and for the replacements of the pods that a drain evicts.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
+  # For what a controller asks of a replacement, and for the pods without which no cordon could be lifted.
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,7 +1,7 @@
 # Lets every kubelet's credential read what turns, drains and `status` need, so that no node has to hold a token.
 #
-# Each node can then read every Node and its Lease, the replica count of every workload, and the spec of EVERY pod,
-# with any environment value that is written there. It grants no Secret, no ConfigMap and no write.
+# Each node can then read every Node and its Lease, the webhook configurations, and the spec of EVERY pod and
+# workload, with any environment value that is written there. It grants no Secret, no ConfigMap and no write.
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -13,6 +13,12 @@ rules:
   # For etcd's static pods, and for the replacements of the pods that a drain evicts.
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
+  # For what a controller asks of a replacement, and for the pods without which no cordon could be lifted.
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -24,6 +24,12 @@ rules:
   # from those that have to detach.
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get]}
+  # For what a controller asks of a replacement, and for the pods without which no cordon could be lifted.
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [list]
   - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

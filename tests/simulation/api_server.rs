@@ -82,6 +82,10 @@ impl World {
         let specs = || self.workloads.iter().map(|workload| &workload.spec);
         match (request.method.as_str(), parts) {
             _ if is_new_right && self.cluster.old_role => failure(403, "Forbidden", json!({})),
+            ("GET", ["nodes"]) if let Some(field) = request.parameter("fieldSelector") => {
+                let number = node(field.strip_prefix("metadata.name=").unwrap());
+                page("Node", 1, request, |_, body| *body += self.node_json(number))
+            }
             ("GET", ["nodes"]) => page("Node", self.nodes.len(), request, |index, body| {
                 *body += self.node_json(index + 1)
             }),
@@ -99,7 +103,8 @@ impl World {
             ("DELETE", ["pods", name]) => self.remove(name, &request.body, false, "deleted by the gate"),
             ("POST", ["events"]) => (201, "{}".into()),
             ("GET", ["services"]) => {
-                let served = specs().filter(|spec| !spec.served.is_empty() && namespace == Some(&spec.namespace));
+                let served =
+                    specs().filter(|spec| !spec.served.is_empty() && namespace.is_none_or(|it| it == spec.namespace));
                 list("Service", &Vec::from_iter(served.map(manifests::service)), request)
             }
             ("GET", ["validatingwebhookconfigurations"]) => {

@@ -91,6 +91,8 @@ impl World {
             && self
                 .pods_of(pod.workload)
                 .any(|twin| is_served(twin) && twin.deleted.is_some())
+            && self.pods_of(pod.workload).all(|twin| !twin.is_refused)
+            && spec.broken.is_empty()
             && !is_tied;
         let is_unseen_change = self.workloads[pod.workload].changed + UNSEEN > now;
         let how = match staying.count() {
@@ -145,12 +147,14 @@ impl World {
             .iter()
             .find(|(moved, ..)| *moved == pod.workload)
             .map(|(.., ready)| *ready);
-        let ready = self.serving(pod.workload);
+        let is_down = |twin: &Pod| {
+            spec.broken.contains(&twin.replica) || (!twin.is_ready && (twin.is_refused || twin.last_run.is_some()))
+        };
+        let ready = twins.clone().filter(|twin| twin.is_ready && !is_down(twin)).count();
         let floor = self.floor(pod.workload, ready_before.unwrap_or(0).max(ready));
         let cannot_move_alone = |twin: &&Pod| !self.can_run_elsewhere(twin) || spec.volume == Some(Volume::Shared);
         let here = twins.clone().filter(|twin| twin.node == pod.node && twin.is_ready);
         let away_at_once = here.filter(cannot_move_alone).count().max(1);
-        let is_down = |twin: &Pod| !twin.is_ready && (twin.is_refused || twin.last_run.is_some());
         let has_a_member_down = spec.kind.is_stateful_set() && twins.clone().any(is_down);
         let allowed = match spec.budget {
             None => usize::MAX,
@@ -162,7 +166,7 @@ impl World {
             () if self.is_at_work(pod) => "a pod is at work",
             () if self.budget_holds(pod) || allowed < away_at_once => "a disruption budget holds a pod",
             () if pod.is_ready && floor > 0 && ready < floor + away_at_once => "a floor would break",
-            () if pod.is_ready && floor > 0 && has_a_member_down => "a StatefulSet has a member down",
+            () if pod.is_ready && has_a_member_down => "a StatefulSet has a member down",
             () if workload.broken_revision.is_some() => "a release is broken",
             () => return None,
         })

@@ -50,30 +50,6 @@ pub fn rollout(seed: u64) -> Rollout {
     }
 }
 
-impl Rollout {
-    /// The shapes that the drain is known to get wrong. They are played only when `SIMULATE` is set.
-    pub fn has_a_known_fault(&self) -> bool {
-        let is_mishandled = |it: &Workload| {
-            it.spread
-                || it.anti_affinity
-                || it.volume.is_some()
-                || it.min_ready > 0
-                || (it.ends_in > 5 && it.placed.len() > 3)
-                || it.starts_in > 8
-                || it.lacks_image
-                || it.kind.is_stateful_set()
-                || !it.pool.is_empty()
-                || !it.broken.is_empty()
-                || !it.empty_dirs.is_empty()
-        };
-        self.cluster.workloads.iter().any(is_mishandled)
-            || self.cluster.room.is_some()
-            || self.cluster.nodes == 1
-            || !self.acts.is_empty()
-            || matches!(self.update.flaw, Some(Flaw::Crashes { after: 1.., .. }))
-    }
-}
-
 fn cluster(random: &mut Rng) -> Cluster {
     let nodes = if random.one_in(12) {
         random.usize(6..=12)

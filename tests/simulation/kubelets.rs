@@ -12,6 +12,10 @@ impl World {
         let node = self.node_mut(number);
         (node.kubelet_stopped, node.kubelet_started) = (None, now);
         node.touch();
+        // A kubelet keeps its back-offs in memory.
+        for pod in self.pods.iter_mut().filter(|pod| pod.node == Some(number)) {
+            pod.next_try = now + SECOND;
+        }
     }
 
     /// Every container starts anew.

@@ -54,6 +54,17 @@ pub async fn answers_dns(addresses: &[SocketAddr], _cluster_ip: Option<IpAddr>) 
     connects(addresses).await
 }
 
+pub async fn empty_dirs_without_data(mut volumes: Vec<(String, String)>) -> Vec<(String, String)> {
+    with_world(|world| {
+        volumes.retain(|(uid, name)| {
+            let pod = world.pods.iter().find(|pod| super::objects::pod_uid(pod.id) == *uid);
+            let index: usize = name.strip_prefix("dir-").unwrap().parse().unwrap();
+            pod.is_some_and(|pod| !world.spec(pod).empty_dirs[index].has_data)
+        });
+    });
+    volumes
+}
+
 pub async fn read_copy(_node: &str) -> Option<CopyFile> {
     let (uid, record) = with_node(|node| node.copy.clone())?;
     Some(CopyFile {

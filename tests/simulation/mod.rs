@@ -64,8 +64,7 @@ fn play_seeds(usual_count: u64, play: impl Fn(u64) -> (World, String) + Sync) {
 #[test]
 fn generated_rollouts_keep_every_promise() {
     play_seeds(300, |seed| {
-        let is_played = |seed: &u64| std::env::var(VARIABLE).is_ok() || !generator::rollout(*seed).has_a_known_fault();
-        let (world, outcome) = rollout::play_seed((seed..).step_by(300).find(is_played).unwrap());
+        let (world, outcome) = rollout::play_seed(seed);
         (world, format!("{outcome:?}"))
     });
 }

@@ -74,7 +74,7 @@ impl World {
     }
 
     fn answer_through_cache(&mut self, request: &Request, trouble: Option<Trouble>) -> Reply {
-        let is_node_list = request.path.ends_with("/nodes") && !request.query.contains("limit=2&");
+        let is_node_list = request.path.ends_with("/nodes") && !request.query.contains("fieldSelector");
         match (trouble, &self.cached_nodes) {
             (Some(Trouble::Refused(status)), _) => return failure(status, "Refused", json!({})),
             (Some(Trouble::StaleList), Some((time, list))) if is_node_list && self.now < time + SECOND => {

@@ -201,8 +201,12 @@ impl World {
         if process.troubles == 0 {
             process.first_known_write.get_or_insert(now);
         }
+        let was_in_update = before.record.is_object() || before.is_halted;
         process.replaced.get_or_insert(before);
-        let ends_update = !process.is("pre-stop") && after.record.is_null() && !after.is_halted;
+        if !after.record["baseline"].is_object() {
+            ledger.moved.clear();
+        }
+        let ends_update = was_in_update && !process.is("pre-stop") && after.record.is_null() && !after.is_halted;
         process.has_handed_back |= ends_update;
         if ends_update {
             *ledger = NodeLedger {

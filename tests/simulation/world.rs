@@ -345,7 +345,13 @@ impl World {
             Act::Cordon(node) => _ = self.node_mut(*node).cordon.get_or_insert(Cordon::ByAdmin),
             Act::Uncordon(node) => self.node_mut(*node).cordon = None,
             Act::Break(node, flaw) => self.node_mut(*node).flaw = Some((flaw.clone(), now)),
-            Act::Mend(node) => self.node_mut(*node).flaw = None,
+            Act::Mend(node) => {
+                self.node_mut(*node).flaw = None;
+                self.ledger.failure_seen.take_if(|(_, bad)| bad == node);
+                self.pods
+                    .iter_mut()
+                    .for_each(|pod| pod.is_hit_by_flaw &= pod.node != Some(*node));
+            }
             Act::StopKubelet(node) => _ = self.node_mut(*node).kubelet_stopped.get_or_insert(now),
             Act::StartKubelet(node) => self.start_kubelet(*node),
             Act::Reboot(node) => self.reboot(*node),

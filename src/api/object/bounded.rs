@@ -4,7 +4,7 @@
 //! Go writes an empty list or time as `null`, so all of these read that as the default.
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -66,12 +66,30 @@ pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<
 }
 
 pub fn map<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
-    input.deserialize_option(Map::<String>(PhantomData))
+    map_of(input, |_| true)
+}
+
+/// Only the entries whose keys are wanted. The other values are never held.
+pub fn map_of<'de, D: Deserializer<'de>>(
+    input: D,
+    is_wanted: fn(&str) -> bool,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    input.deserialize_option(Map::<Text>(is_wanted, PhantomData))
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Text(Option<String>);
+
+impl From<Text> for String {
+    fn from(text: Text) -> Self {
+        text.0.unwrap_or_default()
+    }
 }
 
 /// In a file that was written by hand, a quantity can be a bare number.
 pub fn quantities<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
-    input.deserialize_option(Map::<Spelling>(PhantomData))
+    input.deserialize_option(Map::<Spelling>(|_| true, PhantomData))
 }
 
 #[derive(Deserialize)]
@@ -111,7 +129,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
     }
 }
 
-struct Map<V>(PhantomData<V>);
+struct Map<V>(fn(&str) -> bool, PhantomData<V>);
 
 impl<'de, V: Deserialize<'de> + Into<String>> Visitor<'de> for Map<V> {
     type Value = BTreeMap<String, String>;
@@ -130,8 +148,12 @@ impl<'de, V: Deserialize<'de> + Into<String>> Visitor<'de> for Map<V> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
         let mut map = BTreeMap::new();
-        while let Some((key, value)) = entries.next_entry::<String, V>()? {
-            let value: String = value.into();
+        while let Some(key) = entries.next_key::<String>()? {
+            if !self.0(&key) {
+                entries.next_value::<IgnoredAny>()?;
+                continue;
+            }
+            let value: String = entries.next_value::<V>()?.into();
             claim(if map.is_empty() { ENTRY } else { LABEL } + key.len() + value.len())?;
             map.insert(key, value);
         }

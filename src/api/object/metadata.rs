@@ -24,8 +24,8 @@ pub struct Metadata {
     pub resource_version: String,
     #[serde(deserialize_with = "bounded::map")]
     labels: Labels,
-    #[serde(deserialize_with = "bounded::or_default")]
-    annotations: Annotations,
+    #[serde(deserialize_with = "kept_annotations")]
+    annotations: Labels,
     #[serde(deserialize_with = "bounded::list")]
     owner_references: Vec<OwnerReference>,
     #[serde(deserialize_with = "bounded::list")]
@@ -104,75 +104,48 @@ impl ManagedFields {
 }
 
 const SCALE_DOWN_DISABLED: &str = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
-const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 /// The annotations that keep an autoscaler from deleting an empty node.
 pub const SCALE_DOWN_GUARDS: [&str; 2] = [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT];
 
 pub const RECORD: &str = "node-gate/record";
 pub const HALTED: &str = "node-gate/halted";
+pub const PASSED: &str = "node-gate/passed";
 pub const MIRROR: &str = "kubernetes.io/config.mirror";
 pub const ALLOW_DOWNTIME: &str = "node-gate/allow-downtime";
 pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 pub const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Annotations {
-    #[serde(rename = "node-gate/record", deserialize_with = "present")]
-    record: Option<String>,
-    #[serde(rename = "node-gate/halted", deserialize_with = "present")]
-    halted: Option<String>,
-    #[serde(rename = "kubernetes.io/config.mirror", deserialize_with = "present")]
-    mirror: Option<String>,
-    #[serde(rename = "node-gate/allow-downtime", deserialize_with = "present")]
-    allow_downtime: Option<String>,
-    #[serde(
-        rename = "cluster-autoscaler.kubernetes.io/safe-to-evict",
-        deserialize_with = "present"
-    )]
-    safe_to_evict: Option<String>,
-    #[serde(
-        rename = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
-        deserialize_with = "present"
-    )]
-    safe_volumes: Option<String>,
-    #[serde(
-        rename = "cluster-autoscaler.kubernetes.io/scale-down-disabled",
-        deserialize_with = "present"
-    )]
-    scale_down_disabled: Option<String>,
-    #[serde(rename = "karpenter.sh/do-not-disrupt", deserialize_with = "present")]
-    do_not_disrupt: Option<String>,
-}
+pub const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
 
-fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    bounded::text(input).map(Some)
+/// The annotations that are kept. Others can be large, and can hold secrets.
+const KEPT: [&str; 10] = [
+    RECORD,
+    HALTED,
+    PASSED,
+    MIRROR,
+    ALLOW_DOWNTIME,
+    SAFE_TO_EVICT,
+    SAFE_VOLUMES,
+    DAEMON_SET_POD,
+    SCALE_DOWN_DISABLED,
+    DO_NOT_DISRUPT,
+];
+
+fn kept_annotations<'de, D: Deserializer<'de>>(input: D) -> Result<Labels, D::Error> {
+    bounded::map_of(input, |key| KEPT.contains(&key))
 }
 
 impl From<Metadata> for ObjectMeta {
     fn from(metadata: Metadata) -> Self {
-        let found = metadata.annotations;
-        let mut annotations = Labels::new();
-        for (key, value) in [
-            (RECORD, found.record),
-            (HALTED, found.halted),
-            (MIRROR, found.mirror),
-            (ALLOW_DOWNTIME, found.allow_downtime),
-            (SAFE_TO_EVICT, found.safe_to_evict),
-            (SAFE_VOLUMES, found.safe_volumes),
-            (SCALE_DOWN_DISABLED, found.scale_down_disabled),
-            (DO_NOT_DISRUPT, found.do_not_disrupt),
-        ] {
-            annotations.extend(value.map(|value| (key.into(), value)));
-        }
         let mut managed_fields = Vec::new();
         for entry in metadata.managed_fields {
             entry.add_to(&mut managed_fields);
         }
         Self {
             managed_fields: Some(managed_fields),
-            annotations: Some(annotations),
+            annotations: Some(metadata.annotations),
             name: Some(metadata.name),
             namespace: Some(metadata.namespace),
             uid: Some(metadata.uid),

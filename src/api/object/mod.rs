@@ -6,19 +6,22 @@ pub mod bounded;
 mod lease;
 mod metadata;
 pub mod node;
-mod placement;
+pub mod placement;
 mod pod;
 mod resource_slice;
 mod service;
 mod volume;
+pub mod webhook;
+mod workload;
 
 pub use lease::Lease;
-pub use metadata::{ALLOW_DOWNTIME, HALTED, Metadata, RECORD, SCALE_DOWN_GUARDS};
+pub use metadata::{ALLOW_DOWNTIME, HALTED, Metadata, PASSED, RECORD, SCALE_DOWN_GUARDS};
 pub use node::{Node, Taint};
 pub use pod::{Owner, Pod};
 pub use resource_slice::ResourceSlice;
 pub use service::Service;
-pub use volume::{Claim, Disk};
+pub use volume::{Claim, Disk, Volume};
+pub use workload::WorkloadSpec;
 
 use crate::text;
 use kube::Resource;
@@ -34,7 +37,7 @@ pub const READY: &str = "Ready";
 
 pub type Labels = BTreeMap<String, String>;
 
-/// Facts that are read from one kind of API object.
+/// What is kept of one kind of API object.
 pub trait Slim: Clone + Debug {
     type Inherits: Resource<DynamicType = ()>;
     type Spec: Clone + Debug + Default + DeserializeOwned;

@@ -1,6 +1,6 @@
 //! A Node.
 
-use super::{Condition, HALTED, Labels, Named, RECORD, SCALE_DOWN_GUARDS, Slim, bounded};
+use super::{Condition, HALTED, Labels, Named, PASSED, RECORD, SCALE_DOWN_GUARDS, Slim, bounded};
 use crate::api::READY;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
@@ -24,9 +24,10 @@ pub struct Node {
     pub resource_version: String,
     pub created: Option<SystemTime>,
     pub labels: Labels,
-    /// The values of our two annotations.
+    /// The values of our annotations.
     pub record: Option<String>,
     pub halt: Option<String>,
+    pub last_pass: Option<String>,
     pub is_being_deleted: bool,
     pub is_cordoned: bool,
     /// The field managers that set `spec.unschedulable`.
@@ -116,11 +117,24 @@ pub struct Taint {
     #[serde(deserialize_with = "bounded::text")]
     pub key: String,
     #[serde(deserialize_with = "bounded::text")]
+    pub value: String,
+    #[serde(deserialize_with = "bounded::text")]
     pub effect: String,
 }
 
 impl Taint {
     pub const CORDON: &str = "node.kubernetes.io/unschedulable";
+
+    /// The controller manager sets these while Ready is not `True`, and removes them a few seconds after.
+    pub const NOT_READY: [&str; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"];
+
+    pub fn no_schedule(key: &str) -> Self {
+        Self {
+            key: key.into(),
+            value: String::new(),
+            effect: "NoSchedule".into(),
+        }
+    }
 
     /// Whether it keeps pods off, and is neither the cordon's nor a role's.
     pub fn keeps_pods_off(&self) -> bool {
@@ -225,6 +239,7 @@ impl Slim for Node {
             scale_down_guards,
             record: annotations.remove(RECORD),
             halt: annotations.remove(HALTED),
+            last_pass: annotations.remove(PASSED),
             volumes_attached: status.volumes_attached.into_iter().map(|volume| volume.name).collect(),
             volumes_in_use: status.volumes_in_use,
             name: metadata.name.unwrap_or_default(),

@@ -1,13 +1,13 @@
 //! A Pod.
 
-use super::metadata::{ALLOW_DOWNTIME, MIRROR, SAFE_TO_EVICT, SAFE_VOLUMES};
-use super::placement::Affinity;
+use super::metadata::{ALLOW_DOWNTIME, DAEMON_SET_POD, DO_NOT_DISRUPT, MIRROR, SAFE_TO_EVICT, SAFE_VOLUMES};
+use super::placement::{Affinity, Placement, Toleration};
 use super::volume::VolumeSource;
-use super::{Condition, Labels, Slim, Taint, Unused, bounded};
+use super::{Condition, Labels, Slim, Unused, bounded, timestamp};
 use crate::api::READY;
-use k8s_openapi::api::core::v1::Toleration;
 use kube::api::ObjectMeta;
 use serde::{Deserialize, Deserializer};
+use std::time::{Duration, SystemTime};
 
 #[derive(Clone, Debug, Default)]
 pub struct Pod {
@@ -20,6 +20,10 @@ pub struct Pod {
     pub owner: Owner,
     pub is_critical: bool,
     pub is_terminating: bool,
+    /// When it was made, when its grace period ends, and when it was listed, all by the API server's clock.
+    pub created: Option<SystemTime>,
+    pub grace_ends: Option<SystemTime>,
+    pub served: Option<SystemTime>,
     pub phase: String,
     /// Why the kubelet ended or refused the pod as a whole.
     pub reason: String,
@@ -32,9 +36,7 @@ pub struct Pod {
     pub has_probe: bool,
     /// Its `restartPolicy` is not `Always`.
     pub runs_to_completion: bool,
-    /// The keys of the node labels that its node selector and required affinities use.
-    pub selected_labels: Vec<String>,
-    pub tolerates_cordon: bool,
+    pub placement: Placement,
     /// The names of its PersistentVolumeClaims.
     pub claims: Vec<String>,
     /// It names an attachable volume itself, with no claim.
@@ -42,15 +44,30 @@ pub struct Pod {
     /// The autoscaler's annotation says that an eviction loses nothing.
     pub is_safe_to_evict: bool,
     /// Its `emptyDir` volumes on disk, but for those that the autoscaler's annotation gives up.
-    pub empty_dirs: Vec<String>,
+    pub empty_dirs: Vec<EmptyDir>,
+    /// The names of its generic ephemeral volumes.
+    pub ephemeral_volumes: Vec<String>,
+    /// Karpenter's annotation says that it is at work.
+    pub is_not_to_be_disrupted: bool,
+    /// The autoscaler's annotation says that it belongs to its node, as a DaemonSet's pod does.
+    pub belongs_to_its_node: bool,
     /// It may be evicted even if that takes its workload down.
     pub allows_downtime: bool,
     /// Why the scheduler has found no node for it, if it has tried.
     pub unschedulable: Option<String>,
+    /// The node on which the scheduler is making room for it. Otherwise it is empty.
+    pub nominated_node: String,
     /// What keeps it in the API although it was deleted and its containers have ended.
     pub held_by_finalizers: Vec<String>,
     /// Its status was written before the node's reboot, so it says nothing. Only `post-start` can tell.
     pub is_stale: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct EmptyDir {
+    pub name: String,
+    /// Where its containers mount it.
+    pub paths: Vec<String>,
 }
 
 /// What would replace the pod.
@@ -104,6 +121,25 @@ impl Pod {
 
     pub fn has_restarted(&self) -> bool {
         self.containers.iter().any(|container| container.restart_count > 0)
+    }
+
+    /// The longest that a container which has restarted ran before it did, if that is known.
+    pub fn last_run(&self) -> Option<Duration> {
+        let endings = self
+            .containers
+            .iter()
+            .filter_map(|it| it.last_state.terminated.as_ref());
+        endings.filter_map(|ending| ending.lasted).max()
+    }
+
+    /// Why a container cannot run, unless it is only being set up.
+    pub fn error(&self) -> Option<&Cause> {
+        let is_starting = |cause: &&Cause| ["ContainerCreating", "PodInitializing"].contains(&&*cause.reason);
+        self.stuck().map(|(_, cause)| cause).filter(|cause| !is_starting(cause))
+    }
+
+    pub fn lacks_image(&self) -> bool {
+        self.error().is_some_and(|cause| cause.reason.contains("Image"))
     }
 
     pub fn is_canary(&self) -> bool {
@@ -193,10 +229,15 @@ fn terminated<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Cause>, D::E
         #[serde(deserialize_with = "bounded::text")]
         reason: String,
         exit_code: i64,
+        #[serde(deserialize_with = "bounded::text")]
+        started_at: String,
+        #[serde(deserialize_with = "bounded::text")]
+        finished_at: String,
     }
     Ok(Option::<Terminated>::deserialize(input)?.map(|ended| Cause {
         reason: ended.reason,
         message: format!("exit code {}", ended.exit_code),
+        lasted: timestamp(&ended.finished_at).and_then(|end| super::age(&ended.started_at, end)),
     }))
 }
 
@@ -214,6 +255,9 @@ pub struct Cause {
     pub reason: String,
     #[serde(deserialize_with = "bounded::text")]
     pub message: String,
+    /// How long the run that ended so had lasted.
+    #[serde(skip)]
+    lasted: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -225,6 +269,8 @@ pub struct Spec {
     restart_policy: String,
     #[serde(deserialize_with = "bounded::list")]
     containers: Vec<ContainerSpec>,
+    #[serde(deserialize_with = "bounded::list")]
+    init_containers: Vec<ContainerSpec>,
     #[serde(deserialize_with = "bounded::map")]
     node_selector: Labels,
     #[serde(deserialize_with = "bounded::or_default")]
@@ -242,12 +288,30 @@ struct ContainerSpec {
     name: String,
     readiness_probe: Option<Unused>,
     startup_probe: Option<Unused>,
+    #[serde(deserialize_with = "bounded::list")]
+    volume_mounts: Vec<Mount>,
 }
 
-fn tolerates_cordon(toleration: &Toleration) -> bool {
-    let is =
-        |field: &Option<String>, wanted: &str| field.as_deref().is_none_or(|text| text.is_empty() || text == wanted);
-    is(&toleration.key, Taint::CORDON) && is(&toleration.effect, "NoSchedule") && is(&toleration.value, "")
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Mount {
+    #[serde(deserialize_with = "bounded::text")]
+    name: String,
+    #[serde(deserialize_with = "bounded::text")]
+    mount_path: String,
+}
+
+impl Spec {
+    fn empty_dir(&self, name: &str) -> EmptyDir {
+        let containers = self.containers.iter().chain(&self.init_containers);
+        let mounts = containers
+            .flat_map(|it| &it.volume_mounts)
+            .filter(|mount| mount.name == name);
+        EmptyDir {
+            name: name.to_owned(),
+            paths: mounts.map(|mount| mount.mount_path.clone()).collect(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -257,6 +321,8 @@ pub struct Status {
     phase: String,
     #[serde(deserialize_with = "bounded::text")]
     reason: String,
+    #[serde(deserialize_with = "bounded::text")]
+    nominated_node_name: String,
     #[serde(deserialize_with = "bounded::list")]
     conditions: Vec<Condition>,
     #[serde(deserialize_with = "bounded::list")]
@@ -300,17 +366,25 @@ impl Slim for Pod {
             metadata.deletion_grace_period_seconds == Some(0) || matches!(&*status.phase, "Succeeded" | "Failed");
         let is_held = has_ended && metadata.deletion_timestamp.is_some();
         let name = metadata.name.unwrap_or_default();
-        let selected_labels = spec.node_selector.into_keys().chain(spec.affinity.into_label_keys());
+        let ephemeral_volumes = spec.volumes.iter().filter_map(VolumeSource::ephemeral_claim);
         Self {
+            empty_dirs: empty_dirs.map(|name| spec.empty_dir(name)).collect(),
+            ephemeral_volumes: ephemeral_volumes.map(str::to_owned).collect(),
             has_probe: spec
                 .containers
                 .iter()
                 .any(|it| it.readiness_probe.is_some() || it.startup_probe.is_some()),
             container_names: spec.containers.into_iter().map(|container| container.name).collect(),
             runs_to_completion: matches!(&*spec.restart_policy, "Never" | "OnFailure"),
-            selected_labels: selected_labels.collect(),
+            placement: Placement {
+                node_selector: spec.node_selector,
+                affinity: spec.affinity,
+                tolerations: spec.tolerations,
+            },
+            is_not_to_be_disrupted: is_true(DO_NOT_DISRUPT),
+            belongs_to_its_node: is_true(DAEMON_SET_POD),
+            nominated_node: status.nominated_node_name,
             is_safe_to_evict: is_true(SAFE_TO_EVICT),
-            empty_dirs: empty_dirs.map(str::to_owned).collect(),
             allows_downtime: is_true(ALLOW_DOWNTIME),
             unschedulable: status
                 .conditions
@@ -318,7 +392,6 @@ impl Slim for Pod {
                 .find(is_unschedulable)
                 .map(|condition| condition.message.clone()),
             held_by_finalizers: metadata.finalizers.filter(|_| is_held).unwrap_or_default(),
-            tolerates_cordon: spec.tolerations.iter().any(tolerates_cordon),
             has_inline_disk: spec.volumes.iter().any(VolumeSource::is_inline_disk),
             claims: spec
                 .volumes
@@ -348,6 +421,9 @@ impl Slim for Pod {
                 "system-node-critical" | "system-cluster-critical"
             ),
             is_terminating: metadata.deletion_timestamp.is_some(),
+            created: metadata.creation_timestamp.map(|time| time.0.into()),
+            grace_ends: metadata.deletion_timestamp.map(|time| time.0.into()),
+            served: None,
             phase: status.phase,
             reason: status.reason,
             ready: status
@@ -361,5 +437,9 @@ impl Slim for Pod {
                 .chain(status.container_statuses)
                 .collect(),
         }
+    }
+
+    fn served_at(self, served: Option<SystemTime>) -> Self {
+        Self { served, ..self }
     }
 }

@@ -1,4 +1,4 @@
-//! A Service that the probes go to.
+//! A Service.
 
 use super::{Labels, Pod, Slim, Unused, bounded};
 use kube::api::ObjectMeta;
@@ -27,6 +27,19 @@ impl Service {
             return Some(SocketAddr::new(first.ip(), 53));
         }
         self.has_dns_label.then_some(first)
+    }
+
+    /// `namespace/name`.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    pub fn has_port(&self, port: u16) -> bool {
+        self.spec.ports.iter().any(|it| it.port == port)
+    }
+
+    pub fn selector(&self) -> &Labels {
+        &self.spec.selector
     }
 
     pub fn selects(&self, pod: &Pod) -> bool {

@@ -1,4 +1,6 @@
-//! The way from a pod to the name under which its volume is attached to the Node.
+//! The way from a pod to its volumes: where they can be, and under which names they are attached to the Node.
+
+use super::placement::{NodeAffinity, NodeSelector};
 
 use super::{Slim, Unused, bounded};
 use k8s_openapi::api::core::v1 as core;
@@ -15,6 +17,8 @@ pub struct VolumeSource {
     ephemeral: Option<Unused>,
     empty_dir: Option<EmptyDir>,
     csi: Option<Csi>,
+    #[serde(deserialize_with = "bounded::or_default")]
+    node_affinity: NodeAffinity,
     /// Any of the older kinds that are attached.
     #[serde(
         alias = "fc",
@@ -64,6 +68,11 @@ impl VolumeSource {
             .map(|_| &*self.name)
     }
 
+    /// Its name, if it is a claim that is deleted with its pod.
+    pub(super) fn ephemeral_claim(&self) -> Option<&str> {
+        self.ephemeral.as_ref().map(|_| &*self.name)
+    }
+
     pub(super) fn is_inline_disk(&self) -> bool {
         self.iscsi.is_some()
     }
@@ -76,11 +85,13 @@ impl VolumeSource {
 
 /// A PersistentVolumeClaim.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Claim {
     /// Empty while it is not bound.
-    #[serde(rename = "volumeName", deserialize_with = "bounded::text")]
-    pub volume: String,
+    #[serde(deserialize_with = "bounded::text")]
+    pub volume_name: String,
+    #[serde(deserialize_with = "bounded::list")]
+    pub access_modes: Vec<String>,
 }
 
 impl Slim for Claim {
@@ -93,26 +104,39 @@ impl Slim for Claim {
     }
 }
 
-/// A PersistentVolume.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A PersistentVolume. The default stands for one that is unknown.
+#[derive(Clone, Debug, Default)]
+pub struct Volume {
+    pub disk: Disk,
+    pub nodes: NodeSelector,
+    /// Its claim lets only one node mount it at a time.
+    pub is_for_one_node: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Disk {
     /// As it stands in the Node's `volumesAttached`.
     Named(String),
     /// It may be attached, under a name that we cannot tell.
+    #[default]
     Nameless,
     NeverAttached,
 }
 
-impl Slim for Disk {
+impl Slim for Volume {
     type Inherits = core::PersistentVolume;
     type Spec = VolumeSource;
     type Status = Unused;
 
     fn new(_: ObjectMeta, spec: VolumeSource, _: Unused) -> Self {
-        match &spec.csi {
-            Some(csi) => Self::Named(format!("kubernetes.io/csi/{}^{}", csi.driver, csi.volume_handle)),
-            None if spec.is_inline_disk() => Self::Nameless,
-            None => Self::NeverAttached,
+        Self {
+            disk: match &spec.csi {
+                Some(csi) => Disk::Named(format!("kubernetes.io/csi/{}^{}", csi.driver, csi.volume_handle)),
+                None if spec.is_inline_disk() => Disk::Nameless,
+                None => Disk::NeverAttached,
+            },
+            nodes: spec.node_affinity.required,
+            is_for_one_node: false,
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Options;
 use crate::api::{Node, timestamp};
 use crate::engine::{Check, Finding, State};
-use crate::state::{CordonOwner, NodeState, Phase, Refusal, halt_time_and_reason};
+use crate::state::{CordonOwner, NodeState, Phase, Refusal, Suspect, halt_time_and_reason};
 use crate::text;
 use std::time::{Duration, SystemTime};
 
@@ -61,7 +61,19 @@ impl Row {
             format!("once it is mended, run node-gate post-start on {name}")
         };
         let halted_for = halt.map(|(_, reason)| text::quote(reason));
+        let suspect = record.and_then(|record| record.suspects.first());
         let (reason, next_step) = match (phase, &state.record) {
+            (Phase::Updating, _) if let Some(Suspect { node, workload, .. }) = suspect => (
+                format!(
+                    "{} fails on {1}, so {1} is the suspect",
+                    text::quote(workload),
+                    text::quote(node)
+                ),
+                format!(
+                    "keep new pods off the suspect: kubectl cordon {}",
+                    text::shell_word(node)
+                ),
+            ),
             (_, Err(why)) => {
                 let finding = Refusal::Unreadable(*why).finding();
                 (

@@ -4,6 +4,7 @@ use crate::api::object::node::parse_quantity;
 use crate::engine::{Check, Finding, State};
 use crate::health::rules::{Glob, covers};
 use crate::text;
+use crate::update::workloads::split_name;
 use clap::Args;
 use std::str::FromStr;
 
@@ -35,6 +36,10 @@ impl FromStr for AcceptedLoss {
     }
 }
 
+fn is_workload(name: &str) -> bool {
+    split_name(name).is_some_and(|(kind, ..)| !["daemonset", "pod"].contains(&kind))
+}
+
 impl AcceptedLosses {
     /// Whether it may be lost altogether.
     pub fn accepts(&self, name: &str) -> bool {
@@ -59,7 +64,8 @@ impl AcceptedLosses {
             return Finding::new(check, name, State::Note, format!("{detail}; accepted"));
         }
         let mut flag = text::shell_word(name);
-        if amount > 0.0 {
+        // Without its number, a workload's name would let a later drain take it down altogether.
+        if amount > 0.0 || is_workload(name) {
             flag = format!("{flag}={}", text::shell_word(left));
         }
         Finding::new(check, name, State::Fail, detail).next_step(format!(

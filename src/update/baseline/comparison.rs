@@ -45,6 +45,8 @@ pub struct Comparison<'a> {
     pub expect_uncordon: bool,
     /// DNS may be down because of our drain, so having no ready endpoint is no excuse.
     pub dns_must_answer: bool,
+    /// The node has taken pods for long enough for the scheduler to have tried those that waited.
+    pub has_been_open_to_pods: bool,
     /// The DaemonSets that have been judged as canaries instead.
     pub canaries: Names,
 }

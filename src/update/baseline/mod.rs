@@ -14,10 +14,10 @@ pub use accepted::AcceptedLosses;
 pub use boot::is_recent as is_boot_recent;
 pub use comparison::{Comparison, Names, NodeSnapshot, best_pod};
 
-use crate::api::object::node::amount;
+use crate::api::object::node::{amount, is_extended};
 use crate::api::{Node, Pod, ago};
 use crate::engine::{Assessment, Check, Finding, State};
-use crate::state::{Record, Unreadable};
+use crate::state::{LastPass, Record, Unreadable};
 use crate::text;
 use crate::update::survey::{Needs, PerProbe};
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,9 @@ pub struct Baseline {
     critical_pods: Names,
     #[serde(default)]
     pub workloads: workloads::Workloads,
+    /// When the first try of a drain that has not passed began, in RFC 3339 and by the API server's clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drain_began: Option<String>,
 
     /// What is allocatable, as it is spelt, by the resource's name.
     resources: BTreeMap<String, String>,
@@ -153,6 +156,13 @@ impl Baseline {
         capacity::take(self, present);
         scheduling::take(self, present);
         probes::take(self, present);
+    }
+
+    /// What a pass leaves on the Node.
+    pub fn last_pass(present: &NodeSnapshot<'_>) -> LastPass {
+        let has = Self::take(present);
+        let plugged = has.resources.into_iter().filter(|(name, _)| is_extended(name));
+        LastPass::new(has.taken, has.daemon_sets, plugged.collect(), has.devices)
     }
 
     /// What has to be read for a comparison.

@@ -61,10 +61,7 @@ impl Machine {
             kind: "ExternalIP".into(),
             address: "192.0.2.7".into(),
         };
-        let taint = Taint {
-            key: "taint".into(),
-            effect: "NoSchedule".into(),
-        };
+        let taint = Taint::no_schedule("taint");
         let node = Node {
             allocatable: ["a.test/gpu", "hugepages-2Mi", "pods"]
                 .map(|name| (name.into(), if has(name) { "2Ki" } else { "0" }.into()))
@@ -97,7 +94,7 @@ impl Machine {
             probes: ["service-network", "dns", "pod-network"].map(probe),
             dns_is_down: OptionalRead::Seen(false),
             dns_service: None,
-            workloads: OptionalRead::Unasked,
+            workloads: Default::default(),
         };
         Self { node, pods, survey }
     }
@@ -128,6 +125,7 @@ fn losses(baseline: &Baseline, present: &NodeSnapshot<'_>, flags: &str) -> Vec<S
         rules: &Rules::default(),
         expect_uncordon: false,
         dns_must_answer: false,
+        has_been_open_to_pods: false,
         canaries: Names::new(),
     };
     let mut out = Assessment::default();

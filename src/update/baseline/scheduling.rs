@@ -12,7 +12,7 @@ pub fn take(baseline: &mut Baseline, present: &NodeSnapshot<'_>) {
         .all_pods()
         .iter()
         .filter(|pod| pod.is_live() && Workload::of(pod).is_some());
-    for key in workloads.flat_map(|pod| &pod.selected_labels) {
+    for key in workloads.flat_map(|pod| pod.placement.label_keys()) {
         if let Some(value) = present.node.labels.get(key) {
             baseline.labels.entry(key.clone()).or_insert_with(|| value.clone());
         }

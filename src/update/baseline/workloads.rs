@@ -40,6 +40,14 @@ fn may_be_standby(pod: &Pod) -> bool {
     pod.is_critical && !pod.is_stale && pod.stuck().is_none() && pod.starts().next().is_some()
 }
 
+/// Whether it is short of pods, and one of them is on no node or has not been made.
+fn lacks_a_node(counts: &Counts, members: &Members) -> bool {
+    let wanted = counts.wanted(members.spec.replicas);
+    let is_unscheduled = |pod: &Pod| pod.node.is_empty() && !counts.was_broken(pod);
+    let is_incomplete = members.pods.len() < members.spec.replicas.unwrap_or(wanted) as usize;
+    ready(&members.pods) < wanted && (is_incomplete || members.pods.iter().any(is_unscheduled))
+}
+
 impl Workloads {
     /// Those that have to be read in the whole cluster, going by these pods on the node.
     pub fn to_count(&self, pods: &[Pod]) -> Vec<(&String, &Counts)> {
@@ -57,11 +65,12 @@ impl Workloads {
 
     /// Whether one that the drain evicted is still missing pods, which may be waiting for this node.
     pub fn waits_for_node(&self, in_cluster: &WorkloadPods) -> bool {
-        let is_short = |counts: &Counts, members: &Members| ready(&members.pods) < counts.wanted(members.replicas);
-        self.0
-            .iter()
-            .any(|(name, counts)| counts.waits && in_cluster.get(name).is_some_and(|members| is_short(counts, members)))
+        let waits = |(name, counts): (&String, &Counts)| {
+            counts.waits && matches!(in_cluster.get(name), Some(Ok(members)) if lacks_a_node(counts, members))
+        };
+        self.0.iter().any(waits)
     }
+
     pub(super) fn take(&mut self, present: &NodeSnapshot<'_>) {
         if present.ignores_workloads {
             return;
@@ -75,7 +84,7 @@ impl Workloads {
         let here = by_workload(comparison.present.all_pods());
         for (name, counts) in &self.0 {
             if counts.waits {
-                compare_total(comparison, name, counts, out);
+                compare_waiting(comparison, name, counts, out);
             } else if counts.here > 0 && comparison.require(&comparison.present.pods, name, out).is_some() {
                 compare_here(comparison, name, counts, here.get(name).map_or(&[], Vec::as_slice), out);
             }
@@ -112,8 +121,8 @@ fn compare_here(comparison: &Comparison<'_>, name: &str, counts: &Counts, here: 
         .present
         .survey
         .workloads
-        .seen()
-        .and_then(|in_cluster| in_cluster.get(name));
+        .get(name)
+        .and_then(|members| members.as_ref().ok());
     let taken = timestamp(comparison.taken);
     let has_taken_over = |other: &&Pod| {
         other.node != pod.node
@@ -143,58 +152,43 @@ fn compare_here(comparison: &Comparison<'_>, name: &str, counts: &Counts, here: 
     }
 }
 
-fn compare_total(comparison: &Comparison<'_>, name: &str, counts: &Counts, out: &mut Assessment) {
-    let Some(in_cluster) = comparison.require(&comparison.present.survey.workloads, name, out) else {
-        return;
-    };
-    let Some(members) = in_cluster.get(name) else {
-        return out.add(comparison.not_read_yet(name));
+/// The pods that waited for this node are judged once they are on it. What happens elsewhere is not its fault.
+fn compare_waiting(comparison: &Comparison<'_>, name: &str, counts: &Counts, out: &mut Assessment) {
+    let members = match comparison.present.survey.workloads.get(name) {
+        Some(Ok(members)) => members,
+        Some(Err(fault)) => return out.add(comparison.unseen(name, fault)),
+        None => return out.add(comparison.not_read_yet(name)),
     };
     let node = comparison.present.node;
-    watch(
-        comparison,
-        name,
-        counts,
-        members.pods.iter().filter(|pod| pod.node == node.name),
-        out,
-    );
     // The node's own list is the one that knows which statuses are from before a reboot.
-    let is_stale = |pod: &Pod| {
-        comparison
-            .present
-            .all_pods()
-            .iter()
-            .any(|own| own.uid == pod.uid && own.is_stale)
+    let in_own_list = |pod: &Pod| comparison.present.all_pods().iter().find(|own| own.uid == pod.uid);
+    let pods: Vec<&Pod> = members.pods.iter().map(|pod| in_own_list(pod).unwrap_or(pod)).collect();
+    let here = || pods.iter().copied().filter(|pod| pod.node == node.name);
+    watch(comparison, name, counts, here(), out);
+    let (ready, wanted) = (ready(pods.iter().copied()), counts.wanted(members.spec.replicas));
+    let is_missing = |pod: &&Pod| !pod.is_ready() && counts.should_work(pod);
+    let missing_elsewhere = pods.iter().copied().find(is_missing);
+    let note = |but: &str| {
+        let detail = format!("{ready} of its {wanted} pods are Ready, but {but}");
+        Finding::new(Check::Loss, name, State::Note, detail)
     };
-    let (ready, wanted) = (
-        ready(members.pods.iter().filter(|pod| !is_stale(pod))),
-        counts.wanted(members.replicas),
-    );
-    if ready >= wanted {
-        return out.add(Finding::new(Check::Loss, name, State::Pass, "its pods are back"));
-    }
-    let missing = || {
-        members
-            .pods
-            .iter()
-            .filter(|pod| !pod.is_ready() && !counts.was_broken(pod))
-    };
-    let pod = missing()
-        .filter(|pod| counts.should_work(pod))
-        .max_by_key(|pod| !pod.node.is_empty());
-    let excuse = match pod {
-        None if missing().next().is_some() => "a new release of it is under way",
-        _ if node.is_cordoned && !missing().any(|pod| pod.node == node.name) => {
-            "they may be waiting for a cordon that is not ours"
+    let is_new_release = |pod: &&Pod| !pod.is_ready() && !counts.should_work(pod) && !counts.was_broken(pod);
+    out.add(match here().filter(is_missing).nth(counts.broken_here as usize) {
+        Some(pod) => fall(comparison, name, ready, wanted, Some(pod)),
+        None if ready >= wanted => Finding::new(Check::Loss, name, State::Pass, "its pods are back"),
+        None if comparison.accepted.accepts_fall_to(name, ready.into()) => note("that is accepted"),
+        None if missing_elsewhere.is_none() && pods.iter().any(is_new_release) => {
+            note("a new release of it is under way")
         }
-        _ => return out.add(fall(comparison, name, ready, wanted, pod)),
-    };
-    out.add(Finding::new(
-        Check::Loss,
-        name,
-        State::Note,
-        format!("{ready} of its {wanted} pods are Ready, but {excuse}"),
-    ));
+        None if node.is_cordoned => note("they may be waiting for a cordon that is not ours"),
+        None if ready == 0 => fall(comparison, name, ready, wanted, missing_elsewhere),
+        None if lacks_a_node(counts, members) && !comparison.has_been_open_to_pods => {
+            Finding::new(Check::Loss, name, State::Pending, "a pod of it has yet to be scheduled")
+                .brief(format!("{} has a pod that is not scheduled yet", text::quote(name)))
+        }
+        None if lacks_a_node(counts, members) => note("the scheduler has put none of the rest on this node"),
+        None => note("the rest are on other nodes, or did not work before"),
+    });
 }
 
 fn fall(comparison: &Comparison<'_>, name: &str, ready: u32, wanted: u32, pod: Option<&Pod>) -> Finding {
@@ -205,7 +199,7 @@ fn fall(comparison: &Comparison<'_>, name: &str, ready: u32, wanted: u32, pod: O
     );
     if let Some(pod) = pod {
         let trouble = pods::Trouble::of(pod, comparison.present.now);
-        detail += &format!("; pod {}: {}", text::quote(&pod.name), trouble.detail);
+        detail += &format!("; {}: {}", pods::name_and_node(pod), trouble.detail);
         (brief, repair) = (format!("is not Ready{}", trouble.reason), pods::describe(pod));
     }
     let loss = comparison

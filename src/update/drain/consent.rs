@@ -1,136 +1,150 @@
 //! Which pods a drain evicts. It destroys nothing unless it was told to.
 
 use super::options::Drain;
+use super::vendors::is_job;
 use crate::api::{Owner, Pod};
-use crate::engine::{Assessment, Check, Finding, State};
-use crate::health::pods::describe;
-use crate::text;
+use std::path::{Component, Path};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+/// What is mounted at or below these is scratch by convention.
+const SCRATCH: [&str; 4] = ["/tmp", "/run", "/var/run", "/var/cache"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Treatment {
     Stays,
-    /// It runs to completion, and is left to finish.
+    /// It is at work, and is left to finish.
     Awaited,
-    /// An eviction would lose the pod or its data.
-    NeedsConsent,
+    /// An eviction would lose the pod itself, or the data in these volumes.
+    NeedsConsent {
+        loses_pod: bool,
+        volumes: Vec<String>,
+    },
+    /// It is the last pod behind this Service of a webhook on Nodes, and without it no cordon could be lifted.
+    GuardsNodes(String),
     Leaves,
 }
 
-/// KubeVirt's VMs and Longhorn's instance managers are never restarted, but never finish either.
-pub fn is_job(pod: &Pod) -> bool {
-    let is_machine = matches!(&pod.owner, Owner::Controller(owner) if ["VirtualMachineInstance", "InstanceManager"].contains(&&*owner.kind));
-    let is_labelled =
-        pod.has_label("kubevirt.io", "virt-launcher") || pod.has_label("longhorn.io/component", "instance-manager");
-    pod.runs_to_completion && !is_machine && !is_labelled
+/// The pod's `emptyDir` volumes that may hold data which its owner has not given up.
+pub fn empty_dirs_at_risk<'a>(options: &Drain, pod: &'a Pod) -> impl Iterator<Item = &'a String> {
+    let is_scratch = |path: &String| {
+        let path = Path::new(path);
+        SCRATCH.iter().any(|scratch| path.starts_with(scratch))
+            && !path.components().any(|it| it == Component::ParentDir)
+    };
+    let is_given_up = options.delete_emptydir_data || pod.is_safe_to_evict;
+    let at_risk = pod
+        .empty_dirs
+        .iter()
+        .filter(move |dir| !is_given_up && !dir.paths.iter().all(is_scratch));
+    at_risk.map(|dir| &dir.name)
 }
 
-fn would_lose_pod(options: &Drain, pod: &Pod) -> bool {
-    pod.owner == Owner::Nobody && !is_job(pod) && !options.evict_unmanaged
+/// A Job that cannot run is doing no work. One that is only starting may be about to.
+pub fn is_stuck_job(pod: &Pod) -> bool {
+    let is_lasting = |reason: &str| {
+        reason.ends_with("BackOff")
+            || reason.contains("Config")
+            || reason.contains("Invalid")
+            || reason.contains("Never")
+    };
+    is_job(pod) && pod.error().is_some_and(|cause| is_lasting(&cause.reason)) && pod.starts().next().is_none()
 }
 
-fn would_lose_data(options: &Drain, pod: &Pod) -> bool {
-    !pod.empty_dirs.is_empty() && !pod.is_safe_to_evict && !options.delete_emptydir_data
-}
-
-pub fn role(options: &Drain, pod: &Pod) -> Role {
-    let is_selected = options
-        .drain_selector
-        .as_ref()
-        .is_none_or(|selector| selector.matches(&pod.labels));
-    let is_the_nodes_own = matches!(pod.owner, Owner::DaemonSet(_) | Owner::Kubelet);
-    if !is_selected || is_the_nodes_own || pod.is_finished() || !pod.held_by_finalizers.is_empty() {
-        Role::Stays
+/// `without_data` has the volumes, by their pods' uids and their names, that were seen to hold none.
+pub fn treatment(options: &Drain, pod: &Pod, without_data: &[(String, String)]) -> Treatment {
+    let is_at_work = pod.is_not_to_be_disrupted || (is_job(pod) && !pod.is_safe_to_evict);
+    let has_data = |name: &&String| {
+        !without_data
+            .iter()
+            .any(|(uid, empty)| *uid == pod.uid && empty == *name)
+    };
+    let ephemeral = pod
+        .ephemeral_volumes
+        .iter()
+        .filter(|_| !options.delete_emptydir_data && !pod.is_safe_to_evict);
+    let volumes: Vec<String> = empty_dirs_at_risk(options, pod)
+        .filter(has_data)
+        .chain(ephemeral)
+        .cloned()
+        .collect();
+    let loses_pod = pod.owner == Owner::Nobody && !is_job(pod) && !options.evict_unmanaged;
+    if !options.takes(pod) {
+        Treatment::Stays
     } else if pod.is_terminating {
-        Role::Leaves
-    } else if is_job(pod) && !options.evict_jobs && !pod.is_safe_to_evict {
-        Role::Awaited
-    } else if would_lose_pod(options, pod) || would_lose_data(options, pod) {
-        Role::NeedsConsent
+        Treatment::Leaves
+    } else if is_at_work && !options.evict_jobs && !is_stuck_job(pod) {
+        Treatment::Awaited
+    } else if loses_pod || !volumes.is_empty() {
+        Treatment::NeedsConsent { loses_pod, volumes }
     } else {
-        Role::Leaves
+        Treatment::Leaves
     }
 }
 
-/// On a node that is down pods cannot end, so whatever is left there is a note and the repair goes on.
-pub fn left_over(is_down: bool, subject: &str, detail: &str) -> Finding {
-    if is_down {
-        Finding::new(
-            Check::Drain,
-            subject,
-            State::Note,
-            format!("{detail}; left, as the node is down"),
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Object;
+    use crate::testing::options;
+    use serde_json::{Value, json};
+
+    fn treatment_of(spec: Value, status: Value, flags: &str) -> Treatment {
+        let owner = json!({"apiVersion": "v1", "kind": "Any", "name": "any", "uid": "any", "controller": true});
+        let pod =
+            json!({"metadata": {"name": "p", "uid": "u", "ownerReferences": [owner]}, "spec": spec, "status": status});
+        let pod = serde_json::from_value::<Object<Pod>>(pod).unwrap().into_slim();
+        treatment(
+            &options(&format!("--drain {flags}")),
+            &pod,
+            &[("u".into(), "seen-empty".into())],
         )
-    } else {
-        Finding::new(Check::Drain, subject, State::Fail, detail)
     }
-}
 
-/// Names every pod that needs consent, so that one run shows all that stands in the way.
-pub fn report_missing_consent(options: &Drain, pods: &[Pod], is_down: bool, out: &mut Assessment) {
-    for pod in pods.iter().filter(|pod| role(options, pod) == Role::NeedsConsent) {
-        let path = pod.path();
-        if would_lose_pod(options, pod) {
-            out.add(
-                left_over(
-                    is_down,
-                    &path,
-                    "it has no controller, so an eviction would lose it for good",
-                )
-                .brief(format!("pod {path} has no controller"))
-                .next_step("move it, or add --evict-unmanaged")
-                .waived_by("--evict-unmanaged"),
+    #[test]
+    fn an_empty_dir_goes_if_all_its_mounts_are_scratch_or_it_is_seen_to_be_empty() {
+        for (name, paths, flags, leaves) in [
+            ("a", "/tmp /run/app /var/run/ /var/cache/nginx/", "", true),
+            ("a", "", "", true),
+            ("a", "/tmp /data", "", false),
+            ("a", "/tmpfiles", "", false),
+            ("a", "/tmp/../data", "", false),
+            ("seen-empty", "/data", "", true),
+            ("a", "/data", "--delete-emptydir-data", true),
+        ] {
+            let mounts = Vec::from_iter(
+                paths
+                    .split_whitespace()
+                    .map(|path| json!({"name": name, "mountPath": path})),
             );
-        }
-        if would_lose_data(options, pod) {
-            let detail = format!(
-                "an eviction would lose the data in its emptyDir {}",
-                text::quote(&pod.empty_dirs.join(", "))
-            );
-            let step = format!(
-                "if that data can go, add --delete-emptydir-data, or {}",
-                annotate(pod, "cluster-autoscaler.kubernetes.io/safe-to-evict")
-            );
-            out.add(
-                left_over(is_down, &path, &detail)
-                    .brief(format!("pod {path} has an emptyDir"))
-                    .next_step(step)
-                    .waived_by("--delete-emptydir-data"),
+            let spec =
+                json!({"initContainers": [{"volumeMounts": mounts}], "volumes": [{"name": name, "emptyDir": {}}]});
+            assert_eq!(
+                treatment_of(spec, json!({}), flags) == Treatment::Leaves,
+                leaves,
+                "{name} at {paths}"
             );
         }
     }
-}
 
-/// Names the pods that are at work, and those that are left only to their finalizers.
-pub fn report_staying(options: &Drain, pods: &[Pod], is_down: bool, out: &mut Assessment) {
-    for pod in pods {
-        let path = pod.path();
-        if role(options, pod) == Role::Awaited {
-            let step = format!(
-                "allow a longer --timeout, or add --evict-jobs to lose its work; to see how far it is: {}",
-                describe(pod)
+    #[test]
+    fn a_job_is_awaited_unless_none_of_its_containers_can_run() {
+        let waiting = |reason: &str| json!({"state": {"waiting": {"reason": reason}}});
+        for (containers, wanted) in [
+            (json!([waiting("ContainerCreating")]), Treatment::Awaited),
+            (json!([waiting("ErrImagePull")]), Treatment::Awaited),
+            (
+                json!([waiting("CrashLoopBackOff"), {"state": {"running": {}}}]),
+                Treatment::Awaited,
+            ),
+            (json!([waiting("ImagePullBackOff")]), Treatment::Leaves),
+            (json!([waiting("CrashLoopBackOff")]), Treatment::Leaves),
+            (json!([waiting("CreateContainerConfigError")]), Treatment::Leaves),
+        ] {
+            let found = treatment_of(
+                json!({"restartPolicy": "OnFailure"}),
+                json!({"containerStatuses": containers}),
+                "",
             );
-            let finding = left_over(is_down, &path, "it runs to completion, and is left to finish");
-            out.add(
-                finding
-                    .brief(format!("pod {path} has yet to finish"))
-                    .next_step(step)
-                    .waived_by("--evict-jobs"),
-            );
-        } else if !pod.held_by_finalizers.is_empty() {
-            let detail = format!(
-                "its containers have ended, and only the finalizer {} keeps it",
-                text::quote(&pod.held_by_finalizers.join(", "))
-            );
-            out.add(Finding::new(Check::Drain, &path, State::Note, detail));
+            assert_eq!(found, wanted, "{containers}");
         }
     }
-}
-
-/// The command that sets an annotation to "true". It needs no deploy.
-pub fn annotate(pod: &Pod, key: &str) -> String {
-    format!(
-        "kubectl annotate pod -n {} {} {key}=true",
-        text::shell_word(&pod.namespace),
-        text::shell_word(&pod.name)
-    )
 }

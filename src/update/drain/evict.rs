@@ -1,10 +1,11 @@
 //! Evicts pods through the Eviction API, which keeps their disruption budgets.
 
-use super::drained::Drained;
 use super::evictions::Evictions;
 use super::options::Drain;
+use super::order::OLDEST_COUNT;
+use super::snapshot::{LeavingPod, Snapshot};
 use crate::api::{Object, Operation, Pod};
-use crate::engine::{Check, Context, Reading, Write};
+use crate::engine::{Check, Context, Reading, Stage, Write};
 use crate::fault::{Fault, or_absent};
 use futures_util::{StreamExt, stream};
 use kube::Api;
@@ -17,29 +18,49 @@ const AT_ONCE: usize = 8;
 
 impl Evict for Object<Pod> {}
 
-pub async fn pods<'p>(
+pub async fn pods(
     cx: &Context,
-    reading: &Reading<Drained<'_>>,
+    reading: &Reading<impl Stage<Snapshot = Snapshot>>,
     options: &Drain,
-    pods: Vec<&'p Pod>,
+    pods: &[&LeavingPod],
     evictions: &mut Evictions,
 ) {
     let began = cx.now();
-    let evict = async |pod: &'p Pod| {
+    let evict = async |leaving: &&LeavingPod| {
+        let (pod, counted) = (
+            &leaving.pod,
+            leaving.workload.as_ref().and_then(|name| reading.members(name)),
+        );
+        // The evictions before it may have been slow.
+        if counted.is_some_and(|members| cx.now() > members.read_at + OLDEST_COUNT) {
+            return None;
+        }
         let answer = cx
             .act(reading, EVICTION, &pod.path(), request(cx, options, pod, false))
             .await;
-        (pod, or_absent(answer).map(drop))
+        Some((pod.uid.clone(), pod.path(), or_absent(answer).map(drop)))
     };
     let mut answers = stream::iter(pods).map(evict).buffer_unordered(AT_ONCE);
-    while let Some((pod, answer)) = answers.next().await {
-        evictions.note(pod, began, answer);
+    while let Some(sent) = answers.next().await {
+        if let Some((uid, path, answer)) = sent {
+            evictions.note(uid, path, began, answer);
+        }
     }
 }
 
-/// Asks whether the pod could be evicted now, which a budget or a webhook answers as usual.
-pub async fn try_out(cx: &Context, options: &Drain, pod: &Pod) -> Result<(), Fault> {
-    or_absent(request(cx, options, pod, true).await).map(drop)
+/// Asks whether each pod could be evicted now, which a budget or a webhook answers as usual. The answers are by uid.
+pub async fn try_out(
+    cx: &Context,
+    options: &Drain,
+    pods: impl Iterator<Item = &Pod>,
+) -> Vec<(String, Result<(), Fault>)> {
+    let ask = async |pod: &Pod| {
+        (
+            pod.uid.clone(),
+            or_absent(request(cx, options, pod, true).await).map(drop),
+        )
+    };
+    stream::iter(pods).map(ask).buffer_unordered(AT_ONCE).collect().await
 }
 
 async fn request(cx: &Context, options: &Drain, pod: &Pod, dry_run: bool) -> Result<(), Fault> {

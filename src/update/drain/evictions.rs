@@ -1,21 +1,21 @@
 //! How far a drain has come with each pod.
 
-use crate::api::{Owner, Pod};
+use crate::api::{Owner, Pod, Taint};
 use crate::fault::{Fault, Kind};
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub enum Eviction {
     Untried,
-    Refused(RefusedEviction),
+    Refused(Refusal),
     Evicted,
     /// It replaces one that left, in spite of the cordon. Evicting it would be a loop.
     Returned,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RefusedEviction {
+pub struct Refusal {
     /// On the gate's own clock.
     pub at: Duration,
     pod: String,
@@ -23,7 +23,7 @@ pub struct RefusedEviction {
     pub tries: u32,
 }
 
-impl Progress {
+impl Eviction {
     pub fn refused_at(&self) -> Option<Duration> {
         if let Self::Refused(refusal) = self {
             Some(refusal.at)
@@ -38,7 +38,7 @@ impl Progress {
 
     /// Whether somebody has said no. A request that failed on its way is not that.
     pub fn is_refused(&self) -> bool {
-        let Self::Refused(RefusedEviction { fault, tries, .. }) = self else {
+        let Self::Refused(Refusal { fault, tries, .. }) = self else {
             return false;
         };
         match fault.kind {
@@ -52,7 +52,7 @@ impl Progress {
 
 #[derive(Default)]
 pub struct Evictions {
-    by_uid: HashMap<String, Progress>,
+    by_uid: HashMap<String, Eviction>,
     /// For each controller, how many readings since the cordon have shown new pods of it.
     arrivals: HashMap<String, u32>,
     /// The pods that left although their eviction was refused, by their paths, with that refusal.
@@ -60,32 +60,36 @@ pub struct Evictions {
 }
 
 impl Evictions {
-    /// Takes in the pods that are to leave, and returns each with its progress.
-    pub fn follow(&mut self, pods: Vec<Pod>, is_cordoned: bool) -> Vec<(Pod, Progress)> {
+    /// Takes in the pods that are to leave, and returns each with how its eviction stands.
+    pub fn follow(&mut self, pods: Vec<Pod>, is_cordoned: bool) -> Vec<(Pod, Eviction)> {
         // Any pod may come while the cordon is off.
         if !is_cordoned {
             self.arrivals.clear();
         }
         let earlier_arrivals = self.arrivals.clone();
-        let mut progress_of = |pod: &Pod| match (self.by_uid.get(&pod.uid), &pod.owner) {
+        let mut eviction_of = |pod: &Pod| match (self.by_uid.get(&pod.uid), &pod.owner) {
             (Some(known), _) => known.clone(),
             (None, Owner::Controller(owner)) if is_cordoned => {
                 let earlier = earlier_arrivals.get(&owner.uid).copied().unwrap_or(0);
                 self.arrivals.insert(owner.uid.clone(), earlier + 1);
                 // The scheduler may place one just as the cordon is set. One more means that it is pinned to this node.
-                let arrivals_to_evict = if pod.tolerates_cordon { 1 } else { 2 };
-                if earlier >= arrivals_to_evict {
-                    Progress::Returned
+                let arrivals_to_evict = if pod.placement.tolerates(&Taint::no_schedule(Taint::CORDON)) {
+                    1
                 } else {
-                    Progress::Untried
+                    2
+                };
+                if earlier >= arrivals_to_evict {
+                    Eviction::Returned
+                } else {
+                    Eviction::Untried
                 }
             }
-            _ => Progress::Untried,
+            _ => Eviction::Untried,
         };
-        let progress: Vec<Progress> = pods.iter().map(&mut progress_of).collect();
-        let pods: Vec<(Pod, Progress)> = pods.into_iter().zip(progress).collect();
-        for (uid, progress) in &self.by_uid {
-            if let Progress::Refused(refusal) = progress
+        let eviction: Vec<Eviction> = pods.iter().map(&mut eviction_of).collect();
+        let pods: Vec<(Pod, Eviction)> = pods.into_iter().zip(eviction).collect();
+        for (uid, eviction) in &self.by_uid {
+            if let Eviction::Refused(refusal) = eviction
                 && matches!(refusal.fault.kind, Kind::Webhook { .. } | Kind::Budget(_))
                 && !pods.iter().any(|(pod, _)| pod.uid == *uid)
             {
@@ -94,7 +98,7 @@ impl Evictions {
         }
         self.by_uid = pods
             .iter()
-            .map(|(pod, progress)| (pod.uid.clone(), progress.clone()))
+            .map(|(pod, eviction)| (pod.uid.clone(), eviction.clone()))
             .collect();
         pods
     }
@@ -105,32 +109,32 @@ impl Evictions {
     }
 
     pub fn may_be_evicted(&self, pod: &Pod) -> bool {
-        self.by_uid.get(&pod.uid).is_some_and(|progress| {
-            *progress == Progress::Evicted || (progress.is_unanswered() && !progress.is_refused())
+        self.by_uid.get(&pod.uid).is_some_and(|eviction| {
+            *eviction == Eviction::Evicted || (eviction.is_unanswered() && !eviction.is_refused())
         })
     }
 
     pub fn has_returned(&self, pod: &Pod) -> bool {
-        self.by_uid.get(&pod.uid) == Some(&Progress::Returned)
+        self.by_uid.get(&pod.uid) == Some(&Eviction::Returned)
     }
 
-    pub fn note(&mut self, pod: &Pod, at: Duration, answer: Result<(), Fault>) {
-        let tries = if let Some(Progress::Refused(earlier)) = self.by_uid.get(&pod.uid) {
+    pub fn note(&mut self, uid: String, path: String, at: Duration, answer: Result<(), Fault>) {
+        let tries = if let Some(Eviction::Refused(earlier)) = self.by_uid.get(&uid) {
             earlier.tries + 1
         } else {
             1
         };
-        let progress = answer.map_or_else(
+        let eviction = answer.map_or_else(
             |fault| {
-                Progress::Refused(RefusedEviction {
+                Eviction::Refused(Refusal {
                     at,
-                    pod: pod.path(),
+                    pod: path,
                     fault,
                     tries,
                 })
             },
-            |()| Progress::Evicted,
+            |()| Eviction::Evicted,
         );
-        self.by_uid.insert(pod.uid.clone(), progress);
+        self.by_uid.insert(uid, eviction);
     }
 }

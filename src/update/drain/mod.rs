@@ -1,67 +1,46 @@
 //! `pre-stop --drain`: moves the node's pods away, and keeps their applications serving meanwhile.
 //!
-//! It is also the test of the nodes that were updated before, since that is where the replacements land.
+//! It follows **moves**: one pod that leaves, and its replacement. So it is also the test of the nodes that were updated
+//! before, since that is where the replacements land. `reader` takes a snapshot, `plan` turns it into actions, and this
+//! file carries those out.
 
-mod applications;
-mod availability;
 mod consent;
-mod drained;
 mod evict;
 mod evictions;
+mod floors;
+mod memory;
+mod moves;
 mod options;
 mod order;
+mod plan;
 mod preview;
+#[cfg(test)]
+mod properties;
+mod reader;
 mod report;
+mod snapshot;
+mod suspects;
+mod ties;
+mod vendors;
 mod volumes;
 
-pub use consent::report_missing_consent;
-pub use options::Drain;
-pub use preview::preview;
+pub use options::{Drain, Request};
 
-use super::baseline::{AcceptedLosses, Baseline};
+use super::baseline::Baseline;
 use super::lifecycle::Lifecycle;
-use super::workloads::Workload;
-use crate::api::Pod;
-use crate::engine::{Blocked, Context, POLL};
+use crate::api::ReadLimit;
+use crate::engine::{Assessment, Blocked, Context, POLL, Reading, Stage, Waiting};
 use crate::fault::Fault;
-use crate::fleet::options::CanStop;
-use crate::host;
 use crate::state::{Recording, Step, StoredBaseline};
-use crate::text;
-use availability::{Availability, Recovery};
-use consent::Role;
-use drained::{Drained, Facts};
+use crate::{host, text};
+use plan::Plan;
+use reader::Reader;
+use snapshot::Snapshot;
 use std::cell::Cell;
 use std::time::Duration;
 
 /// How soon after an eviction the pods are listed. Most end quickly; for those that do not, the pause grows.
 const SHORTEST_POLL: Duration = Duration::from_millis(150);
-
-#[derive(Clone, Copy)]
-pub struct Request<'a> {
-    pub options: &'a Drain,
-    pub accepted: &'a AcceptedLosses,
-    /// With a turn, the budget and quorum have to hold at the end too.
-    pub budget: Option<&'a CanStop>,
-    pub ignores_workloads: bool,
-    pub is_leaving: bool,
-}
-
-pub fn evicts(options: &Drain, pod: &Pod) -> bool {
-    consent::role(options, pod) == Role::Leaves
-}
-
-/// Fails if the replacements of these pods could not be read, so that a drain need not begin to find that out.
-pub async fn try_reading_replacements(cx: &Context, options: &Drain, pods: &[Pod]) -> Result<(), Fault> {
-    let Some(pod) = pods
-        .iter()
-        .find(|pod| pod.is_live() && evicts(options, pod) && Workload::of(pod).is_some())
-    else {
-        return Ok(());
-    };
-    cx.peers().try_pods_in(&pod.namespace).await?;
-    cx.peers().has_only_one_node().await.map(drop)
-}
 
 /// What a drain that was cut short now would leave undone, from the mildest to the gravest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,105 +52,190 @@ pub enum Shortfall {
     ReplacementsFail,
 }
 
-impl Shortfall {
-    fn of(availability: &Availability) -> Self {
-        match availability.recovery {
-            _ if availability.halts() => Self::ReplacementsFail,
-            Recovery::Awaited => Self::PodsAreAway,
-            Recovery::WaitsForNode => Self::PodsWaitForNode,
-            Recovery::Back => Self::None,
+pub struct Drainer<'a> {
+    request: Request<'a>,
+    lifecycle: &'a Lifecycle,
+    reader: Reader<'a>,
+}
+
+impl<'a> Drainer<'a> {
+    pub fn new(request: Request<'a>, lifecycle: &'a Lifecycle) -> Self {
+        Self {
+            request,
+            lifecycle,
+            reader: Reader::new(request, lifecycle),
+        }
+    }
+
+    /// Waits until a drain could begin, and changes nothing. What waiting cannot mend ends it at once.
+    pub async fn look_ahead(&mut self, cx: &Context, baseline: Baseline) -> Result<(), Blocked> {
+        self.reader.begin(baseline);
+        let lifecycle = self.lifecycle;
+        let mut waiting = cx.wait_for(Drainable(self), Duration::ZERO);
+        loop {
+            let reading = lifecycle.next(&mut waiting).await?;
+            if reading.plan {
+                return Err(Blocked);
+            } else if reading.has_passed() {
+                cx.note_progress();
+                return Ok(());
+            }
+        }
+    }
+
+    /// For a node that is cordoned, and has this baseline. Returns what the summary says of it.
+    ///
+    /// `shortfall` is kept up to date, since the deadline or a signal can end this at any point.
+    pub async fn run(
+        &mut self,
+        cx: &Context,
+        baseline: Baseline,
+        shortfall: &Cell<Shortfall>,
+    ) -> Result<&'static str, Blocked> {
+        self.reader.begin(baseline);
+        cx.note_progress();
+        let (request, lifecycle) = (self.request, self.lifecycle);
+        let mut waiting = cx.wait_for(Drained(self), Duration::ZERO);
+        loop {
+            let reading = lifecycle.next(&mut waiting).await?;
+            let (plan, memory) = (&reading.plan, &mut waiting.stage.0.reader.memory);
+            shortfall.set(plan.shortfall(&reading, shortfall.get()));
+            if memory.take_in(&reading, plan, reading.has_passed()) {
+                cx.note_progress();
+            }
+            let pause = (memory.unchanged_for(cx.now()) / 8).clamp(SHORTEST_POLL, POLL);
+            // The counts are on the Node before any of those pods is evicted. This also sets the cordon again if it was lifted.
+            let recording = Recording {
+                suspects: Some(plan.suspects.clone()),
+                ..recording(request, &memory.baseline, &reading)
+            };
+            let step = match (reading.has_passed(), request.is_leaving) {
+                (true, true) => Step::Leave(text::time(host::now())),
+                (true, false) => Step::FinishDrain(recording),
+                (false, _) => Step::Record(recording),
+            };
+            if !lifecycle.take(&mut waiting, &reading, &reading.own, &step).await {
+                continue;
+            } else if reading.has_passed() && reading.is_down {
+                return Ok("it is down, and is drained as far as it can be");
+            } else if reading.has_passed() {
+                cx.journal.confirm(evict::EVICTION);
+                return Ok("it is drained");
+            } else if plan.is_hopeless(&reading) {
+                return Err(Blocked);
+            } else if reading.own.node.is_cordoned {
+                evict_due_pods(&mut waiting, &reading, shortfall).await?;
+            }
+            match (plan.is_over, reading.peers.is_some()) {
+                (true, false) => waiting.pause_at_least(Duration::ZERO),
+                // Only the other nodes hold it now, and a list of them is costly.
+                (true, true) => {}
+                (false, _) => waiting.pause_at_least(pause),
+            }
         }
     }
 }
 
-/// For a node that is cordoned, and has this baseline. Returns what the summary says of it.
-///
-/// `shortfall` is kept up to date, since the deadline or a signal can end this at any point.
-pub async fn run(
-    cx: &Context,
-    lifecycle: &Lifecycle,
-    request: Request<'_>,
-    mut baseline: Baseline,
+fn recording(request: Request<'_>, baseline: &Baseline, snapshot: &Snapshot) -> Recording {
+    Recording {
+        baseline: StoredBaseline::new(baseline),
+        is_leaving: request.is_leaving,
+        drains: true,
+        evicts_dns: snapshot.leaving.iter().any(|leaving| leaving.pod.is_dns()),
+        suspects: None,
+    }
+}
+
+async fn evict_due_pods<'d, 'a>(
+    waiting: &mut Waiting<'_, Drained<'d, 'a>>,
+    reading: &Reading<Drained<'d, 'a>>,
     shortfall: &Cell<Shortfall>,
-) -> Result<&'static str, Blocked> {
-    let stage = Drained::new(request, lifecycle, cx.subject(), baseline.workloads.0.clone());
-    let mut waiting = cx.wait_for(stage, Duration::ZERO);
-    let mut pace = Backoff::default();
-    loop {
-        let reading = lifecycle.next(&mut waiting).await?;
-        let pause = pace.pause_after(cx, &reading);
-        let seen = reading
-            .availabilities
-            .values()
-            .map(Shortfall::of)
-            .max()
-            .unwrap_or_default();
-        // The pods of a node that is down would have been lost with no drain too.
-        let seen = if reading.is_down {
-            seen.min(Shortfall::PodsAreAway)
+) -> Result<(), Blocked> {
+    let (cx, drainer, before) = (waiting.context(), &mut *waiting.stage.0, shortfall.get());
+    let due: Vec<_> = reading
+        .leaving
+        .iter()
+        .filter(|it| reading.plan.evicts(&it.pod))
+        .collect();
+    let awaited = due
+        .iter()
+        .filter(|it| it.pod.is_ready() && reading.plan.standing(it).is_some_and(|it| it.replicas > 0));
+    let away_if = |is_so: bool| {
+        shortfall.set(if is_so {
+            before.max(Shortfall::PodsAreAway)
         } else {
-            seen
-        };
-        shortfall.set(seen);
-        if reading.has_passed() {
-            waiting.stage.applications.forget_totals_that_are_back();
-        }
-        baseline.workloads.0.clone_from(&waiting.stage.applications.counts);
-        // The counts are on the Node before any of those pods is evicted. This also sets the cordon again if it was lifted.
-        let recording = Recording {
-            baseline: StoredBaseline::new(&baseline),
-            is_leaving: request.is_leaving,
-            drains: true,
-            evicts_dns: reading.leaving.iter().any(|(pod, _)| pod.is_dns()),
-        };
-        let step = if reading.has_passed() && request.is_leaving {
-            Step::Leave(text::time(host::now()))
-        } else if reading.has_passed() {
-            Step::FinishDrain(recording)
-        } else {
-            Step::Record(recording)
-        };
-        if !lifecycle.take(&mut waiting, &reading, &reading.own, &step).await {
-            continue;
-        }
-        if reading.has_passed() && reading.is_down {
-            return Ok("it is down, and is drained as far as it can be");
-        } else if reading.has_passed() {
-            cx.journal.confirm(evict::EVICTION);
-            return Ok("it is drained");
-        }
-        if reading.own.node.is_cordoned {
-            let due = reading.due();
-            let serving: Vec<&Pod> = due.iter().copied().filter(|pod| reading.is_counted(pod)).collect();
-            let away_if = |is_so: bool| shortfall.set(if is_so { seen.max(Shortfall::PodsAreAway) } else { seen });
-            away_if(!serving.is_empty());
-            cx.in_time(evict::pods(
-                cx,
-                &reading,
-                request.options,
-                due,
-                &mut waiting.stage.evictions,
-            ))
-            .await?;
-            away_if(serving.iter().any(|pod| waiting.stage.evictions.may_be_evicted(pod)));
-        }
-        if reading.peers.is_none() {
-            waiting.pause_at_least(pause);
-        }
+            before
+        })
+    };
+    away_if(awaited.clone().next().is_some());
+    let evictions = &mut drainer.reader.memory.evictions;
+    cx.in_time(evict::pods(cx, reading, drainer.request.options, &due, evictions))
+        .await?;
+    away_if(awaited.clone().any(|it| evictions.may_be_evicted(&it.pod)));
+    Ok(())
+}
+
+const READ_LIMIT: Option<ReadLimit> = Some(ReadLimit {
+    reads: 250,
+    period: Duration::from_secs(5),
+});
+
+/// Nothing is known to keep a drain from ending.
+struct Drainable<'d, 'a>(&'d mut Drainer<'a>);
+
+impl Stage for Drainable<'_, '_> {
+    type Snapshot = Snapshot;
+    /// Whether it is certain that waiting cannot help.
+    type Plan = bool;
+
+    const SUBJECT: &'static str = "drain";
+    const READ_LIMIT: Option<ReadLimit> = READ_LIMIT;
+
+    async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
+        self.0.reader.read_everything(cx).await
+    }
+
+    fn judge(&self, snapshot: &Snapshot, out: &mut Assessment) -> bool {
+        let (request, plan) = (self.0.request, Plan::new(self.0.request, snapshot));
+        report::obstacles(request, snapshot, &plan, out);
+        self.0.judge_record_size(snapshot, out) || plan.is_hopeless(snapshot)
     }
 }
 
-#[derive(Default)]
-struct Backoff {
-    /// How many pods were left when that last changed, and when it did.
-    last_change: Option<(usize, Duration)>,
+impl Drainer<'_> {
+    /// Returns whether the record would pass its limit, with the most that the drain could add to it.
+    fn judge_record_size(&self, snapshot: &Snapshot, out: &mut Assessment) -> bool {
+        let mut largest = self.reader.memory.baseline.clone();
+        largest.workloads.0.values_mut().for_each(|counts| counts.waits = true);
+        let step = Step::Record(recording(self.request, &largest, snapshot));
+        let refusal = self.lifecycle.refusal(&snapshot.own, &step);
+        refusal.map(|refusal| out.add(refusal.finding())).is_some()
+    }
 }
 
-impl Backoff {
-    fn pause_after(&mut self, cx: &Context, facts: &Facts) -> Duration {
-        let (left, now) = (facts.leaving.len(), cx.now());
-        self.last_change.take_if(|(known, _)| *known != left);
-        let (_, changed_at) = *self.last_change.get_or_insert((left, now));
-        ((now - changed_at) / 8).clamp(SHORTEST_POLL, POLL)
+/// The pods and their volumes are gone, and the replacements are back.
+struct Drained<'d, 'a>(&'d mut Drainer<'a>);
+
+impl Stage for Drained<'_, '_> {
+    type Snapshot = Snapshot;
+    type Plan = Plan;
+
+    const READ_LIMIT: Option<ReadLimit> = READ_LIMIT;
+
+    async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
+        self.0.reader.read(cx).await
+    }
+
+    fn judge(&self, snapshot: &Snapshot, out: &mut Assessment) -> Plan {
+        let plan = Plan::new(self.0.request, snapshot);
+        if let Some(objection) = &snapshot.own.objection {
+            out.add(objection.finding());
+            return plan;
+        }
+        if let Some((check, peers)) = self.0.reader.can_stop_check.as_ref().zip(snapshot.peers.as_ref()) {
+            super::turn::judge(check, peers, Some(&snapshot.own), out);
+        }
+        report::drain(self.0.request, snapshot, &plan, out);
+        plan
     }
 }

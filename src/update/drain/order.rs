@@ -1,240 +1,175 @@
-//! Which pods may be evicted now. The order keeps applications serving, and lets a drain that cannot end do little harm.
+//! Which pods are evicted now. The order keeps applications serving, and lets a drain that cannot end do little harm.
 
-use super::applications::Availabilities;
-use super::availability::{Availability, Recovery};
-use super::consent::is_job;
-use super::evictions::Progress;
-use crate::api::{Owner, Pod};
-
-use crate::update::baseline::AcceptedLosses;
-use crate::update::workloads::Workload;
-use std::collections::{BTreeMap, BTreeSet};
+use super::consent::{Treatment, is_stuck_job};
+use super::evictions::Eviction;
+use super::floors::{Floors, ordinal};
+use super::snapshot::LeavingPod;
+use super::ties::Mobility;
+use super::vendors::{is_csi_controller, is_job};
+use super::volumes;
+use crate::api::Owner;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// How long a pod whose eviction was refused is left alone. It is just below the poll, which is never early.
 const RETRY: Duration = Duration::from_millis(900);
 
-/// A group starts when the earlier ones are gone, and their workloads are back or wait for this node.
+/// A count that is older than this evicts nothing.
+pub const OLDEST_COUNT: Duration = Duration::from_secs(5);
+
+/// A group starts when the earlier ones have been evicted, and their moves are back or wait for this node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Group {
-    /// Their replacements test the other nodes, at no cost to the application.
-    Replicated,
+pub enum Group {
+    /// Their moves take nothing down, and test the other nodes at no cost.
+    Harmless,
     Single,
     /// Jobs and pods with no controller, whose work is lost.
     Irreplaceable,
     /// The others may need them in order to end.
-    Critical,
-    /// It may be the only one, and then nothing detaches a volume once it has gone.
-    CsiController,
+    CriticalSingle,
+    /// They are down from their eviction on, so that comes late.
+    Tied,
+    /// CSI controllers, since nothing may detach a volume once they have gone, and critical pods that are tied.
+    Last,
 }
 
-/// Why a pod is not evicted now.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Delay {
-    /// For pods that are left to finish, for an earlier group, or for the next try after a refusal.
-    Later,
-    /// A quarter of this workload is away.
-    Quarter(String),
-    /// It is the last Ready pod of this workload.
-    LastReady(String),
+#[derive(Default)]
+pub struct Order {
+    /// The uids of the pods to evict now.
+    pub evictions: BTreeSet<String>,
+    /// The workloads whose pods are next, or would be with a newer count.
+    pub next: BTreeSet<String>,
+    /// Only one more look at every move keeps the first tied pod from going.
+    pub wants_last_look: bool,
 }
 
-pub struct Situation<'a> {
-    pub leaving: &'a [(Pod, Progress)],
-    pub availabilities: &'a Availabilities,
-    pub accepted: &'a AcceptedLosses,
-    pub is_down: bool,
-    pub is_only_node: bool,
-    pub awaits_jobs: bool,
-    /// The volumes of the pods that have gone are detached.
-    pub volumes_are_free: bool,
-    pub elapsed: Duration,
-}
-
-pub fn is_csi_controller(pod: &Pod) -> bool {
-    pod.container_names
-        .iter()
-        .any(|name| name.ends_with("attacher") || name == "csi-provisioner")
-}
-
-/// One pod that is to leave.
-struct Entry<'a> {
-    pod: &'a Pod,
-    progress: &'a Progress,
-    group: Group,
-    workload: Option<(&'a String, &'a Availability)>,
-}
-
-impl Entry<'_> {
-    /// Whether it is yet to be evicted.
-    fn is_open(&self) -> bool {
-        !self.pod.is_terminating && matches!(self.progress, Progress::Untried | Progress::Refused(_))
-    }
-}
-
-impl<'a> Situation<'a> {
-    fn entry(&self, (pod, progress): &'a (Pod, Progress)) -> Entry<'a> {
-        let workload = Workload::of(pod).and_then(|workload| self.availabilities.get_key_value(&workload.name));
-        let group = if is_csi_controller(pod) {
-            Group::CsiController
-        } else if pod.is_critical {
-            Group::Critical
-        } else if is_job(pod) || pod.owner == Owner::Nobody {
-            Group::Irreplaceable
-        } else {
-            workload.map_or(Group::Single, |(_, availability)| group_of(availability))
-        };
-        Entry {
-            pod,
-            progress,
-            group,
-            workload,
+impl Floors<'_> {
+    pub fn group(&self, leaving: &LeavingPod) -> Group {
+        let pod = &leaving.pod;
+        let standing = leaving.workload.as_ref().and_then(|name| self.standings.get(name));
+        match *self.snapshot.mobility_of(pod) == Mobility::Free {
+            _ if is_csi_controller(pod) => Group::Last,
+            false if pod.is_critical => Group::Last,
+            false => Group::Tied,
+            _ if is_stuck_job(pod) || standing.is_some_and(|it| it.replicas >= 2) => Group::Harmless,
+            _ if is_job(pod) || pod.owner == Owner::Nobody => Group::Irreplaceable,
+            _ if pod.is_critical => Group::CriticalSingle,
+            _ => Group::Single,
         }
     }
 
-    /// For each pod that is neither evicted nor back to stay, by its uid: `None` if it is to be evicted now.
-    pub fn plan(&self) -> BTreeMap<String, Option<Delay>> {
-        let entries: Vec<Entry<'a>> = self.leaving.iter().map(|pod| self.entry(pod)).collect();
-        let mut open: Vec<&Entry<'a>> = entries.iter().filter(|entry| entry.is_open()).collect();
-        // An eviction with no answer may yet happen, so it keeps its place. After that, every pod gets its try in turn.
-        open.sort_by_key(|entry| {
-            (
-                !entry.progress.is_unanswered(),
-                entry.pod.is_ready(),
-                entry.progress.refused_at(),
-            )
-        });
-        let started = self.last_group_started(&entries, false);
-        let started_for_claims = self.last_group_started(&entries, true);
-        let mut going = BTreeSet::new();
-        let mut plan = BTreeMap::new();
-        for Entry {
-            pod,
-            progress,
-            group,
-            workload,
-        } in open
-        {
-            let is_resting = progress.refused_at().is_some_and(|at| self.elapsed < at + RETRY);
-            let has_started = Some(*group)
-                <= if pod.claims.is_empty() {
-                    started
-                } else {
-                    started_for_claims
-                };
-            let delay = if is_resting || !has_started {
-                Some(Delay::Later)
+    /// The earliest group that has a move under way.
+    fn earliest_moving(&self) -> Option<Group> {
+        let moving = self.standings.iter().filter(|(_, standing)| standing.is_awaited());
+        let groups = moving.map(|(name, standing)| {
+            let own = self
+                .snapshot
+                .leaving
+                .iter()
+                .filter(|it| it.workload.as_ref() == Some(name));
+            let usual = if standing.replicas >= 2 {
+                Group::Harmless
             } else {
-                workload.and_then(|(name, availability)| self.limit(pod, name, availability, &going))
+                Group::Single
             };
-            if delay.is_none() || progress.is_unanswered() {
-                going.insert(pod.uid.clone());
-            }
-            plan.insert(pod.uid.clone(), delay);
-        }
-        plan
+            own.map(|it| self.group(it)).min().unwrap_or(usual)
+        });
+        groups.min()
     }
 
-    /// The pods of the workloads that could not give up even one, whichever group's time it is, by their uids.
-    pub fn held_by_their_workloads(&self) -> BTreeMap<String, Option<Delay>> {
-        let entries: Vec<Entry<'a>> = self.leaving.iter().map(|pod| self.entry(pod)).collect();
-        let mut held = BTreeMap::new();
-        for (name, availability) in self.availabilities {
-            let is_own = |entry: &&Entry<'a>| entry.workload.is_some_and(|(other, _)| other == name);
-            let own = entries.iter().filter(|entry| !entry.pod.is_terminating).filter(is_own);
-            let limit = |entry: &Entry<'a>| self.limit(entry.pod, name, availability, &BTreeSet::new());
-            if own.clone().all(|entry| limit(entry).is_some()) {
-                held.extend(own.map(|entry| (entry.pod.uid.clone(), limit(entry))));
-            }
-        }
-        held
-    }
-
-    /// A storage operator's budget may be waiting for the pods that mount a claim, so no refusal holds those up.
-    fn last_group_started(&self, entries: &[Entry<'_>], mounts_claim: bool) -> Option<Group> {
-        if self.is_down {
+    fn has_started(&self, group: Group, leaving: &LeavingPod, groups: &[Group]) -> bool {
+        let snapshot = self.snapshot;
+        let mut earlier = snapshot
+            .leaving
+            .iter()
+            .zip(groups)
+            .filter(|(_, other)| **other < group)
+            .map(|(it, _)| it);
+        if snapshot.is_down {
             // Pods cannot end there, so the last groups wait only until the others have been asked.
             let is_yet_to_ask =
-                |entry: &Entry<'_>| entry.group < Group::Critical && entry.is_open() && !entry.progress.is_refused();
-            let is_limited = |entry: &Entry<'_>| {
-                entry
-                    .workload
-                    .is_some_and(|(name, it)| self.limit(entry.pod, name, it, &BTreeSet::new()).is_some())
-            };
-            let has_more_to_ask = entries.iter().any(|entry| is_yet_to_ask(entry) && !is_limited(entry));
-            return Some(if has_more_to_ask {
-                Group::Irreplaceable
-            } else {
-                Group::CsiController
-            });
+                |it: &LeavingPod| it.is_open() && !it.eviction.is_refused() && self.allow(it, &BTreeSet::new());
+            return group < Group::CriticalSingle || !earlier.any(is_yet_to_ask);
         }
-        if self.awaits_jobs {
-            return None;
-        }
-        let is_out_of_the_way = |entry: &Entry<'_>| {
-            *entry.progress == Progress::Returned
-                || (mounts_claim && entry.progress.is_refused() && !entry.pod.is_terminating)
+        let holds_up = |other: &LeavingPod| match other.is_open() {
+            // A storage operator's budget may be waiting for the pods that mount a claim, so no refusal holds those up.
+            true => leaving.pod.claims.is_empty() || !other.eviction.is_refused(),
+            false => other.eviction != Eviction::Returned && matches!(group, Group::CriticalSingle | Group::Last),
         };
-        let of_pods = entries
+        let node = &snapshot.own.node;
+        let are_detached = || match &snapshot.disks_in_use {
+            Some(staying) => volumes::left_behind(node, staying).0.is_empty(),
+            None => node.volumes_attached.is_empty(),
+        };
+        (group == Group::Harmless || !snapshot.treated_as(|it| *it == Treatment::Awaited))
+            && !earlier.any(holds_up)
+            && (group != Group::Last || are_detached())
+    }
+
+    pub fn order(&self) -> Order {
+        let snapshot = self.snapshot;
+        let groups: Vec<Group> = snapshot.leaving.iter().map(|it| self.group(it)).collect();
+        let mut open: Vec<_> = snapshot
+            .leaving
             .iter()
-            .filter(|entry| !is_out_of_the_way(entry))
-            .map(|entry| entry.group);
-        let awaited = self
-            .availabilities
-            .iter()
-            .filter(|(_, availability)| availability.recovery == Recovery::Awaited);
-        let of_workloads = awaited.map(|(name, availability)| {
-            let own = entries
-                .iter()
-                .find(|entry| entry.workload.is_some_and(|(other, _)| other == name));
-            own.map_or(group_of(availability), |entry| entry.group)
+            .zip(groups.iter().copied())
+            .filter(|(it, _)| it.is_open())
+            .collect();
+        // An eviction with no answer may yet happen, so it keeps its place. After that, every pod gets its try in turn.
+        open.sort_by_key(|(it, _)| {
+            let ordinal = ordinal(&it.pod, it.workload.as_deref().unwrap_or_default());
+            (
+                !it.eviction.is_unanswered(),
+                it.pod.is_ready(),
+                Reverse(ordinal),
+                it.eviction.refused_at(),
+            )
         });
-        let last = if self.volumes_are_free {
-            Group::CsiController
-        } else {
-            Group::Critical
-        };
-        of_pods.chain(of_workloads).chain([last]).min()
-    }
-
-    /// `going` has the pods that this reading evicts before this one.
-    fn limit(&self, pod: &Pod, name: &str, availability: &Availability, going: &BTreeSet<String>) -> Option<Delay> {
-        let others = |uids: &BTreeSet<String>| {
-            uids.iter()
-                .filter(|uid| **uid != pod.uid && !going.contains(*uid))
-                .count() as u32
-        };
-        // One that has come back to this node will stop with it.
-        let has_returned = |uid: &String| {
-            self.leaving
-                .iter()
-                .any(|(pod, progress)| pod.uid == *uid && *progress == Progress::Returned)
-        };
-        let can_serve_alone = |uid: &String| *uid != pod.uid && !going.contains(uid) && !has_returned(uid);
-        let is_serving = pod.is_ready() || availability.ready.contains(&pod.uid);
-        let is_exempt = self.is_only_node
-            || pod.allows_downtime
-            || self.accepted.accepts_fall_to(name, others(&availability.ready).into());
-        if !is_serving || is_exempt {
-            None
-        } else if availability.replicas >= 2 && !availability.steady.iter().any(can_serve_alone) {
-            Some(Delay::LastReady(name.to_owned()))
-        } else if !self.is_down && others(&availability.ready) + (availability.wanted / 4).max(1) < availability.wanted
-        {
-            Some(Delay::Quarter(name.to_owned()))
-        } else {
-            None
+        let earliest_moving = self.earliest_moving().filter(|_| !snapshot.is_down);
+        let is_all_read = snapshot.counts.keys().all(|name| self.standings.contains_key(name));
+        let is_tested =
+            snapshot.has_had_a_replacement || snapshot.is_down || self.standings.values().any(|it| !it.back.is_empty());
+        let mut has_single_away = self.standings.values().any(|it| it.replicas == 1 && it.is_awaited());
+        let (mut order, mut going, mut held_sets) = (Order::default(), BTreeSet::new(), BTreeSet::new());
+        for (leaving, group) in open {
+            let (pod, workload) = (&leaving.pod, leaving.workload.as_ref());
+            let is_started = earliest_moving.is_none_or(|earliest| earliest >= group)
+                && (group == Group::Harmless || is_all_read)
+                && self.has_started(group, leaving, &groups);
+            order.next.extend(workload.filter(|_| is_started).cloned());
+            let needs_last_look = is_started && *snapshot.mobility_of(pod) != Mobility::Free && !snapshot.is_last_look;
+            order.wants_last_look |= needs_last_look;
+            let is_single = matches!(group, Group::Single | Group::CriticalSingle)
+                && pod.is_ready()
+                && workload.is_some_and(|name| {
+                    self.standings.get(name).is_some_and(|it| it.replicas == 1) && !self.request.accepted.accepts(name)
+                });
+            let is_due = is_started
+                && !needs_last_look
+                && leaving
+                    .eviction
+                    .refused_at()
+                    .is_none_or(|at| snapshot.elapsed >= at + RETRY)
+                && (is_tested || !is_single || !has_single_away)
+                && workload.is_none_or(|name| {
+                    !held_sets.contains(name)
+                        && snapshot
+                            .members(name)
+                            .is_some_and(|it| snapshot.elapsed <= it.read_at + OLDEST_COUNT)
+                })
+                && self.allow(leaving, &going);
+            if is_due || leaving.eviction.is_unanswered() {
+                going.insert(pod.uid.clone());
+                has_single_away |= is_single && !leaving.eviction.is_refused();
+            }
+            if is_due {
+                order.evictions.insert(pod.uid.clone());
+            } else if is_started && pod.is_ready() {
+                // A lower member that went first could keep this one from ever being made again.
+                held_sets.extend(workload.filter(|name| ordinal(pod, name).is_some()));
+            }
         }
+        order
     }
 }
-
-fn group_of(availability: &Availability) -> Group {
-    if availability.replicas >= 2 {
-        Group::Replicated
-    } else {
-        Group::Single
-    }
-}
-
-#[cfg(test)]
-mod properties;

@@ -1,129 +1,106 @@
-//! What a drain would do if it began now. It reads and judges as the drain does, and evicts nothing.
+//! What a drain would do if it began now. It takes the same snapshot, makes the same plan, and evicts nothing.
 
-use super::availability::Recovery;
-use super::drained::{Drained, Facts};
-use super::evictions::Progress;
-use super::order::Situation;
-use super::{Request, evict};
-use crate::api::Pod;
+use super::floors::Floors;
+use super::order::Group;
+use super::plan::Plan;
+use super::snapshot::{LeavingPod, Snapshot};
+use super::ties::Mobility;
+use super::{Drainer, evict, report};
 use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
-use crate::fault::Fault;
+use crate::fault::{Fault, Kind};
 use crate::text;
 use crate::update::baseline::Baseline;
-use crate::update::lifecycle::Lifecycle;
-use crate::update::workloads::Workload;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// Returns whether nothing would hold the drain now. Whether the replacements would start cannot be known.
-pub async fn preview(cx: &Context, lifecycle: &Lifecycle, request: Request<'_>, baseline: &Baseline) -> bool {
-    let request = Request {
-        budget: None,
-        ..request
-    };
-    let drained = Drained::new(request, lifecycle, cx.subject(), baseline.workloads.0.clone());
-    let mut waiting = cx.wait_for(Preview { request, drained }, Duration::ZERO);
-    waiting.decided().await.is_ok_and(|reading| reading.has_passed())
-}
-
-struct Preview<'a> {
-    request: Request<'a>,
-    drained: Drained<'a>,
-}
-
-struct Forecast {
-    /// A line for each workload, and for each pod that is in none.
-    lines: Vec<Finding>,
-    /// The drain as it would stand once the node is cordoned, and all that is free to go has gone.
-    rest: Facts,
-}
-
-impl Preview<'_> {
-    async fn try_out_evictions(&mut self, cx: &Context, facts: &mut Facts) -> Result<(), Fault> {
-        let evictions = &mut self.drained.evictions;
-        for (pod, _) in facts.leaving.iter().filter(|(pod, _)| !pod.is_terminating) {
-            evictions.note(pod, cx.now(), evict::try_out(cx, self.request.options, pod).await);
-        }
-        facts.leaving = evictions.follow(facts.leaving.drain(..).map(|(pod, _)| pod).collect(), false);
-        for (_, progress) in facts.leaving.iter().filter(|(_, progress)| !progress.is_refused()) {
-            if let Progress::Refused(unanswered) = progress {
-                return Err(unanswered.fault.clone());
-            }
-        }
-        Ok(())
+impl Drainer<'_> {
+    /// Returns whether nothing would hold the drain now. Whether the replacements would start cannot be known.
+    pub async fn preview(&mut self, cx: &Context, baseline: Baseline) -> bool {
+        self.reader.begin(baseline);
+        let mut waiting = cx.wait_for(Preview(self), Duration::ZERO);
+        waiting.decided().await.is_ok_and(|reading| reading.has_passed())
     }
 }
 
-impl Stage for Preview<'_> {
-    type Snapshot = Forecast;
+struct Preview<'d, 'a>(&'d mut Drainer<'a>);
+
+impl Stage for Preview<'_, '_> {
+    /// With the refusals of evictions that were only tried out, by the pods' uids.
+    type Snapshot = (Snapshot, BTreeMap<String, Fault>);
     type Plan = ();
 
     const SUBJECT: &'static str = "drain";
 
-    async fn read(&mut self, cx: &Context) -> Result<Forecast, Fault> {
-        let mut rest = self.drained.read(cx).await?;
-        self.try_out_evictions(cx, &mut rest).await?;
-        let lines = describe(&rest);
-        for availability in rest.availabilities.values_mut() {
-            // A pod that has only just become Ready would hold the drain for a few seconds at most.
-            availability.steady.clone_from(&availability.ready);
+    async fn read(&mut self, cx: &Context) -> Result<Self::Snapshot, Fault> {
+        let snapshot = self.0.reader.read_everything(cx).await?;
+        let open = snapshot.leaving.iter().filter(|it| it.is_open());
+        let mut refusals = BTreeMap::new();
+        for (uid, answer) in evict::try_out(cx, self.0.request.options, open.map(|it| &it.pod)).await {
+            match answer {
+                Err(fault) if matches!(fault.kind, Kind::Local | Kind::Busy) => return Err(fault),
+                answer => refusals.extend(answer.err().map(|fault| (uid, fault))),
+            }
         }
-        let situation = Situation {
-            leaving: &rest.leaving,
-            availabilities: &rest.availabilities,
-            accepted: self.request.accepted,
-            is_down: rest.is_down,
-            is_only_node: rest.is_only_node,
-            awaits_jobs: false,
-            volumes_are_free: true,
-            elapsed: cx.now(),
-        };
-        rest.plan = situation.held_by_their_workloads();
-        rest.leaving
-            .retain(|(pod, progress)| progress.is_refused() || rest.plan.contains_key(&pod.uid));
-        for (_, progress) in rest.leaving.iter_mut().filter(|(_, progress)| !progress.is_refused()) {
-            *progress = Progress::Untried;
-        }
-        (rest.own.node.is_cordoned, rest.disks_in_use) = (true, None);
-        Ok(Forecast { lines, rest })
+        Ok((snapshot, refusals))
     }
 
-    fn judge(&self, Forecast { lines, rest }: &Forecast, out: &mut Assessment) {
-        *out = self.drained.assess(rest);
-        // The lines say which applications would be down.
-        out.findings
-            .retain(|finding| finding.blocks() || !lines.iter().any(|line| line.is_about_the_same(finding)));
-        out.findings.extend(lines.iter().cloned());
+    fn judge(&self, (snapshot, refusals): &Self::Snapshot, out: &mut Assessment) {
+        let (request, plan) = (self.0.request, Plan::new(self.0.request, snapshot));
+        self.0.judge_record_size(snapshot, out);
+        report::obstacles(request, snapshot, &plan, out);
+        report::moves(snapshot, &plan, |_| true, out);
+        report::staying(snapshot, out);
+        for leaving in &snapshot.leaving {
+            let refusal = refusals.get(&leaving.pod.uid);
+            out.findings
+                .extend(refusal.map(|fault| report::refusal(&leaving.pod, fault, snapshot)));
+        }
+        let floors = Floors {
+            request,
+            snapshot,
+            standings: &plan.standings,
+        };
+        let mut lines = BTreeMap::<(Group, String), Vec<&LeavingPod>>::new();
+        for leaving in snapshot.leaving.iter().filter(|it| it.is_open()) {
+            let subject = leaving
+                .workload
+                .clone()
+                .unwrap_or_else(|| format!("pod/{}", leaving.pod.path()));
+            lines.entry((floors.group(leaving), subject)).or_default().push(leaving);
+        }
+        if lines.is_empty() {
+            out.add(Finding::new(Check::Drain, "pods", State::Note, "none would be evicted"));
+        }
+        let (mut step, mut latest) = (0, None);
+        for ((group, subject), pods) in lines {
+            step += usize::from(latest.replace(group) != Some(group));
+            let detail = format!(
+                "{} would be evicted in step {step}{}",
+                text::count(pods.len(), "pod"),
+                outlook(&pods, snapshot, &plan)
+            );
+            out.add(Finding::new(Check::Drain, &subject, State::Note, detail));
+        }
     }
 }
 
-fn describe(facts: &Facts) -> Vec<Finding> {
-    let mut by_subject = BTreeMap::<String, Vec<&Pod>>::new();
-    for (pod, _) in facts.leaving.iter().filter(|(pod, _)| !pod.is_terminating) {
-        let subject = Workload::of(pod).map_or_else(|| format!("pod/{}", pod.path()), |workload| workload.name);
-        by_subject.entry(subject).or_default().push(pod);
+/// What becomes of the workload when these of its pods go.
+fn outlook(pods: &[&LeavingPod], snapshot: &Snapshot, plan: &Plan) -> String {
+    let Some(standing) = plan.standing(pods[0]) else {
+        return String::new();
+    };
+    let left = standing
+        .ready
+        .saturating_sub(pods.iter().filter(|it| it.pod.is_ready()).count() as u32);
+    let is_tied = *snapshot.mobility_of(&pods[0].pod) == Mobility::Tied;
+    match standing.replicas {
+        _ if standing.ready == 0 => "; none of its pods is Ready now".into(),
+        _ if is_tied && left == 0 => "; it can run nowhere else, so it would be down until this node is back".into(),
+        _ if is_tied => format!("; no other node can take them, so {left} would serve until this node is back"),
+        1 => "; it has one replica, so it would be down until its replacement is Ready".into(),
+        _ if left == 0 && pods.iter().any(|it| it.pod.allows_downtime) => {
+            "; it allows downtime, so it may be down until a replacement is Ready".into()
+        }
+        _ => format!("; it has {} Ready in the cluster", standing.ready),
     }
-    let mut lines = Vec::new();
-    for (subject, pods) in &by_subject {
-        let going = format!("{} would be evicted", text::count(pods.len(), "pod"));
-        let detail = match facts.availabilities.get(subject) {
-            None => going,
-            Some(it) if it.ready.is_empty() => format!("{going}; none of its pods is Ready now"),
-            Some(it) if facts.is_only_node || it.recovery == Recovery::WaitsForNode && it.replicas == 1 => {
-                format!("{going}; it can run nowhere else, so it would be down until this node is back")
-            }
-            Some(it) if it.replicas == 1 => {
-                format!("{going}; it has one replica, so it would be down until its replacement is Ready")
-            }
-            Some(it) if pods.iter().any(|pod| pod.allows_downtime) && it.ready.len() <= pods.len() => {
-                format!("{going}; it allows downtime, so it may be down until a replacement is Ready")
-            }
-            Some(it) => format!("{going}; it has {} Ready in the cluster", it.ready.len()),
-        };
-        lines.push(Finding::new(Check::Drain, subject, State::Note, detail));
-    }
-    if lines.is_empty() {
-        lines.push(Finding::new(Check::Drain, "pods", State::Note, "none would be evicted"));
-    }
-    lines
 }

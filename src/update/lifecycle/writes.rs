@@ -37,7 +37,7 @@ pub fn write_of(step: &Step) -> Write {
         Step::Park { .. } => PARK,
         Step::Leave(_) => LEAVE,
         Step::Undo { .. } => UNDO,
-        Step::HandBack | Step::HandBackAfterWarning | Step::Reset => HAND_BACK,
+        Step::HandBack(_) | Step::HandBackAfterWarning | Step::Reset => HAND_BACK,
     }
 }
 
@@ -58,6 +58,7 @@ pub fn target_of(step: &Step, state: &NodeState, patch: &Patch) -> String {
                 (!matches!(state.record, Ok(None)), "the record"),
                 (state.holds_turn(), "the turn"),
                 (state.is_halted(), "the halt"),
+                (patch.removes_last_pass(), "the note of its last pass"),
             ];
             let removed: Vec<&str> = parts
                 .into_iter()
@@ -75,11 +76,11 @@ pub fn failure(step: &Step, fault: &Fault) -> Finding {
     let finding = write_of(step).failure(fault);
     let is_refused = !matches!(fault.kind, Kind::Local | Kind::Unanswered | Kind::Conflict | Kind::Busy);
     match step {
-        Step::HandBack | Step::Reset if fault.kind == Kind::Unanswered => {
+        Step::HandBack(_) | Step::Reset if fault.kind == Kind::Unanswered => {
             finding.brief(format!("its hand-back is not confirmed: {}", fault.cause))
         }
         // The node was seen, and it stays out of the rollout.
-        Step::HandBack | Step::Reset => Finding {
+        Step::HandBack(_) | Step::Reset => Finding {
             state: State::Fail,
             ..finding.brief(format!("cannot hand back: {}", fault.cause))
         },

@@ -5,18 +5,24 @@ use super::snapshot::RestoredSnapshot;
 use crate::api::{Node, Taint};
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::health::{halt, healthy, node};
-use crate::state::{CordonOwner, Refusal};
-use crate::update::baseline::{Comparison, Names, NodeSnapshot};
+use crate::state::{CordonOwner, LastPass, Refusal};
+use crate::update::baseline::{Baseline, Comparison, Names, NodeSnapshot};
 use crate::update::canary::{Canaries, CanaryCheck};
 use crate::update::lifecycle::{Objection, OwnNode};
+use std::time::Duration;
 
-/// What a reading that has not passed allows.
+/// The scheduler tries a pod that it has refused again within 10 s of a change to a Node.
+const TIME_TO_SCHEDULE: Duration = Duration::from_secs(13);
+
+/// What a reading allows.
 #[derive(Default)]
 pub struct Plan {
     /// The node itself reads healthy, whatever its pods do, so its canary can be replaced.
     pub replaces_canary: bool,
     /// Our cordon may be lifted before the verdict. Pods are never let onto a node that is known to be bad.
     pub opens_for_pods: bool,
+    /// What the hand-back leaves, if this reading passes.
+    pub last_pass: Option<LastPass>,
 }
 
 pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot, out: &mut Assessment) -> Plan {
@@ -59,6 +65,7 @@ pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot
         expect_uncordon: options.expect_uncordon,
         // Behind somebody else's cordon, a DNS pod that we evicted cannot come back whatever this node does.
         dns_must_answer: is_lifted || (expected.evicted_dns && state.cordon != Some(CordonOwner::SomebodyElse)),
+        has_been_open_to_pods: snapshot.open_for >= TIME_TO_SCHEDULE,
         canaries: Names::new(),
     };
     survey.dns_is_down.value_or_report(Check::Loss, "DNS's Endpoints", out);
@@ -91,12 +98,12 @@ pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot
         );
         out.add(note.next_step("if what provides a lost thing does nothing on a cordoned node, add --uncordon-early"));
     }
-    let counted = baseline.zip(survey.workloads.seen());
     let pods_wait_for_node = (expected.evicted_dns && survey.shows_dns_down())
-        || counted.is_some_and(|(had, present)| had.workloads.waits_for_node(present));
+        || baseline.is_some_and(|had| had.workloads.waits_for_node(&survey.workloads));
     // With --uncordon-early, an operator's pod may be what brings back a device, so devices are not asked for first.
     let is_wanted_open = options.uncordon_early || (pods_wait_for_node && lacks_only_pods);
     Plan {
+        last_pass: out.is_clear().then(|| Baseline::last_pass(comparison.present)),
         replaces_canary: is_ready_for_pods,
         opens_for_pods: state.has_our_cordon() && is_ready_for_pods && is_wanted_open,
     }

@@ -48,7 +48,8 @@ impl<'a> PostStart<'a> {
             return reading.has_passed();
         }
         if reading.has_passed() {
-            return self.only_judges.get() || self.lifecycle.take(waiting, reading, own, &Step::HandBack).await;
+            let step = Step::HandBack(reading.plan.last_pass.clone());
+            return self.only_judges.get() || self.lifecycle.take(waiting, reading, own, &step).await;
         }
         if self.lifecycle.run().has_handed_back() {
             // It passed, and only the answer to its hand-back was lost. It need not hold a second time.
@@ -132,7 +133,7 @@ impl Command for PostStart<'_> {
             Ending::Passed(_) => None,
             _ if self.only_judges.get() => None,
             // The rollout goes on, so a node that kept its cordon and turn would only be in the way.
-            Ending::Bypassed(_) => Some(Step::HandBack),
+            Ending::Bypassed(_) => Some(Step::HandBack(None)),
             Ending::Failed if self.options.wait.live.warn_only => Some(Step::HandBackAfterWarning),
             Ending::Failed => Some(Step::Halt(halt_text(host::now(), summary))),
             Ending::Signal(_) => self.is_open_for_pods.get().then_some(Step::Cordon),

@@ -13,6 +13,7 @@ use crate::update::canary::Canaries;
 use crate::update::lifecycle::{Lifecycle, OwnNode};
 use crate::update::survey::{OptionalRead, Survey, SurveyReader};
 use crate::update::workloads::WorkloadReader;
+use std::time::Duration;
 
 pub struct Restored<'a> {
     options: &'a Options,
@@ -23,6 +24,8 @@ pub struct Restored<'a> {
     pub canaries: Canaries,
     /// `None` until the Node has been asked for.
     expected: Option<Expected>,
+    /// The latest reading that showed a cordon, or else the first.
+    open_since: Option<Duration>,
 }
 
 /// What the node is held to. It comes from the record that the run began with, and outlasts a reset or a newer run.
@@ -51,6 +54,8 @@ pub struct RestoredSnapshot {
     pub own: Option<OwnNode>,
     pub expected: Expected,
     pub survey: Survey,
+    /// How long it has been seen without a cordon.
+    pub open_for: Duration,
 }
 
 impl RestoredSnapshot {
@@ -74,6 +79,7 @@ impl<'a> Restored<'a> {
             workload_reader: WorkloadReader::default(),
             canaries: Canaries::default(),
             expected: None,
+            open_since: None,
         }
     }
 
@@ -109,18 +115,20 @@ impl<'a> Restored<'a> {
             self.survey_reader.add_dns_endpoints(cx, &mut survey).await;
         }
         let workloads = baseline.map(|had| had.workloads.to_count(listed)).unwrap_or_default();
-        if !workloads.is_empty() {
-            survey.workloads = self.workload_reader.read(cx, &workloads).await.into();
-        }
+        survey.workloads = self.workload_reader.read(cx, &workloads, &[]).await;
 
         let mut snapshot = RestoredSnapshot {
             health: self.healthy.read_node(cx, before_node, Some(pods)).await,
             own: None,
             expected: expected.clone(),
             survey,
+            open_for: Duration::ZERO,
         };
         if let Ok(Some(node)) = &snapshot.health.node {
             let own = self.lifecycle.observe(cx, node.clone()).await?;
+            self.open_since.take_if(|_| node.is_cordoned);
+            let open_since = *self.open_since.get_or_insert(cx.now());
+            snapshot.open_for = cx.now() - open_since;
             snapshot.expected = self.follow_record(&own, expected);
             snapshot.own = Some(own);
         }

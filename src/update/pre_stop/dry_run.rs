@@ -43,7 +43,8 @@ impl Command for DryRun<'_> {
         let mut waiting = cx.wait_for(Inventory::new(options, lifecycle, Purpose::Preview), Duration::ZERO);
         let reading = waiting.decided().await?;
         is_clear &= reading.has_passed();
-        let (InventorySnapshot::Found(found), Some(RecordPlan { step, baseline })) = (reading.snapshot, reading.plan)
+        let (InventorySnapshot::Found(found), Some(RecordPlan { step, baseline, .. })) =
+            (reading.snapshot, reading.plan)
         else {
             return verdict(is_clear);
         };
@@ -58,7 +59,9 @@ impl Command for DryRun<'_> {
         waiting.add_finding(Finding::new(Check::Record, "record", State::Note, detail));
 
         if let Some(baseline) = baseline.filter(|_| options.drain.is_wanted) {
-            is_clear &= drain::preview(cx, lifecycle, options.drain_request(), &baseline).await;
+            is_clear &= drain::Drainer::new(options.drain_request(), lifecycle)
+                .preview(cx, baseline)
+                .await;
         }
         verdict(is_clear)
     }

@@ -1,25 +1,23 @@
-//! What the node has is known, and nothing stands against recording or draining it.
+//! What the node has is known, and nothing stands against recording it.
 
 use super::options::Options;
 use crate::api::{NodeName, Pod};
 use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
 use crate::fault::Fault;
 use crate::health::registration::{self, NodeOfThisMachine};
-use crate::health::this_machine;
+use crate::health::{node, this_machine};
 use crate::host;
-use crate::liveness::downtime::Downtime;
 use crate::state::{Recording, Refusal, Step, StoredBaseline, Unreadable};
 use crate::text;
 use crate::update::baseline::{self, Baseline, NodeSnapshot};
-use crate::update::drain;
 use crate::update::lifecycle::{Lifecycle, Objection, OwnNode};
 use crate::update::survey::{Needs, OptionalRead, Survey, SurveyReader};
 use std::time::SystemTime;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// Only asks whether a drain could begin, before a turn is taken for it.
-    LookBeforeTurn,
+    /// Takes the baseline and writes nothing, so that a drain can look ahead before a turn is taken for it.
+    LookAhead,
     /// Records the node before anything that could keep it from being recorded, and does not cordon it.
     RecordOnly,
     /// Records the node once it has its turn, and cordons it if it is to be drained.
@@ -33,7 +31,6 @@ pub struct Inventory<'a> {
     lifecycle: &'a Lifecycle,
     purpose: Purpose,
     survey_reader: SurveyReader,
-    downtime: Downtime,
 }
 
 pub enum InventorySnapshot {
@@ -45,16 +42,15 @@ pub enum InventorySnapshot {
 pub struct RecordPlan {
     pub step: Step,
     pub baseline: Option<Baseline>,
+    /// The record would pass its limit, which no later reading can mend.
+    pub is_refused: bool,
 }
 
 pub struct Holdings {
     pub own: OwnNode,
     now: SystemTime,
-    is_down: bool,
     is_on_the_node: bool,
     ignores_workloads: bool,
-    /// Why a drain could not read the replacements of the pods that it would evict.
-    cannot_read_replacements: Option<Fault>,
     pods: OptionalRead<Vec<Pod>>,
     survey: Survey,
 }
@@ -83,7 +79,6 @@ impl<'a> Inventory<'a> {
             lifecycle,
             purpose,
             survey_reader: SurveyReader::default(),
-            downtime: Downtime::default(),
         }
     }
 
@@ -102,16 +97,18 @@ impl<'a> Inventory<'a> {
             .state
             .readable_record()
             .is_some_and(|record| record.baseline.is_some());
-        self.purpose != Purpose::LookBeforeTurn && self.keeps_baseline() && !(has_baseline && own.state.is_halted())
+        self.keeps_baseline() && !(has_baseline && own.state.is_halted())
     }
 
     fn step(&self, found: &Holdings, baseline: Option<&Baseline>) -> Step {
         if !self.keeps_baseline() {
             return Step::Leave(text::time(found.now));
         }
-        let is_evicted = |pod: &Pod| self.drains() && drain::evicts(&self.options.drain, pod);
+        // The pods' labels may not say that they are DNS, and only here is the DNS Service at hand.
+        let is_evicted = |pod: &Pod| self.drains() && self.options.drain.takes(pod);
         Step::Record(Recording {
             is_leaving: self.options.leaving,
+            suspects: None,
             baseline: baseline.and_then(StoredBaseline::new),
             drains: self.drains(),
             evicts_dns: found
@@ -131,13 +128,8 @@ impl<'a> Inventory<'a> {
         let baseline = self
             .keeps_baseline()
             .then(|| Baseline::updated(earlier, &found.present(), state.is_halted()));
-        let plan = RecordPlan {
-            step: self.step(found, baseline.as_ref()),
-            baseline,
-        };
-        if self.purpose == Purpose::LookBeforeTurn {
-            return Ok(plan);
-        }
+        let step = self.step(found, baseline.as_ref());
+        let refusal = self.lifecycle.refusal(&found.own, &step);
         // The answer to the write that marked it may have been lost.
         let has_left = state.leaving().is_some() && self.lifecycle.run().has_signed(state);
         if self.options.take_turn && self.purpose == Purpose::Record && !state.holds_turn() && !has_left {
@@ -156,12 +148,29 @@ impl<'a> Inventory<'a> {
                 note.next_step("only if what it has lost since is meant: run node-gate reset first")
             });
         }
-        out.findings.extend(
-            self.lifecycle
-                .refusal(&found.own, &plan.step)
-                .map(|refusal| refusal.finding()),
-        );
-        Ok(plan)
+        out.findings.extend(refusal.as_ref().map(Refusal::finding));
+        Ok(RecordPlan {
+            step,
+            baseline,
+            is_refused: refusal.is_some(),
+        })
+    }
+
+    /// `post-start` holds a node to the health rules, whatever it was like before.
+    fn warn_of_conditions(&self, found: &Holdings, out: &mut Assessment) {
+        let findings = node::judge_machine(&self.options.can_stop.rules, &found.own.node, found.now);
+        let is_alarm = |finding: &Finding| finding.blocks() && finding.check == Check::Condition;
+        for alarm in findings
+            .into_iter()
+            .filter(|it| is_alarm(it) && found.own.node.is_ready() && !self.options.leaving)
+        {
+            let detail = format!("{}; post-start will fail unless the update clears it", alarm.detail);
+            let step = format!(
+                "if it does not matter, give post-start --ignore {}",
+                text::shell_word(&alarm.subject)
+            );
+            out.add(Finding::new(Check::Condition, &alarm.subject, State::Note, detail).next_step(step));
+        }
     }
 }
 
@@ -176,7 +185,7 @@ impl Stage for Inventory<'_> {
             return Ok(InventorySnapshot::NoNode(name, this_machine::find_by_boot_id(cx).await));
         };
         let (takes_baseline, is_on_the_node) = (self.takes_baseline(&own), host::is(&own.node));
-        let (mut pods, mut survey, mut cannot_read_replacements) = (None, Survey::default(), None);
+        let (mut pods, mut survey) = (None, Survey::default());
         let ignores_workloads = self.options.ignore_workloads;
         if own.objection.is_none() && (takes_baseline || self.drains()) {
             let needs = if takes_baseline { Needs::ALL } else { Needs::default() };
@@ -187,14 +196,6 @@ impl Stage for Inventory<'_> {
                 .cluster
                 .side_by_side(cx.cluster.pods_on(&name.name), read_survey)
                 .await;
-            if let Ok(pods) = &listed
-                && self.drains()
-                && !ignores_workloads
-            {
-                cannot_read_replacements = drain::try_reading_replacements(cx, &self.options.drain, pods)
-                    .await
-                    .err();
-            }
             (pods, survey) = (Some(listed), surveyed);
             // The write is conditional on the Node, so that is read last as well.
             own = self
@@ -209,15 +210,12 @@ impl Stage for Inventory<'_> {
             pods => pods.map_or(OptionalRead::Unasked, OptionalRead::from),
         };
         let now = host::now();
-        let is_down = self.downtime.is_down(&own.node, now, cx.now());
         Ok(InventorySnapshot::Found(
             Holdings {
                 own,
                 now,
-                is_down,
                 is_on_the_node,
                 ignores_workloads,
-                cannot_read_replacements,
                 pods,
                 survey,
             }
@@ -245,16 +243,8 @@ impl Stage for Inventory<'_> {
             });
             return None;
         }
-        if let Some(pods) = found
-            .pods
-            .value_or_report(Check::Drain, "pods", out)
-            .filter(|_| self.drains())
-        {
-            drain::report_missing_consent(&self.options.drain, pods, found.is_down, out);
-        }
-        if let Some(fault) = &found.cannot_read_replacements {
-            out.add(Finding::unseen(Check::Drain, "replacements", fault));
-        }
+        found.pods.value_or_report(Check::Drain, "pods", out);
+        self.warn_of_conditions(found, out);
         let plan = self.judge_record(found, out);
         plan.inspect_err(|why| out.add(found.own.refusal_finding(&Refusal::Unreadable(*why))))
             .ok()

@@ -51,9 +51,9 @@ impl Command for PreStop<'_> {
             // The stop goes on whatever follows, and post-start needs something to compare with.
             self.record(cx, Purpose::RecordOnly).await?;
         }
-        if options.take_turn && drains {
-            // A pod that would be lost blocks before anything is changed.
-            self.record(cx, Purpose::LookBeforeTurn).await?;
+        let mut drain = drain::Drainer::new(options.drain_request(), &self.lifecycle);
+        if drains && let RecordOutcome::Baseline(Some(baseline)) = self.record(cx, Purpose::LookAhead).await? {
+            drain.look_ahead(cx, *baseline).await?;
         }
         let mut done = Vec::new();
         if options.take_turn {
@@ -75,17 +75,7 @@ impl Command for PreStop<'_> {
             RecordOutcome::Baseline(baseline) => baseline,
         };
         if let Some(baseline) = baseline.as_deref().filter(|_| drains) {
-            done.push(
-                drain::run(
-                    cx,
-                    &self.lifecycle,
-                    options.drain_request(),
-                    baseline.clone(),
-                    &self.shortfall,
-                )
-                .await?
-                .to_owned(),
-            );
+            done.push(drain.run(cx, baseline.clone(), &self.shortfall).await?.to_owned());
         }
         if options.leaving {
             let _ = self.lifecycle.remove_copy(cx).await;
@@ -142,7 +132,7 @@ impl<'a> PreStop<'a> {
         if !run.may_have_written() {
             return None;
         }
-        if is_failed && shortfall == Shortfall::ReplacementsFail {
+        if shortfall == Shortfall::ReplacementsFail {
             return Some(Step::HaltDrain(halt_text(host::now(), summary)));
         }
         // Pods that only wait for this node come back by themselves, unless an earlier run's cordon stays.
@@ -178,19 +168,20 @@ impl<'a> PreStop<'a> {
         loop {
             let reading = self.lifecycle.next(&mut waiting).await?;
             let (found, plan) = match (&reading.snapshot, &reading.plan) {
+                (_, Some(plan)) if plan.is_refused => return Err(Blocked),
                 _ if !reading.has_passed() => continue,
                 (InventorySnapshot::NoNode(..), _) => return Ok(RecordOutcome::NoNode),
                 (InventorySnapshot::Found(_), None) => return Ok(RecordOutcome::LeftToItsOwner),
                 (InventorySnapshot::Found(found), Some(plan)) => (found, plan),
             };
-            if purpose == Purpose::LookBeforeTurn
+            if purpose == Purpose::LookAhead
                 || self
                     .lifecycle
                     .take(&mut waiting, &reading, &found.own, &plan.step)
                     .await
             {
                 self.is_recorded
-                    .update(|is_recorded| is_recorded || purpose != Purpose::LookBeforeTurn);
+                    .update(|is_recorded| is_recorded || purpose != Purpose::LookAhead);
                 return Ok(RecordOutcome::Baseline(plan.baseline.clone().map(Box::new)));
             }
         }

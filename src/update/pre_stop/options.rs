@@ -5,14 +5,20 @@ use crate::update::baseline::AcceptedLosses;
 use crate::update::drain::{Drain, Request};
 use crate::update::shared_options::SharedOptions;
 use clap::{Arg, Args};
+use std::time::Duration;
 
 const TURN: &str = "Turn";
+
+const LONGEST_DRAIN: Duration = Duration::from_secs(3600);
 
 /// `can-stop`'s own flags mean nothing without a turn.
 fn for_a_turn(flag: Arg) -> Arg {
     match flag.get_id().as_str() {
         "max_unavailable" | "selector" | "voters" => flag.requires("take_turn").help_heading(TURN),
         "proof" => flag.help_heading(TURN),
+        "timeout" => flag.hide_default_value(true).help(
+            "Hard limit on the whole process: 90s, 5m, or bare seconds [default: 5m; with --drain, 5m without progress and 1h in all]",
+        ),
         _ => flag,
     }
 }
@@ -43,6 +49,13 @@ pub struct Options {
 }
 
 impl Options {
+    /// For a command line with no `--timeout`. How long a drain takes is up to its pods.
+    pub fn limit_a_drain_by_its_progress(&mut self) {
+        let live = &mut self.can_stop.live;
+        if self.drain.is_wanted {
+            (live.patience, live.timeout) = (Some(live.timeout), LONGEST_DRAIN);
+        }
+    }
     pub(super) fn drain_request(&self) -> Request<'_> {
         Request {
             options: &self.drain,

@@ -49,7 +49,7 @@ pub struct Survey {
     /// If it was looked for, and found.
     pub dns_service: Option<DnsService>,
     /// Workloads in the whole cluster. `post-start` adds those that its baseline asks for.
-    pub workloads: OptionalRead<WorkloadPods>,
+    pub workloads: WorkloadPods,
 }
 
 impl Survey {

@@ -1,10 +1,14 @@
 //! Applications. A workload is the controller of a long-running pod that is neither a DaemonSet's nor static.
 
 mod counts;
+mod queries;
 mod reader;
+mod readiness;
+mod specs;
 
-pub use counts::{Counts, STEADY_AFTER, is_working, ready_for};
-pub use reader::{Members, WorkloadPods, WorkloadReader};
+pub use counts::Counts;
+pub use reader::{Members, WorkloadPods, WorkloadReader, namespace_of};
+pub use readiness::{STEADY_AFTER, is_back, ready_for};
 
 use crate::api::{Owner, Pod};
 

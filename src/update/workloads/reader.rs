@@ -1,129 +1,141 @@
-//! Reads workloads in the whole cluster. Only their own namespaces are listed, so the other pods cost nothing.
+//! Reads workloads' pods in the whole cluster.
 
-use super::{APPS, Counts, Workload, split_name};
-use crate::api::{Cluster, Pod, scalable_kind};
+use super::queries::{self, Wanted, Way};
+use super::specs::SpecReader;
+use super::{Counts, Workload, split_name};
+use crate::api::{Labels, Pod, Service, WorkloadSpec};
 use crate::engine::Context;
-use crate::fault::{Fault, Seen};
-use futures_util::{StreamExt, stream};
-use kube::api::ApiResource;
+use crate::fault::Fault;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+use std::rc::Rc;
 use std::time::Duration;
 
-/// Each takes a connection.
-const SCALES_AT_ONCE: usize = 8;
+/// By the workload's name. A read that fails holds up only its own workloads.
+pub type WorkloadPods = BTreeMap<String, Result<Rc<Members>, Fault>>;
 
-/// A scale-down is rare, so a `scale` is read again only after this long, and only a few in a reading.
-const SCALE_LASTS: Duration = Duration::from_secs(3);
-const SCALES_READ_AGAIN: usize = 10;
-
-/// By the workload's name.
-pub type WorkloadPods = BTreeMap<String, Members>;
-
+/// A workload at one time.
 #[derive(Clone, Debug, Default)]
 pub struct Members {
     /// Those that are neither finished nor terminating, on any node or none.
     pub pods: Vec<Pod>,
-    /// How many the controller wants, which is 0 if it is gone. `None` if it has no `scale` that can be read.
-    pub replicas: Option<u32>,
+    pub spec: WorkloadSpec,
+    /// When the list of them was asked for, on the gate's own clock.
+    pub read_at: Duration,
 }
 
 #[derive(Default)]
 pub struct WorkloadReader {
-    /// By API version and kind.
-    kinds: BTreeMap<(String, String), Option<ApiResource>>,
-    /// By the workload's name, with when each was read.
-    replicas: BTreeMap<String, (Duration, Option<u32>)>,
+    pub specs: SpecReader,
+    /// The namespaces that have proved too large to list whole. The empty name stands for the cluster.
+    too_large: BTreeSet<String>,
 }
 
 impl WorkloadReader {
-    pub async fn read(&mut self, cx: &Context, workloads: &[(&String, &Counts)]) -> Result<WorkloadPods, Fault> {
-        self.read_replicas(cx, workloads).await?;
-        let mut found = WorkloadPods::new();
-        let mut namespaces = BTreeSet::new();
+    /// The result also has other workloads, with those of their pods that one of `services` selects.
+    pub async fn read(&mut self, cx: &Context, workloads: &[(&String, &Counts)], services: &[Service]) -> WorkloadPods {
+        self.specs.read(cx, workloads).await;
+        let (mut wanted, unknown) = (Wanted::new(), Labels::new());
         for (name, _) in workloads {
-            let replicas = self.replicas.get(*name).and_then(|(_, replicas)| *replicas);
-            found.insert(
-                (*name).clone(),
-                Members {
-                    pods: Vec::new(),
-                    replicas,
-                },
-            );
-            namespaces.extend(split_name(name).map(|(_, namespace, _)| namespace));
+            let labels = self.specs.get(name).map_or(&unknown, |spec| &spec.labels);
+            wanted.entry(namespace_of(name)).or_default().push(labels);
         }
-        let mut keep = |pod: Pod| {
-            if let Some(members) = Workload::of(&pod)
-                .filter(|_| pod.is_live())
-                .and_then(|it| found.get_mut(&it.name))
+        for service in services {
+            if let Some(labels) = wanted.get_mut(&*service.namespace) {
+                labels.push(service.selector());
+            }
+        }
+        let names = BTreeSet::from_iter(workloads.iter().map(|(name, _)| *name));
+        let keep = |pod: &Pod| {
+            let name = Workload::of(pod)
+                .filter(|_| pod.is_live() && wanted.contains_key(&*pod.namespace))?
+                .name;
+            (names.contains(&name) || services.iter().any(|service| service.selects(pod))).then_some(name)
+        };
+
+        let mut lists = Vec::new();
+        if let Some(way) = queries::across_namespaces(&wanted).filter(|_| !self.too_large.contains("")) {
+            lists.extend(list(cx, &way, &keep).await.map(|list| (None, list)));
+            self.too_large.extend(lists.is_empty().then(String::new));
+        }
+        for (namespace, labels) in wanted.iter().take(if lists.is_empty() { usize::MAX } else { 0 }) {
+            let (whole, by_labels) = queries::within(namespace, labels);
+            let mut listed = None;
+            if by_labels.is_none() || !self.too_large.contains(*namespace) {
+                listed = list(cx, &whole, &keep).await;
+            }
+            if let (None, Some(by_labels)) = (&listed, by_labels) {
+                self.too_large.insert((*namespace).to_owned());
+                listed = list(cx, &by_labels, &keep).await;
+            }
+            lists.extend(listed.map(|list| (Some(*namespace), list)));
+        }
+
+        let mut found = WorkloadPods::new();
+        for (namespace, List { read_at, mut pods }) in lists {
+            let members = |pods: Option<Vec<Pod>>, spec| {
+                Rc::new(Members {
+                    pods: pods.unwrap_or_default(),
+                    spec,
+                    read_at,
+                })
+            };
+            for name in names
+                .iter()
+                .filter(|name| namespace.is_none_or(|it| it == namespace_of(name)))
             {
-                members.pods.push(pod);
+                let own = pods
+                    .as_mut()
+                    .map(|pods| pods.remove(*name))
+                    .map_err(|fault| fault.clone());
+                let both = own.and_then(|own| Ok(members(own, self.specs.get(name)?.clone())));
+                found.insert((*name).clone(), both);
             }
-        };
-        for namespace in namespaces {
-            cx.peers().pods_in(namespace, &mut keep).await?;
+            let others = pods.into_iter().flatten();
+            found.extend(others.map(|(name, pods)| (name, Ok(members(Some(pods), WorkloadSpec::default())))));
         }
-        Ok(found)
-    }
-
-    async fn read_replicas(&mut self, cx: &Context, workloads: &[(&String, &Counts)]) -> Result<(), Fault> {
-        let read_at = |name: &String| self.replicas.get(name).map(|(at, _)| *at);
-        let mut due: Vec<_> = workloads
-            .iter()
-            .filter(|(name, _)| read_at(name).is_none_or(|at| cx.now() >= at + SCALE_LASTS))
-            .collect();
-        due.sort_by_key(|(name, _)| read_at(name));
-        due.truncate(due.iter().filter(|(name, _)| read_at(name).is_none()).count() + SCALES_READ_AGAIN);
-        let mut requests = Vec::new();
-        for (name, counts) in due {
-            let kind = split_name(name).map_or("", |(kind, ..)| kind);
-            requests.push((
-                *name,
-                *counts,
-                self.scalable(cx.peers(), counts.api_version(), kind).await?,
-            ));
-        }
-        let read = async |(name, counts, kind): (&String, &Counts, Option<ApiResource>)| {
-            (name.clone(), replicas(cx.peers(), name, counts, kind).await)
-        };
-        let mut answers = stream::iter(requests).map(read).buffer_unordered(SCALES_AT_ONCE);
-        while let Some((name, answer)) = answers.next().await {
-            self.replicas.insert(name, (cx.now(), answer));
-        }
-        Ok(())
-    }
-
-    async fn scalable(&mut self, cluster: &Cluster, api_version: &str, kind: &str) -> Seen<ApiResource> {
-        if api_version == APPS && ["deployment", "replicaset", "statefulset"].contains(&kind) {
-            return Ok(Some(of_apps(kind)));
-        }
-        let key = (api_version.to_owned(), kind.to_owned());
-        if !self.kinds.contains_key(&key) {
-            self.kinds
-                .insert(key.clone(), cluster.scalable(api_version, kind).await?);
-        }
-        Ok(self.kinds.get(&key).cloned().flatten())
+        found
     }
 }
 
-fn of_apps(kind: &str) -> ApiResource {
-    scalable_kind(APPS, &format!("{kind}s"))
+pub fn namespace_of(workload: &str) -> &str {
+    split_name(workload).map_or("", |(_, namespace, _)| namespace)
 }
 
-async fn replicas(cluster: &Cluster, workload: &str, counts: &Counts, scalable: Option<ApiResource>) -> Option<u32> {
-    let (scalable, (kind, namespace, name)) = (scalable?, split_name(workload)?);
-    let read = async {
-        let mut replicas = cluster.replicas(&scalable, namespace, name).await?;
-        if replicas.is_none() && kind == "deployment" {
-            // The Deployment's name is only inferred, and a ReplicaSet can outlive it.
-            for revision in &counts.revisions {
-                let own = cluster
-                    .replicas(&of_apps("replicaset"), namespace, &format!("{name}-{revision}"))
-                    .await?;
-                replicas = Some(replicas.unwrap_or(0) + own.unwrap_or(0));
+struct List {
+    read_at: Duration,
+    /// By their workloads' names.
+    pods: Result<BTreeMap<String, Vec<Pod>>, Fault>,
+}
+
+/// `keep` names the workload of each pod that is of interest. `None` if this way has proved too costly.
+async fn list(cx: &Context, way: &Way<'_>, keep: &dyn Fn(&Pod) -> Option<String>) -> Option<List> {
+    let (read_at, mut found, mut waste) = (cx.now(), BTreeMap::<String, Vec<Pod>>::new(), 0);
+    for query in &way.queries {
+        let mut take = |pod: Pod| {
+            match keep(&pod).map(|name| found.entry(name).or_default()) {
+                Some(pods) => {
+                    // Two queries can match the same pod.
+                    pods.retain(|earlier| earlier.uid != pod.uid);
+                    pods.push(pod);
+                }
+                None => waste += 1,
             }
+            if waste > way.most_waste {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
+        if let Err(fault) = cx.peers().pods(query, &mut take).await {
+            return Some(List {
+                read_at,
+                pods: Err(fault),
+            });
         }
-        Ok::<_, Fault>(replicas.unwrap_or(0))
-    };
-    // To know no scale is the safe side, and an outage fails the list of pods that follows.
-    read.await.ok()
+    }
+    (waste <= way.most_waste).then_some(List {
+        read_at,
+        pods: Ok(found),
+    })
 }

@@ -278,7 +278,8 @@ fn a_kubelet_is_told_to_apply_the_role_that_lets_it_read_its_peers_and_write_not
     for (path, code) in [
         ("/apis/apps/v1/namespaces/b/deployments/web/scale", 200),
         ("/api/v1/namespaces/b/pods", 200),
-        ("/apis/apps/v1/namespaces/b/deployments/web", 403),
+        ("/apis/apps/v1/namespaces/b/deployments/web", 200),
+        ("/apis/apps/v1/namespaces/b/deployments", 403),
         ("/api/v1/namespaces/b/secrets/web", 403),
     ] {
         assert_eq!(cluster.send("GET", path, "", Some("a")).unwrap().0, code, "{path}");

@@ -121,6 +121,7 @@ fn good_updates_get_through() {
         (&["restarted"], applications_change_during_an_update_with_no_drain),
         (&["drained"], applications_change_during_a_drain),
         (&["crowded", "full"], there_is_no_room_for_the_replacements),
+        (&["scratch"], an_empty_dir_goes_only_while_it_holds_no_data),
     ]);
 }
 
@@ -129,15 +130,27 @@ fn one_single_replica_needs_another_that_can_run_only_here(rig: &Rig) {
     rig.add_application(Application::new("postgres", &["database"], &[]));
     rig.add_application(Application {
         needs: Some("postgres"),
-        // Its replacement must not find the old database still answering.
-        seconds_to_start: 8,
         ..Application::new("wiki", &["database"], &[SPARE])
     });
     host.gate(DRAIN).run().exits(0);
     host.reboot();
-    assert_eq!(serving(rig, "app=postgres") + serving(rig, "app=wiki"), 0);
+    assert_eq!((serving(rig, "app=postgres"), serving(rig, "app=wiki")), (0, 1));
     passes(host);
     assert_eq!((serving(rig, "app=postgres"), serving(rig, "app=wiki")), (1, 1));
+}
+
+fn an_empty_dir_goes_only_while_it_holds_no_data(rig: &Rig) {
+    let host = rig.host("scratch");
+    rig.add_application(Application {
+        has_empty_dir: true,
+        ..Application::new("proxy", &["scratch"], &[SPARE])
+    });
+    let folder = "/var/lib/kubelet/pods/*/volumes/kubernetes.io~empty-dir/data";
+    host.shell(&format!("cd {folder}; echo key >certificate"));
+    host.gate(DRAIN).run_after_dry_run().exits(1).blames("has an emptyDir");
+    host.shell(&format!("rm {folder}/certificate"));
+    host.gate(DRAIN).run_after_dry_run().exits(0);
+    assert_eq!(host.pods("app=proxy"), []);
 }
 
 /// Somebody's release, whose pods never become Ready anywhere.

@@ -19,6 +19,14 @@ pub struct Application<'a> {
     /// An application that has to answer before this one starts.
     pub needs: Option<&'a str>,
     pub cpu_request: &'a str,
+    /// It is mounted at /data.
+    pub has_empty_dir: bool,
+    /// The same, on the disk of its first node.
+    pub has_local_volume: bool,
+    /// It ignores SIGTERM, and so sits out its grace period of 30 s.
+    pub is_slow_to_end: bool,
+    /// What is merged into its pods' spec, as JSON.
+    pub more_spec: &'a str,
 }
 
 impl<'a> Application<'a> {
@@ -30,6 +38,10 @@ impl<'a> Application<'a> {
             seconds_to_start: 0,
             needs: None,
             cpu_request: "0",
+            has_empty_dir: false,
+            has_local_volume: false,
+            is_slow_to_end: false,
+            more_spec: "{}",
         }
     }
 
@@ -49,17 +61,34 @@ impl<'a> Application<'a> {
         let dependency = needed_address.map_or(String::new(), |address| {
             format!("until timeout 2 nc {address} 80 -e true; do sleep 1; done")
         });
+        let seconds_to_end = if self.is_slow_to_end { 60 } else { SECONDS_TO_END };
         let script = format!(
             "test ! -e {SETTINGS}/{name}.broken || exit 1
             trap 'exit 0' TERM
             sleep {seconds_to_start} & wait
             {dependency}
             mkdir -p /site; hostname >/site/index.html
-            trap 'sleep {SECONDS_TO_END}; exit 0' TERM
+            trap 'sleep {seconds_to_end}; exit 0' TERM
             httpd -f -p 8080 -h /site & wait"
         );
         let mut template = template(name, None);
         template["spec"]["nodeSelector"] = json!({*name: "welcome"});
+        for (field, value) in serde_json::from_str::<serde_json::Map<_, _>>(self.more_spec).unwrap() {
+            template["spec"][field] = value;
+        }
+        let claim = json!({"name": "data", "persistentVolumeClaim": {"claimName": name}});
+        let volume = if self.has_empty_dir {
+            Some(json!({"name": "data", "emptyDir": {}}))
+        } else {
+            self.has_local_volume.then_some(claim)
+        };
+        if let Some(volume) = volume {
+            template["spec"]["volumes"].as_array_mut().unwrap().push(volume);
+            let mounts = template["spec"]["containers"][0]["volumeMounts"]
+                .as_array_mut()
+                .unwrap();
+            mounts.push(json!({"name": "data", "mountPath": "/data"}));
+        }
         let container = &mut template["spec"]["containers"][0];
         container["command"] = json!(["sh", "-c", script]);
         container["resources"] = json!({"requests": {"cpu": self.cpu_request}});
@@ -74,11 +103,32 @@ impl Rig {
         self.await_serving(&application.selector(), application.starts_on.len());
     }
 
+    fn add_local_volume(&self, name: &str, node: &str) {
+        let (size, modes) = (json!({"storage": "1Mi"}), ["ReadWriteOnce"]);
+        let here = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [node]});
+        let volume = json!({"capacity": size, "accessModes": modes, "hostPath": {"path": SETTINGS},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}}});
+        self.call(
+            "POST",
+            "/api/v1/persistentvolumes",
+            &json!({"metadata": {"name": name}, "spec": volume}),
+        );
+        let claim = json!({"accessModes": modes, "volumeName": name, "resources": {"requests": size}});
+        self.call(
+            "POST",
+            "/api/v1/namespaces/default/persistentvolumeclaims",
+            &json!({"metadata": {"name": name}, "spec": claim}),
+        );
+    }
+
     /// Returns once each replica is on its node, Ready or not.
     pub fn launch(&self, application: Application) {
         const SERVICES: &str = "/api/v1/namespaces/default/services";
         const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/default/deployments";
         let Application { name, starts_on, .. } = application;
+        if application.has_local_volume {
+            self.add_local_volume(name, starts_on[0]);
+        }
         let service = json!({"selector": {"app": name}, "ports": [{"port": 80, "targetPort": 8080}]});
         self.call("POST", SERVICES, &json!({"metadata": {"name": name}, "spec": service}));
         let needed = application

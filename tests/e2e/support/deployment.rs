@@ -83,11 +83,6 @@ impl<'a> Deployment<'a> {
         )
     }
 
-    pub fn add_unschedulable(&self) -> String {
-        let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/2 nodes are available"});
-        self.add_with_status("", "first", json!({"conditions": [condition]}))
-    }
-
     pub fn set_status(&self, pod: &str, status: Value) {
         self.node.cluster.call(
             "PATCH",

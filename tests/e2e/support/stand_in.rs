@@ -17,6 +17,12 @@ pub const SCALE_DOWN_GUARDS: [&str; 2] = [
 
 pub type Change = fn(&StandIn);
 
+/// A part of a pod's spec.
+pub fn with_data_in_an_empty_dir() -> Value {
+    let container = json!({"name": "main", "image": "none", "volumeMounts": [{"name": "data", "mountPath": "/data"}]});
+    json!({"containers": [container], "volumes": [{"name": "data", "emptyDir": {}}]})
+}
+
 /// Applies templates/rbac/nodes.yaml, and returns once it is in force.
 pub fn grant_nodes_role(cluster: &Cluster) {
     cluster.kubectl(&format!(
@@ -30,7 +36,13 @@ pub fn grant_nodes_role(cluster: &Cluster) {
 
 /// As [`super::shared`], but its kubelets have the role of templates/rbac/nodes.yaml.
 pub fn with_nodes_role() -> &'static Cluster {
-    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::shared_as("with-nodes-role", grant_nodes_role));
+    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+        Cluster::shared_as("with-nodes-role", |cluster| {
+            grant_nodes_role(cluster);
+            // So that no test finds its node to be the only one, whichever tests have run before.
+            cluster.create(healthy("spare"));
+        })
+    });
     &CLUSTER
 }
 
@@ -196,8 +208,7 @@ impl<'a> StandIn<'a> {
         let mut pod = json!({"metadata": {"name": name, "labels": {"app": name}},
             "spec": {"nodeName": self.name, "containers": [{"name": "main", "image": "none"}]}});
         if let Some((kind, name)) = owner.split_once('/') {
-            pod["metadata"]["ownerReferences"] =
-                json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true}]);
+            pod["metadata"]["ownerReferences"] = json!([{"apiVersion": api_version_of(kind), "kind": kind, "name": name, "uid": name, "controller": true}]);
         }
         for (part, fields) in more.as_object().into_iter().flatten() {
             pod[part]
@@ -266,6 +277,14 @@ impl<'a> StandIn<'a> {
         let status = json!({"observedGeneration": 1, "disruptionsAllowed": allowed, "currentHealthy": 1 + allowed, "desiredHealthy": 1, "expectedPods": 1});
         self.cluster
             .call("PATCH", &format!("{budgets}/{name}/status"), &json!({"status": status}));
+    }
+}
+
+fn api_version_of(kind: &str) -> &'static str {
+    match kind {
+        "VirtualMachineInstance" => "kubevirt.io/v1",
+        "InstanceManager" => "longhorn.io/v1beta2",
+        _ => "apps/v1",
     }
 }
 

@@ -91,35 +91,26 @@ fn every_flag_of_can_stop_and_pre_stop_has_a_property() {
 fn a_record_that_cannot_refuse_the_stop_gets_fifteen_seconds_at_most() {
     let timeout = |pre_stop: &str| {
         let flags = flags(&format!("pre_stop: {{{pre_stop}}}"), &["pre_stop", "only_record"]);
-        flags.into_iter().rfind(|flag| flag.starts_with("--timeout")).unwrap()
+        flags
+            .into_iter()
+            .rfind(|flag| flag.starts_with("--timeout"))
+            .unwrap_or_default()
     };
-    assert_eq!(timeout(""), "--timeout=300.0");
+    assert_eq!(timeout(""), "");
     assert_eq!(timeout("block_if_unseen: false"), "--timeout=15");
     assert_eq!(timeout("warn_only: true, timeout: 4"), "--timeout=4.0");
 }
 
 #[test]
 #[ignore = "needs Ruby"]
-fn a_drain_renders_only_once_the_fate_of_emptydir_data_is_chosen() {
-    for unset in ["", "delete_emptydir_data: null", "delete_emptydir_data: ''"] {
-        render(
-            &format!("pre_stop: {{drain: true, {unset}}}"),
-            tempfile::tempdir().unwrap(),
-            false,
-        )
-        .exits(1)
-        .logs("property 'pre_stop.delete_emptydir_data'")
-        .logs("that data is lost")
-        .logs("metrics-server");
-    }
-    let chosen = |value: bool| {
-        flags(
-            &format!("pre_stop: {{drain: true, delete_emptydir_data: {value}}}"),
-            &["drain"],
-        )
-    };
-    assert_eq!(chosen(true), ["--drain", "--delete-emptydir-data"]);
-    assert_eq!(chosen(false), ["--drain"]);
+fn a_drain_has_the_programs_own_defaults() {
+    assert_eq!(
+        flags("pre_stop: {drain: true}", &["pre_stop", "record", "drain"])
+            .iter()
+            .filter(|flag| *flag != "--as-admin")
+            .collect::<Vec<_>>(),
+        ["--drain"]
+    );
 }
 
 #[test]
@@ -226,7 +217,7 @@ fn the_second_ops_file_turns_on_drains_and_turns_and_ends_the_wrappers_sleep() {
         assert_eq!(wrapper, &json!({"k3s": {"bosh-post-start-delay-seconds": 0}}));
         assert_eq!([&gate["pre_stop"]["drain"], &gate["pre_stop"]["take_turn"]], [true; 2]);
         assert_eq!(gate["post_start"]["expect_uncordon"], true);
-        let interpolated = gate.to_string().replace("((node_gate_delete_emptydir_data))", "true");
+        let interpolated = gate.to_string();
         assert!(
             !interpolated.contains("(("),
             "it needs no other variable: {interpolated}"
@@ -267,11 +258,7 @@ fn no_switch_renders_with_an_empty_value() {
     let spec = spec();
     let properties = spec["properties"].as_object().unwrap().iter();
     let switches = properties.filter(|(_, details)| details["default"].is_boolean());
-    let without_default = [
-        "pre_stop.warn_only",
-        "post_deploy.warn_only",
-        "pre_stop.delete_emptydir_data",
-    ];
+    let without_default = ["pre_stop.warn_only", "post_deploy.warn_only"];
     for name in switches.map(|(name, _)| name.as_str()).chain(without_default) {
         let properties = name.rsplit('.').fold(json!(""), |value, key| json!({key: value}));
         render(&properties.to_string(), tempfile::tempdir().unwrap(), false)

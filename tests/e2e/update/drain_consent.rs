@@ -9,7 +9,9 @@ const AUTOSCALER: &str = "cluster-autoscaler.kubernetes.io";
 
 fn with_empty_dirs(annotations: Value) -> Value {
     let volumes = json!([{"name": "data", "emptyDir": {}}, {"name": "more", "emptyDir": {}}, {"name": "shm", "emptyDir": {"medium": "Memory"}}]);
-    json!({"metadata": {"annotations": annotations}, "spec": {"volumes": volumes}})
+    let mounts = ["data", "more", "shm"].map(|name| json!({"name": name, "mountPath": format!("/{name}")}));
+    let containers = json!([{"name": "main", "image": "none", "volumeMounts": mounts}]);
+    json!({"metadata": {"annotations": annotations}, "spec": {"volumes": volumes, "containers": containers}})
 }
 
 /// A Job's pod, and a CI runner, which has no controller. Both have scratch space.

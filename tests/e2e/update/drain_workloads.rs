@@ -1,7 +1,7 @@
 //! A drain keeps applications serving, and `post-start` holds a node to the ones that it had.
 
 use crate::support::deployment::{Deployment, status};
-use crate::support::stand_in::{HALTED, StandIn, pool};
+use crate::support::stand_in::{StandIn, grant_nodes_role, pool};
 use crate::support::*;
 use serde_json::{Value, json};
 
@@ -12,74 +12,6 @@ const LONG_AGO: &str = "2026-01-01T00:00:00Z";
 
 fn running() -> Value {
     json!({"running": {"startedAt": LONG_AGO}})
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn of_eight_replicas_two_are_away_at_a_time() {
-    let [node, other] = pool("eight");
-    let (web, _kubelet) = (Deployment::new(&node, "web", 8, 8), node.keep_ending_pods());
-    let mut running = node.pre_stop("--drain --timeout 3m").start();
-    for _ in 0..4 {
-        eventually("two are away", || web.pods().len() <= 6);
-        sleep(1.0);
-        assert!(web.pods().len() == 6 && running.is_running());
-        (0..2).for_each(|_| _ = web.add(&other.name));
-    }
-    running.finish().exits(0);
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn the_last_ready_pod_is_never_evicted_unless_that_is_allowed() {
-    let ways = ["annotation", "--accept-loss=deployment/*", "--ignore-workloads"];
-    each_at_once(ways.into_iter().enumerate(), |(index, way)| {
-        let [node, _] = pool(&format!("last-{index}"));
-        let (web, _kubelet) = (Deployment::new(&node, "web", 2, 1), node.keep_ending_pods());
-        web.add_unschedulable();
-        let run = node
-            .pre_stop(FAILING)
-            .run_after_dry_run()
-            .exits(1)
-            .blames("last Ready pod")
-            .blames(&web.workload());
-        run.says(&format!(
-            "kubectl annotate pod -n {} web-0 node-gate/allow-downtime=true",
-            node.name
-        ));
-        assert_eq!(
-            (node.marks(), web.pods()),
-            (String::new(), vec!["web-0".into(), "web-1".into()])
-        );
-
-        let mut drain = node.pre_stop("--drain");
-        if way == "annotation" {
-            node.cluster.kubectl(&format!(
-                "annotate pod -n {} web-0 node-gate/allow-downtime=true",
-                node.name
-            ));
-        } else {
-            drain = drain.arg(way);
-        }
-        let running = drain.start();
-        eventually("it is evicted", || web.pods() == ["web-1"]);
-        web.add_unschedulable();
-        running.finish().exits(0);
-    });
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn a_replacement_frees_the_last_pod_only_once_it_has_stayed_ready() {
-    let [node, other] = pool("steady");
-    let (web, _kubelet) = (Deployment::new(&node, "web", 2, 2), node.keep_ending_pods());
-    let running = node.pre_stop("--drain --timeout 2m").start().until("last Ready pod");
-    let began = std::time::Instant::now();
-    let replacement = web.add(&other.name);
-    eventually("the last one goes", || web.pods() == [replacement.clone()]);
-    assert!(began.elapsed().as_secs() >= 10);
-    web.add(&other.name);
-    running.finish().exits(0);
 }
 
 #[test]
@@ -102,52 +34,6 @@ fn with_no_replacement_only_one_is_evicted_and_a_scale_down_ends_the_wait() {
     let running = node.pre_stop("--drain").start().until("has no replacement");
     web.scale(1);
     running.finish().exits(0);
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn a_second_try_awaits_what_the_first_left_away_and_not_what_had_come_back() {
-    each_at_once(["", "--leaving"], |flag| {
-        let [node, other] = pool(&format!("again{flag}"));
-        let (web, _kubelet) = (Deployment::new(&node, "web", 1, 1), node.keep_ending_pods());
-        let drain = || node.pre_stop("--drain").args(flag);
-        let running = drain().start().until("has no replacement");
-        running.child.signal(rustix::process::Signal::TERM);
-        running.finish().exits(143);
-        assert_eq!(node.marks(), "record");
-
-        let running = drain().start().until("has no replacement");
-        let replacement = web.add(&other.name);
-        running.finish().exits(0);
-        node.set_pod(&replacement, "False", 1);
-        drain().run_after_dry_run().exits(0);
-        assert_eq!(node.record()["baseline"].is_null(), flag == "--leaving");
-    });
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn a_replacement_with_no_probe_has_to_run_for_a_moment() {
-    let [node, other] = pool("no-probe");
-    let (web, _kubelet) = (Deployment::new(&node, "web", 1, 1), node.keep_ending_pods());
-    let running = node.pre_stop("--drain").start().until("has no replacement");
-    let began = std::time::Instant::now();
-    web.add(&other.name);
-    running.finish().exits(0);
-    assert!(began.elapsed().as_secs() >= 2);
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn a_pod_that_never_worked_does_not_hide_that_its_twin_waits_for_the_node() {
-    let [node, other] = pool("never-worked");
-    let (web, _kubelet) = (Deployment::new(&node, "web", 3, 1), node.keep_ending_pods());
-    web.add(&other.name);
-    web.add_crashing(&node.name, "first");
-    let running = node.pre_stop("--drain").start().until("has no replacement");
-    web.add_crashing(&other.name, "first");
-    web.add_unschedulable();
-    running.finish().exits(0).says("until this node is back");
 }
 
 #[test]
@@ -198,158 +84,115 @@ fn without_the_role_nothing_is_changed() {
 
 #[test]
 #[ignore = "needs an API server"]
-fn replacements_that_fail_halt_the_rollout_until_a_drain_passes() {
-    let [node, suspect] = pool("halting");
-    let (web, single) = (
-        Deployment::new(&node, "web", 2, 2),
-        Deployment::new(&node, "single", 1, 1),
+fn the_tied_pod_of_a_webhook_on_nodes_stays_and_the_role_of_0_3_0_still_drains() {
+    let cluster = Cluster::start();
+    grant_nodes_role(&cluster);
+    let [node, other] = ["n", "other"].map(|name| StandIn::new(&cluster, name));
+    let tied = json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": "n"}}});
+    for name in ["hook", "plain"] {
+        Deployment::with(&node, name, 1, 1, tied.clone());
+        let port = if name == "hook" { 443 } else { 80 };
+        cluster.kubectl(&format!("create service clusterip -n n {name} --tcp {port}"));
+    }
+    // No Node here has this label, so the server never calls it.
+    let webhook = json!({"name": "nodes.a.test", "sideEffects": "None", "admissionReviewVersions": ["v1"],
+        "clientConfig": {"service": {"namespace": "n", "name": "hook"}}, "objectSelector": {"matchLabels": {"guarded": "true"}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": ["nodes"]}]});
+    cluster.call(
+        "POST",
+        "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
+        &json!({"metadata": {"name": "hook"}, "webhooks": [webhook]}),
     );
     let _kubelet = node.keep_ending_pods();
-    let running = node
-        .take_turn("--drain --timeout 15s")
+    node.pre_stop("--drain")
+        .run_after_dry_run()
+        .exits(0)
+        .says("n/hook-0: it stays")
+        .never_says("careful");
+    assert_eq!(node.pods(), ["hook-0"]);
+
+    let rule = |group: &str, resource: &str, verbs: &[&str]| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
+    let rules = [
+        rule("", "nodes", &["get", "list"]),
+        rule("", "pods", &["list"]),
+        rule("*", "*/scale", &["get"]),
+    ];
+    cluster.call(
+        "PATCH",
+        "/apis/rbac.authorization.k8s.io/v1/clusterroles/node-gate-nodes",
+        &json!({"rules": rules}),
+    );
+    let web = Deployment::new(&node, "web", 1, 1);
+    let running = node.pre_stop("--drain").start().until("has no replacement");
+    web.add(&other.name);
+    let run = running
+        .finish()
+        .exits(0)
+        .lasts_at_least(10.0)
+        .says("n/hook-0: it stays");
+    assert_eq!(
+        run.stdout
+            .matches("may not read Deployments and StatefulSets, or webhook configurations")
+            .count(),
+        1
+    );
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn a_record_that_the_drain_would_take_past_its_limit_is_refused_before_the_turn() {
+    let [node] = pool("large-record");
+    // Each takes about 290 bytes of the record, and the drain adds about 25.
+    let long = "a".repeat(225);
+    (0..205).for_each(|index| {
+        node.add_pod(
+            &format!("p-{index}"),
+            &format!("ReplicaSet/{index:03}-{long}"),
+            Value::Null,
+        )
+    });
+    let version = node.resource_version();
+    let run = node
+        .take_turn("--drain --timeout 10m")
+        .run_after_dry_run()
+        .exits(1)
+        .blames("past the limit of 64 KiB");
+    run.assert(|run| run.seconds < 300.0, "an end before the timeout");
+    assert_eq!((node.resource_version(), node.pods().len()), (version, 205));
+    node.pre_stop("").run().exits(0);
+}
+
+#[test]
+#[ignore = "needs an API server"]
+fn in_a_large_namespace_only_the_workloads_pods_are_read() {
+    let [node, other] = pool("large-namespace");
+    let (web, _kubelet) = (Deployment::new(&node, "web", 2, 1), node.keep_ending_pods());
+    web.add(&other.name);
+    let stranger =
+        json!({"metadata": {"generateName": "stranger-"}, "spec": {"containers": [{"name": "main", "image": "none"}]}});
+    (0..250).for_each(|_| {
+        _ = node
+            .cluster
+            .call("POST", node.pod_path("").trim_end_matches('/'), &stranger)
+    });
+    let mock = gateway::gateway(&node, |_| gateway::Fate::Pass);
+    let running = mock
+        .gate("pre-stop --drain --timeout 60s --node")
+        .arg(&node.name)
         .start()
         .until("has no replacement");
-    let crashing = web.add_crashing(&suspect.name, "first");
-    running
-        .finish()
-        .exits(1)
-        .blames(&web.workload())
-        .blames("CrashLoopBackOff")
-        .blames("halting-1 is the suspect");
-    let assert_is_halted = || {
-        assert_eq!(
-            (node.marks(), web.pods().len(), single.pods().len()),
-            ("record halt".into(), 2, 1)
-        );
-        assert!(node.annotation(HALTED).unwrap().contains("halting-1"));
-        suspect.take_turn("--timeout 3s").run().exits(1).blames("halting-0");
-    };
-    assert_is_halted();
-    node.take_turn(FAILING)
-        .run()
-        .exits(1)
-        .blames("halting-1 is the suspect");
-    node.post_start("").run().exits(1).blames("its drain halted");
-    assert_is_halted();
-
-    web.set_status(
-        &crashing,
-        status("True", json!({"waiting": null, "running": {}}), 3, LONG_AGO),
-    );
-    let running = node.take_turn("--drain").start();
-    eventually("the second goes", || web.pods().len() == 1);
-    assert_eq!(single.pods().len(), 1);
-    web.add(&suspect.name);
-    eventually("the single replica goes", || single.pods().is_empty());
-    single.add(&suspect.name);
+    web.add(&other.name);
     running.finish().exits(0);
-    assert_eq!(node.marks(), "record cordon");
-    node.post_start("").run().exits(0);
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn only_a_replacement_that_says_something_of_its_node_names_a_suspect() {
-    let cases = [
-        (
-            "sealed",
-            "first",
-            status("False", running(), 0, LONG_AGO),
-            "record halt",
-            false,
-        ),
-        (
-            "creating",
-            "first",
-            status(
-                "False",
-                json!({"waiting": {"reason": "ContainerCreating"}}),
-                0,
-                LONG_AGO,
-            ),
-            "record halt",
-            true,
-        ),
-        ("slow", "first", status("False", running(), 0, &now()), "record", false),
-        (
-            "release",
-            "second",
-            status("False", json!({"waiting": {"reason": "CrashLoopBackOff"}}), 2, LONG_AGO),
-            "record",
-            false,
-        ),
-    ];
-    each_at_once(cases, |(name, revision, status, marks, has_suspect)| {
-        let [node, other] = pool(name);
-        let (web, _kubelet) = (Deployment::new(&node, "web", 2, 1), node.keep_ending_pods());
-        web.add(&other.name);
-        let running = node
-            .pre_stop("--drain --timeout 15s")
-            .start()
-            .until("has no replacement");
-        web.add_with_status(&other.name, revision, status);
-        let run = running.finish().exits(1).blames(&web.workload());
-        assert_eq!(
-            (node.marks(), run.summary().contains("suspect")),
-            (marks.into(), has_suspect),
-            "{name}"
-        );
-    });
-}
-
-#[test]
-#[ignore = "needs an API server"]
-fn what_waits_for_the_node_is_let_back_and_required() {
-    each_at_once(["good", "bad", "leaving"], |update| {
-        let [node, other] = pool(&format!("waits-{update}"));
-        let (database, client) = (
-            Deployment::new(&node, "database", 1, 1),
-            Deployment::new(&node, "client", 1, 1),
-        );
-        let _kubelet = node.keep_ending_pods();
-        let flags = if update == "leaving" {
-            "--drain --leaving --timeout 15s"
-        } else {
-            "--drain"
-        };
-        let running = node.pre_stop(flags).start().until("has no replacement");
-        let (pending, dependent) = (database.add_unschedulable(), client.add_crashing(&other.name, "first"));
-        if update == "leaving" {
-            node.remove_pod(&dependent);
-            client.add(&other.name);
-            running.finish().exits(1).blames("no other node can take");
-            return;
-        }
-        running.finish().exits(0).says("until this node is back");
-
-        let running = node
-            .post_start(if update == "bad" { "--timeout 15s" } else { "" })
-            .start();
-        eventually("our cordon is lifted", || !node.is_cordoned());
-        node.remove_pod(&pending);
-        if update == "bad" {
-            database.add_crashing(&node.name, "first");
-            running
-                .finish()
-                .exits(1)
-                .blames(&format!("{} is not Ready (CrashLoopBackOff)", database.workload()));
-            assert_eq!(node.marks(), "record halt cordon");
-            // Nor is an admin's cordon an excuse for a pod that fails here.
-            [false, true]
-                .into_iter()
-                .for_each(|is_cordoned| node.set_cordon(is_cordoned));
-            node.post_start("--timeout 5s")
-                .run()
-                .exits(1)
-                .blames(&database.workload());
-        } else {
-            database.add(&node.name);
-            let mut running = running.until(&format!("waiting: {}", client.workload()));
-            assert!(running.is_running());
-            node.set_pod(&dependent, "True", 4);
-            running.finish().exits(0);
-        }
-    });
+    let requests = mock.requests();
+    let lists = requests
+        .iter()
+        .filter(|(_, request)| request.contains(&format!("/namespaces/{}/pods?", node.name)));
+    assert_eq!(
+        lists
+            .filter(|(_, request)| !request.contains("labelSelector=app"))
+            .count(),
+        2
+    );
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn it_names_all_that_stands_in_the_way_and_changes_nothing() {
         .says("turn: it would be given one")
         .says("record: it would have")
         .says("deployment/preview-0/web: 2 pods would be evicted")
-        .says("deployment/preview-0/single: 1 pod would be evicted; it has one replica, so it would be down");
+        .says("deployment/preview-0/single: 1 pod would be evicted in step 2; it has one replica, so it would be down");
     assert_eq!(snapshot(&node), before);
 
     holder.take_turn("").run().exits(0);
@@ -42,7 +42,7 @@ fn it_names_all_that_stands_in_the_way_and_changes_nothing() {
     node.add_pod(
         "db",
         "StatefulSet/db",
-        json!({"spec": {"volumes": [{"name": "data", "emptyDir": {}}]}}),
+        json!({"spec": stand_in::with_data_in_an_empty_dir()}),
     );
     let before = snapshot(&node);
     node.take_turn("--drain --dry-run --timeout 1h")

@@ -36,11 +36,7 @@ fn post_start_names_properties_and_pre_stop_names_flags_that_next_stop_takes() {
         vm.cluster.let_nodes_read_each_other();
         vm.set_gpus(2);
         vm.add_pod("bare", None);
-        vm.add_pod_with(
-            "cache",
-            Some("ReplicaSet"),
-            json!({"volumes": [{"name": "tmp", "emptyDir": {}}]}),
-        );
+        vm.add_pod_with("cache", Some("ReplicaSet"), stand_in::with_data_in_an_empty_dir());
         vm.deploy(json!({"pre_stop": {"drain": true, "ignore_workloads": true}, "post_deploy": {"enabled": true, "timeout": 3, "proof": "none"}}));
         let refusal = can_be_followed(pre_stop(Stop::Update).run().exits(1), true);
         for flag in ["--evict-unmanaged", "--delete-emptydir-data"] {

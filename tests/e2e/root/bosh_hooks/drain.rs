@@ -66,14 +66,13 @@ fn it_destroys_emptydir_data_or_a_running_job_only_if_a_property_says_so() {
     in_sandbox(|| {
         let vm = Vm::start();
         vm.cluster.let_nodes_read_each_other();
-        let scratch = json!({"volumes": [{"name": "tmp", "emptyDir": {}}]});
-        vm.add_pod_with("metrics-server", Some("ReplicaSet"), scratch);
+        vm.add_pod_with("grafana", Some("ReplicaSet"), stand_in::with_data_in_an_empty_dir());
         vm.add_pod_with("backup", Some("Job"), json!({"restartPolicy": "Never"}));
-        for (deletes_data, evicts_jobs, cause) in [(false, true, "metrics-server"), (true, false, "backup")] {
+        for (deletes_data, evicts_jobs, cause) in [(false, true, "grafana"), (true, false, "backup")] {
             let own = json!({"drain": true, "delete_emptydir_data": deletes_data, "evict_jobs": evicts_jobs});
             vm.deploy(json!({"pre_stop": own}));
             both_logs_end_with(pre_stop(Stop::Update).run().exits(1), cause);
-            assert_eq!(vm.pods(), ["backup", "metrics-server"]);
+            assert_eq!(vm.pods(), ["backup", "grafana"]);
             vm.assert_unmarked();
         }
         let own = json!({"drain": true, "delete_emptydir_data": true, "evict_jobs": true, "timeout": 30});

@@ -64,10 +64,7 @@ fn each_variable_reaches_the_steps_that_take_it() {
     }
     let (run, arguments) = step("pre_stop", json!({"node_gate_drain": true}));
     run.exits(0);
-    assert_eq!(
-        arguments,
-        "pre-stop --timeout=5m --kubeconfig=/dev/null --drain --output=json\n"
-    );
+    assert_eq!(arguments, "pre-stop --kubeconfig=/dev/null --drain --output=json\n");
 }
 
 #[test]

@@ -151,7 +151,7 @@ fn a_dead_machine_is_parked_from_the_control_plane() {
 fn check_mode_previews_every_host_and_changes_nothing_even_before_the_binary_is_installed() {
     let cluster = Cluster::start();
     let (nodes, variables) = nodes(&cluster);
-    let on_disk = json!({"spec": {"volumes": [{"name": "data", "emptyDir": {}}]}});
+    let on_disk = json!({"spec": stand_in::with_data_in_an_empty_dir()});
     nodes[1].add_pod("cache", "StatefulSet/cache", on_disk);
     nodes[2].add_pod("db", "StatefulSet/db", json!({}));
     let everything = || cluster.kubectl("get nodes,pods,events --all-namespaces --output json");

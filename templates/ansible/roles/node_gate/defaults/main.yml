@@ -2,7 +2,7 @@
 # meta/argument_specs.yml describes each of these.
 node_gate_node: ""
 node_gate_kubeconfig: ""
-node_gate_timeout: 5m
+node_gate_timeout: ""
 node_gate_args: []
 node_gate_binary: ""
 node_gate_install_path: /usr/local/bin/node-gate

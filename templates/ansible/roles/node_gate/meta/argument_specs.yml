@@ -11,9 +11,8 @@ argument_specs:
           description: A kubeconfig on the host. Unset, the gate finds one.
           type: str
         node_gate_timeout:
-          description: How long to wait, such as 90s, 5m or a number of seconds.
+          description: How long to wait, such as 90s, 5m or a number of seconds. Unset, it is 5m, and a drain may go on for up to an hour while it makes progress.
           type: str
-          default: 5m
         node_gate_binary:
           description: A file on the controller to install. Unset, node-gate comes from the host's PATH.
           type: str
@@ -60,7 +59,7 @@ argument_specs:
         type: bool
         default: false
       node_gate_delete_emptydir_data:
-        description: The drain also evicts pods that have an emptyDir on disk, whose data is then lost.
+        description: The drain also evicts pods that have data in an emptyDir or an ephemeral volume, which is then lost.
         type: bool
         default: false
       node_gate_evict_jobs:

@@ -1,5 +1,5 @@
 ---
-node_gate_timeout_flags: ["--timeout={{ node_gate_timeout }}"]
+node_gate_timeout_flags: "{{ ['--timeout=' ~ node_gate_timeout] if node_gate_timeout not in ['', none] else [] }}"
 node_gate_node_flags: "{{ ['--node=' ~ node_gate_node] if node_gate_node else [] }}"
 
 # What pre-stop and post-start both get.

@@ -1,0 +1,150 @@
+//! What a drain makes of one snapshot. It is pure, and the dry run prints it.
+
+use super::Shortfall;
+use super::consent::Treatment;
+use super::evictions::Eviction;
+use super::floors::{Floors, Obstacle};
+use super::moves::{self, LONGEST_START, Standing, Standings};
+use super::options::Request;
+use super::order::Order;
+use super::snapshot::{LeavingPod, Snapshot};
+use super::ties::Mobility;
+use super::{suspects, volumes};
+use crate::api::Pod;
+use crate::state::Suspect;
+use std::collections::BTreeSet;
+
+pub struct Plan {
+    pub standings: Standings,
+    pub obstacles: Vec<Obstacle>,
+    pub suspects: Vec<Suspect>,
+    /// The uids of the pods to evict now.
+    pub evictions: BTreeSet<String>,
+    /// The first tied pod goes, so the moves that are back are finished. Applications do fail while their database is away.
+    pub finishes_moves: bool,
+    /// Every pod and volume is gone, and every move is back or waits for this node.
+    pub is_over: bool,
+    /// Every move has to be read once more, before the first tied pod goes or before the pass.
+    pub wants_last_look: bool,
+    /// The workloads that need not be read at every reading.
+    pub at_rest: BTreeSet<String>,
+}
+
+fn lacks_consent(snapshot: &Snapshot) -> bool {
+    !snapshot.is_down && snapshot.treated_as(|it| matches!(it, Treatment::NeedsConsent { .. }))
+}
+
+impl Plan {
+    pub fn new(request: Request<'_>, snapshot: &Snapshot) -> Self {
+        let standings = moves::standings(request, snapshot);
+        let floors = Floors {
+            request,
+            snapshot,
+            standings: &standings,
+        };
+        let (obstacles, suspects) = (floors.obstacles(), suspects::follow(snapshot, &standings));
+        let has_failure = !snapshot.is_down && standings.values().any(|it| it.is_awaited() && !it.failing.is_empty());
+        // A drain that is not going to end should take down no more than it has.
+        let is_held = has_failure || !suspects.is_empty() || !obstacles.is_empty() || lacks_consent(snapshot);
+        let Order {
+            evictions,
+            next,
+            wants_last_look,
+        } = if is_held { Order::default() } else { floors.order() };
+
+        let is_at_rest = |(name, standing): &(&String, &Standing)| {
+            !is_held && standing.under_way + standing.waiting == 0 && !next.contains(*name)
+        };
+        let is_gone = |it: &LeavingPod| it.eviction == Eviction::Returned;
+        let has_been_asked =
+            |it: &LeavingPod| !it.is_open() || it.eviction.is_refused() || !floors.allow(it, &BTreeSet::new());
+        let are_detached = snapshot
+            .disks_in_use
+            .iter()
+            .all(|staying| volumes::left_behind(&snapshot.own.node, staying).0.is_empty());
+        let is_over = snapshot.counts.len() == standings.len()
+            && if snapshot.is_down {
+                snapshot.leaving.iter().all(has_been_asked)
+            } else {
+                !is_held
+                    && snapshot.leaving.iter().all(is_gone)
+                    && !snapshot.treated_as(|it| *it == Treatment::Awaited)
+                    && !standings.values().any(Standing::is_awaited)
+                    && are_detached
+            };
+        let is_bound =
+            |it: &LeavingPod| evictions.contains(&it.pod.uid) && *snapshot.mobility_of(&it.pod) != Mobility::Free;
+        Self {
+            finishes_moves: snapshot.leaving.iter().any(is_bound),
+            at_rest: standings
+                .iter()
+                .filter(is_at_rest)
+                .map(|(name, _)| name.clone())
+                .collect(),
+            wants_last_look: wants_last_look || (is_over && !snapshot.is_last_look),
+            is_over,
+            standings,
+            obstacles,
+            suspects,
+            evictions,
+        }
+    }
+
+    pub fn evicts(&self, pod: &Pod) -> bool {
+        self.evictions.contains(&pod.uid)
+    }
+
+    pub fn standing(&self, leaving: &LeavingPod) -> Option<&Standing> {
+        self.standings.get(leaving.workload.as_ref()?)
+    }
+
+    /// The suspects on which the workload has no pod left that could clear them.
+    pub fn lasting_suspects<'a>(&'a self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Suspect> {
+        let is_settled = |suspect: &&Suspect| self.standings.get(&suspect.workload).is_some_and(|it| !it.is_awaited());
+        self.suspects
+            .iter()
+            .filter(is_settled)
+            .filter(|it| suspects::witnesses(it, snapshot).next().is_none())
+    }
+
+    /// Whether the drain should end now, since waiting cannot help.
+    pub fn is_hopeless(&self, snapshot: &Snapshot) -> bool {
+        let failing = self
+            .standings
+            .values()
+            .filter(|it| it.is_awaited() && !snapshot.is_down)
+            .flat_map(|it| &it.failing);
+        // One that runs at the moment may be on its way back.
+        let has_failed_for_long = |pod: &Pod| {
+            snapshot
+                .failing_for
+                .get(&pod.uid)
+                .is_some_and(|time| *time >= LONGEST_START)
+                && pod.stuck().is_some()
+        };
+        lacks_consent(snapshot)
+            || self.obstacles.iter().any(|obstacle| obstacle.is_certain)
+            || self.lasting_suspects(snapshot).next().is_some()
+            || failing.into_iter().any(has_failed_for_long)
+    }
+
+    /// `earlier` stands for the workloads that could not be read.
+    pub fn shortfall(&self, snapshot: &Snapshot, earlier: Shortfall) -> Shortfall {
+        let of = |standing: &Standing| match () {
+            // The pods of a node that is down would have been lost with no drain too.
+            () if standing.halts() && !snapshot.is_down => Shortfall::ReplacementsFail,
+            () if standing.is_awaited() => Shortfall::PodsAreAway,
+            () if standing.waiting > 0 => Shortfall::PodsWaitForNode,
+            () => Shortfall::None,
+        };
+        let unread = (snapshot.counts.len() > self.standings.len()).then_some(earlier);
+        let suspected = (!self.suspects.is_empty()).then_some(Shortfall::ReplacementsFail);
+        self.standings
+            .values()
+            .map(of)
+            .chain(unread)
+            .chain(suspected)
+            .max()
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,326 @@
+//! Takes a drain's snapshots.
+
+use super::consent::{self, Treatment};
+use super::evictions::Eviction;
+use super::memory::Memory;
+use super::options::Request;
+use super::snapshot::{LeavingPod, Snapshot};
+use super::ties::{Mobility, Ties};
+use super::vendors::is_csi_controller;
+use super::volumes::Volumes;
+use crate::api::{Disk, Node, Pod, Service};
+use crate::engine::Context;
+use crate::engine::Stage;
+use crate::fault::Fault;
+use crate::fleet::can_stop_check::CanStopCheck;
+use crate::host;
+use crate::liveness::downtime::Downtime;
+use crate::update::baseline::Baseline;
+use crate::update::lifecycle::Lifecycle;
+use crate::update::workloads::{Workload, WorkloadReader, namespace_of};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
+
+/// With more namespaces than this, one list of all Services takes less time than one for each.
+const MOST_LISTS_OF_SERVICES: usize = 8;
+
+/// The port of nearly every webhook's Service.
+const WEBHOOK_PORT: u16 = 443;
+
+pub struct Reader<'a> {
+    request: Request<'a>,
+    lifecycle: &'a Lifecycle,
+    pub memory: Memory,
+    /// For the second check of the budget and quorum.
+    pub can_stop_check: Option<CanStopCheck<'a>>,
+    downtime: Downtime,
+    volumes: Volumes,
+    ties: Ties,
+    workloads: WorkloadReader,
+    /// Those that select a pod of this node's, and the uids of the pods whose Services have been looked up.
+    services: Vec<Service>,
+    have_services: BTreeSet<String>,
+    /// The Services of the webhooks on Nodes, once a tied pod has made them matter. The error is a lasting denial.
+    webhooks: Option<Result<Vec<String>, Fault>>,
+    may_not_list_services: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(request: Request<'a>, lifecycle: &'a Lifecycle) -> Self {
+        Self {
+            request,
+            lifecycle,
+            memory: Memory::default(),
+            can_stop_check: request.budget.map(CanStopCheck::in_one_reading),
+            downtime: Downtime::default(),
+            volumes: Volumes::default(),
+            ties: Ties::default(),
+            workloads: WorkloadReader::default(),
+            services: Vec::new(),
+            have_services: BTreeSet::new(),
+            webhooks: None,
+            may_not_list_services: false,
+        }
+    }
+
+    /// Starts from this baseline. The wait for a turn may have been long, so the other nodes are looked at anew.
+    pub fn begin(&mut self, baseline: Baseline) {
+        (self.memory, self.ties) = (Memory::new(baseline), Ties::default());
+        self.services.clear();
+        self.have_services.clear();
+    }
+
+    /// For a drain that has not begun. Each reading looks anew at where the pods could go.
+    pub async fn read_everything(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
+        self.ties = Ties::default();
+        self.read(cx).await
+    }
+
+    pub async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
+        let (name, started) = (cx.name().await?.name, cx.now());
+        let pods = cx.cluster.pods_on(&name).await?;
+        let began = self
+            .memory
+            .began(pods.first().and_then(|pod| pod.served).unwrap_or_else(host::now));
+        let mut treatments = self.treatments(cx, &pods).await?;
+        let is_to_move = |(pod, treatment): &(&Pod, &Treatment)| {
+            **treatment == Treatment::Leaves
+                && pod.is_live()
+                && Workload::of(pod).is_some()
+                && !self.memory.evictions.has_returned(pod)
+        };
+        let to_move = pods.iter().zip(&treatments).filter(is_to_move).map(|(pod, _)| pod);
+        let to_move: Vec<&Pod> = to_move.filter(|_| !self.request.ignores_workloads).collect();
+
+        self.volumes.read(cx, &to_move).await?;
+        self.ties.read(cx, &to_move, &self.volumes).await?;
+        self.read_services(cx, &to_move).await?;
+        let followed = self.read_workloads(cx, &to_move, &name, began).await;
+        self.keep_guards_of_nodes(cx, &pods, &mut treatments).await?;
+        let (ready_for, failing_for) = self.memory.times();
+        let since = self.memory.last_look_since.unwrap_or(started).min(started);
+        let is_last_look = followed.iter().all(|name| self.memory.read_at(name) >= Some(since));
+        let peers = match &mut self.can_stop_check {
+            Some(check) if self.memory.is_over => Some(check.read(cx).await),
+            _ => None,
+        };
+
+        let own = self.lifecycle.read(cx).await?;
+        let own = own.ok_or_else(|| Fault::new("its Node was deleted during the drain"))?;
+        let (leaving, staying): (Vec<_>, Vec<_>) = pods
+            .into_iter()
+            .zip(treatments)
+            .partition(|(_, it)| *it == Treatment::Leaves);
+        let leaving = self
+            .memory
+            .evictions
+            .follow(leaving.into_iter().map(|(pod, _)| pod).collect(), own.node.is_cordoned);
+        let leaving = leaving.into_iter().map(|(pod, eviction)| LeavingPod {
+            workload: Workload::of(&pod)
+                .map(|it| it.name)
+                .filter(|name| followed.contains(name)),
+            pod,
+            eviction,
+        });
+        let mut counts = self.memory.baseline.workloads.0.clone();
+        counts.retain(|name, _| followed.contains(name));
+        let mut snapshot = Snapshot {
+            is_down: self.downtime.is_down(&own.node, host::now(), cx.now()),
+            is_only_node: self.ties.is_only_node,
+            suspects: own
+                .state
+                .readable_record()
+                .map(|record| record.suspects.clone())
+                .unwrap_or_default(),
+            own,
+            now: host::now(),
+            elapsed: cx.now(),
+            began,
+            leaving: leaving.collect(),
+            staying,
+            mobility: self.ties.known.clone(),
+            counts,
+            workloads: self.memory.workloads.clone(),
+            ready_for,
+            failing_for,
+            services: self.memory.services_with_floors(&self.services, began),
+            moved_singles: self.memory.moved_singles.clone(),
+            preemptions: self.memory.preemptions.clone(),
+            has_had_a_replacement: !self.memory.been_back.is_empty(),
+            troubled_nodes: BTreeMap::new(),
+            is_last_look,
+            disks_in_use: None,
+            peers,
+            left_otherwise: self.memory.evictions.left_otherwise.clone(),
+            unread: self.unread(),
+        };
+        snapshot.disks_in_use = self.read_disks(cx, &snapshot).await?;
+        snapshot.troubled_nodes = read_troubled_nodes(cx, &snapshot).await?;
+        Ok(snapshot)
+    }
+
+    async fn treatments(&self, cx: &Context, pods: &[Pod]) -> Result<Vec<Treatment>, Fault> {
+        let (options, evictions) = (self.request.options, &self.memory.evictions);
+        let taken = pods.iter().filter(|pod| options.takes(pod) && !pod.is_terminating);
+        let at_risk =
+            taken.flat_map(|pod| consent::empty_dirs_at_risk(options, pod).map(|name| (pod.uid.clone(), name.clone())));
+        let mut without_data: Vec<(String, String)> = at_risk.collect();
+        if !without_data.is_empty() {
+            // On another machine, the folder of that name would be no evidence.
+            let is_on_the_node = self.lifecycle.read(cx).await?.is_some_and(|own| host::is(&own.node));
+            without_data.retain(|_| is_on_the_node);
+            without_data = host::empty_dirs_without_data(without_data).await;
+        }
+        // An evicted pod reads as finished just before it goes, and still has its volumes.
+        let is_ending = |pod: &Pod| pod.is_terminating && pod.held_by_finalizers.is_empty() && evictions.follows(pod);
+        let treatment = |pod: &Pod| {
+            if is_ending(pod) {
+                Treatment::Leaves
+            } else {
+                consent::treatment(options, pod, &without_data)
+            }
+        };
+        Ok(pods.iter().map(treatment).collect())
+    }
+
+    async fn read_services(&mut self, cx: &Context, to_move: &[&Pod]) -> Result<(), Fault> {
+        let new: Vec<&Pod> = to_move
+            .iter()
+            .copied()
+            .filter(|pod| !self.have_services.contains(&pod.uid))
+            .collect();
+        let mut namespaces = BTreeSet::from_iter(new.iter().map(|pod| Some(&*pod.namespace)));
+        if namespaces.len() > MOST_LISTS_OF_SERVICES {
+            namespaces = [None].into();
+        }
+        for namespace in namespaces {
+            let is_known = |service: &Service| {
+                self.services
+                    .iter()
+                    .any(|known| known.name == service.name && known.namespace == service.namespace)
+            };
+            let is_wanted = |service: &Service| new.iter().any(|pod| service.selects(pod)) && !is_known(service);
+            match cx.cluster.services_that(namespace, &is_wanted).await {
+                Err(fault) if fault.is_lasting_denial() => self.may_not_list_services = true,
+                found => self.services.extend(found?),
+            }
+        }
+        self.have_services.extend(new.iter().map(|pod| pod.uid.clone()));
+        Ok(())
+    }
+
+    /// Reads the namespaces in which something is due. Returns the names of all workloads that the drain follows.
+    async fn read_workloads(
+        &mut self,
+        cx: &Context,
+        to_move: &[&Pod],
+        node: &str,
+        began: SystemTime,
+    ) -> BTreeSet<String> {
+        if self.request.ignores_workloads {
+            return BTreeSet::new();
+        }
+        let leaving = self.memory.note_leaving(to_move, host::now());
+        let mut due: Vec<_> = self.memory.followed(&leaving).collect();
+        let followed = due.iter().map(|(name, _)| (*name).clone()).collect();
+        let changing = due.iter().filter(|(name, _)| self.memory.is_due(name, cx.now()));
+        let namespaces = BTreeSet::from_iter(changing.map(|(name, _)| namespace_of(name)));
+        due.retain(|(name, _)| namespaces.contains(namespace_of(name)));
+        let read = self.workloads.read(cx, &due, &self.services).await;
+        self.memory
+            .note_workloads(read, &self.ties.known, node, began, host::now());
+        followed
+    }
+
+    /// Has the last pod behind a webhook on Nodes stay, if it can run only here.
+    async fn keep_guards_of_nodes(
+        &mut self,
+        cx: &Context,
+        pods: &[Pod],
+        treatments: &mut [Treatment],
+    ) -> Result<(), Fault> {
+        let is_tied = |pod: &Pod| pod.is_live() && self.ties.known.get(&pod.uid) == Some(&Mobility::Tied);
+        for service in &self.services {
+            let Some(first) = pods.iter().position(|pod| is_tied(pod) && service.selects(pod)) else {
+                continue;
+            };
+            let all = self
+                .memory
+                .workloads
+                .values()
+                .flatten()
+                .flat_map(|members| &members.pods);
+            if all
+                .filter(|pod| service.selects(pod))
+                .any(|pod| pod.is_ready() && !is_tied(pod))
+            {
+                continue;
+            }
+            if self.webhooks.is_none() {
+                self.webhooks = Some(match cx.peers().node_webhooks().await {
+                    Err(fault) if !fault.is_lasting_denial() => return Err(fault),
+                    answer => answer,
+                });
+            }
+            let is_needed = match &self.webhooks {
+                Some(Ok(needed)) => needed.contains(&service.path()),
+                _ => service.has_port(WEBHOOK_PORT),
+            };
+            if is_needed && treatments[first] == Treatment::Leaves {
+                treatments[first] = Treatment::GuardsNodes(service.path());
+            }
+        }
+        Ok(())
+    }
+
+    /// They matter once no pod is left to evict but those that go last.
+    async fn read_disks(&mut self, cx: &Context, snapshot: &Snapshot) -> Result<Option<Vec<Disk>>, Fault> {
+        let is_last = |it: &LeavingPod| {
+            it.eviction == Eviction::Returned
+                || is_csi_controller(&it.pod)
+                || (it.pod.is_critical && *snapshot.mobility_of(&it.pod) != Mobility::Free)
+        };
+        if snapshot.own.node.volumes_attached.is_empty() || !snapshot.leaving.iter().all(is_last) {
+            return Ok(None);
+        }
+        let has_ended = |pod: &Pod| (pod.is_terminating && pod.is_finished()) || !pod.held_by_finalizers.is_empty();
+        let pods = snapshot
+            .staying
+            .iter()
+            .map(|(pod, _)| pod)
+            .chain(snapshot.leaving.iter().map(|it| &it.pod));
+        let pods: Vec<&Pod> = pods.filter(|pod| !has_ended(pod)).collect();
+        self.volumes.read(cx, &pods).await?;
+        Ok(Some(self.volumes.disks_of(&pods)))
+    }
+
+    fn unread(&self) -> Vec<&'static str> {
+        let denials = [
+            (
+                self.workloads.specs.has_only_scales.get(),
+                "Deployments and StatefulSets",
+            ),
+            (matches!(self.webhooks, Some(Err(_))), "webhook configurations"),
+            (self.may_not_list_services, "Services"),
+        ];
+        denials
+            .into_iter()
+            .filter_map(|(is_denied, what)| is_denied.then_some(what))
+            .collect()
+    }
+}
+
+async fn read_troubled_nodes(cx: &Context, snapshot: &Snapshot) -> Result<BTreeMap<String, Node>, Fault> {
+    let mut names = BTreeSet::from_iter(snapshot.suspects.iter().map(|suspect| &suspect.node));
+    for (name, counts) in &snapshot.counts {
+        let pods = snapshot.members(name).into_iter().flat_map(|members| &members.pods);
+        let failing =
+            pods.filter(|pod| snapshot.failing_for.contains_key(&pod.uid) && counts.is_new(pod, snapshot.began));
+        names.extend(failing.map(|pod| &pod.node));
+    }
+    let mut nodes = BTreeMap::new();
+    for name in names {
+        nodes.extend(cx.peers().peer(name).await?.map(|node| (name.clone(), node)));
+    }
+    Ok(nodes)
+}

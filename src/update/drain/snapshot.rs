@@ -1,0 +1,107 @@
+//! All that one reading of a drain knows.
+
+use super::consent::Treatment;
+use super::evictions::Eviction;
+use super::ties::Mobility;
+use crate::api::{Disk, Node, Pod, Service};
+use crate::fault::Fault;
+use crate::fleet::can_stop_check::PeersSnapshot;
+use crate::state::Suspect;
+use crate::update::lifecycle::OwnNode;
+use crate::update::workloads::{Counts, Members, WorkloadPods};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, SystemTime};
+
+pub struct Snapshot {
+    pub own: OwnNode,
+    /// It has not been Ready for so long that its pods cannot end.
+    pub is_down: bool,
+    pub is_only_node: bool,
+    pub now: SystemTime,
+    /// On the gate's own clock.
+    pub elapsed: Duration,
+    /// When the drain's first try began, by the API server's clock.
+    pub began: SystemTime,
+
+    pub leaving: Vec<LeavingPod>,
+    pub staying: Vec<(Pod, Treatment)>,
+    /// Of the workloads' pods on this node, by their uids.
+    pub mobility: BTreeMap<String, Mobility>,
+
+    /// The workloads that the drain follows.
+    pub counts: BTreeMap<String, Counts>,
+    /// Those, and any other that shares a Service with them. One that is at rest may not have been read for a while.
+    pub workloads: WorkloadPods,
+    /// How long each of their Ready pods had been so when it was read, by its uid.
+    pub ready_for: BTreeMap<String, Duration>,
+    /// The same for how long each has been failing.
+    pub failing_for: BTreeMap<String, Duration>,
+    /// Those that have had two Ready pods or more, each with the workloads of those.
+    pub services: Vec<(Service, BTreeSet<String>)>,
+    /// The single replicas whose moves are finished.
+    pub moved_singles: BTreeSet<String>,
+    /// The workloads whose replacements have preempted other pods, and on which node.
+    pub preemptions: BTreeMap<String, String>,
+    /// A replacement has come back in this drain, so the other nodes have passed a test.
+    pub has_had_a_replacement: bool,
+
+    pub suspects: Vec<Suspect>,
+    /// The suspects' Nodes, and those on which replacements fail. One that is gone is not here.
+    pub troubled_nodes: BTreeMap<String, Node>,
+
+    /// Every workload has been read since nothing but that was left to wait for.
+    pub is_last_look: bool,
+    /// The volumes of the pods that are still there. `None` until they matter.
+    pub disks_in_use: Option<Vec<Disk>>,
+    /// Read only once the drain itself is over.
+    pub peers: Option<Result<PeersSnapshot, Fault>>,
+    /// The pods that left although their eviction was refused, by their paths, with that refusal.
+    pub left_otherwise: BTreeMap<String, Fault>,
+    /// What the credential may not read, so that the drain takes the careful side.
+    pub unread: Vec<&'static str>,
+}
+
+pub struct LeavingPod {
+    pub pod: Pod,
+    pub eviction: Eviction,
+    /// Its name, if the drain follows it.
+    pub workload: Option<String>,
+}
+
+impl LeavingPod {
+    /// Whether it is yet to be evicted.
+    pub fn is_open(&self) -> bool {
+        !self.pod.is_terminating && matches!(self.eviction, Eviction::Untried | Eviction::Refused(_))
+    }
+}
+
+impl Snapshot {
+    pub fn members(&self, workload: &str) -> Option<&Members> {
+        self.workloads.get(workload)?.as_deref().ok()
+    }
+
+    pub fn mobility_of(&self, pod: &Pod) -> &Mobility {
+        self.mobility.get(&pod.uid).unwrap_or(&Mobility::Free)
+    }
+
+    pub fn is_here(&self, pod: &Pod) -> bool {
+        pod.node == self.own.node.name
+    }
+
+    pub fn ready_for(&self, pod: &Pod) -> Duration {
+        self.ready_for.get(&pod.uid).copied().unwrap_or_default()
+    }
+
+    /// Whether it has come back to this node in spite of the cordon, and so will stop with it.
+    pub fn has_returned(&self, pod: &Pod) -> bool {
+        self.is_here(pod)
+            && self
+                .leaving
+                .iter()
+                .any(|it| it.eviction == Eviction::Returned && it.pod.uid == pod.uid)
+    }
+
+    pub fn treated_as(&self, is_wanted: impl Fn(&Treatment) -> bool) -> bool {
+        self.staying.iter().any(|(_, treatment)| is_wanted(treatment))
+    }
+}
