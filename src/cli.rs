@@ -9,7 +9,7 @@ use crate::fleet::status;
 use crate::health::check;
 use crate::health::options::{Steady, Wait};
 use crate::hook::{self, Question};
-use crate::text;
+use crate::{manifests, text};
 
 use crate::update::{park, post_start, pre_stop, reset};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
@@ -83,6 +83,9 @@ pub enum Command {
     /// Delete this stopped node's Node object
     #[command(after_help = "Example:\n  systemctl stop kubelet && node-gate deregister")]
     Deregister(Deregister),
+    /// Print what prepares a cluster: the canary, and the roles for kubelets
+    #[command(after_help = "Example:\n  node-gate manifests --drain | kubectl apply -f -")]
+    Manifests(manifests::Options),
     #[command(subcommand, hide = true)]
     Hook(Question),
 }
@@ -101,7 +104,7 @@ impl Command {
             Self::CanStop(options) => Box::new(options),
             Self::Cluster(options) => Box::new(options),
             Self::Deregister(options) => Box::new(options),
-            Self::Check(_) | Self::Hook(_) => return None,
+            Self::Check(_) | Self::Manifests(_) | Self::Hook(_) => return None,
         })
     }
 
@@ -109,6 +112,7 @@ impl Command {
     pub fn run(&self, began: Instant) -> Result<u8, String> {
         match self {
             Self::Check(options) => check::run(options, began),
+            Self::Manifests(options) => manifests::run(options),
             Self::Hook(question) => hook::answer(question, began),
             _ => Ok(self
                 .for_a_cluster()
@@ -139,7 +143,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Command, String> {
             hold_fits(&wait.steady, &wait.live)?;
             wait.rules.validate()?;
         }
-        Command::Status(_) | Command::Hook(_) => {}
+        Command::Status(_) | Command::Manifests(_) | Command::Hook(_) => {}
         Command::Check(check) => check.rules.validate()?,
         Command::CanStop(can_stop) | Command::PreStop(pre_stop::Options { can_stop, .. }) => {
             name_from_variable(&mut can_stop.this)?;

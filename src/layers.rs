@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 /// Each may import only those that come after it.
-const LAYERS: &str = "cli hook update/pre_stop update/post_start update/park update/reset update/shared_options \
-    update/drain update/turn update/canary update/baseline update/survey update/workloads update/lifecycle deregister \
+const LAYERS: &str = "cli manifests hook update/pre_stop update/post_start update/park update/reset update/shared_options \
+    update/drain update/surge update/turn update/canary update/baseline update/survey update/workloads update/lifecycle deregister \
     fleet health state liveness engine host api connect blocking decode fault text";
 
 fn source_files(folder: &Path) -> Vec<PathBuf> {

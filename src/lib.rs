@@ -18,6 +18,7 @@ mod host;
 #[cfg(test)]
 mod layers;
 mod liveness;
+mod manifests;
 #[cfg(test)]
 #[path = "../tests/simulation/mod.rs"]
 mod simulation;

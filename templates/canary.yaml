@@ -1,6 +1,13 @@
 # A pod on every node, which `node-gate post-start` replaces to prove that the node can still start one.
-#   kubectl apply -f canary.yaml
 # Any busybox image will do. Where nodes cannot reach Docker Hub, name a copy in your own registry.
+---
+# It has no right unless the surge's role is applied. It comes first, so that it is the first to be deleted.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: node-gate-canary
+  namespace: kube-system
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -21,7 +28,14 @@ spec:
         - operator: Exists
       # On a full node, a waiting pod would otherwise take the place of the deleted canary.
       priorityClassName: system-node-critical
+      serviceAccountName: node-gate-canary
       automountServiceAccountToken: false
+      # No container mounts this. It lets the node's kubelet ask for a token, even if the pod has never started.
+      volumes:
+        - name: token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token}
       enableServiceLinks: false
       terminationGracePeriodSeconds: 1
       securityContext:

@@ -2,6 +2,7 @@
 
 mod denials;
 mod dns;
+mod evict;
 mod identity;
 mod node_name;
 pub mod object;
@@ -20,12 +21,12 @@ pub use identity::Identity;
 pub use node_name::{NodeName, Origin};
 pub use object::{
     ALLOW_DOWNTIME, Claim, Condition, Disk, HALTED, Labels, Lease, Node, Object, Owner, PASSED, Pod, READY, RECORD,
-    SCALE_DOWN_GUARDS, Service, Taint, Volume, WorkloadSpec, age, ago, timestamp,
+    SCALE_DOWN_GUARDS, SURGED, Service, Surged, TEMPLATE_HASH, Taint, Volume, WorkloadSpec, age, ago, timestamp,
 };
 pub use operation::Operation;
 pub use pace::ReadLimit;
 pub use resource_slices::SliceReader;
-pub use role::Role;
+pub use role::{PREPARE, PREPARE_FOR_DRAINS, Role};
 pub use selector::Selector;
 pub use wakeup::Wakeup;
 pub use workloads::{PodQuery, scalable_kind};
@@ -53,8 +54,17 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(source: Source, role: Role, waiting_for: WaitingFor) -> Self {
+        Self::over(Connector::new(source), role, waiting_for)
+    }
+
+    /// The same server, with this token in place of our credential.
+    pub fn with_token(&self, token: String) -> Self {
+        Self::over(self.connector.with_token(token), self.role, self.waiting_for.clone())
+    }
+
+    fn over(connector: Connector, role: Role, waiting_for: WaitingFor) -> Self {
         Self {
-            connector: Connector::new(source),
+            connector,
             role,
             waiting_for,
             pace: Pace::default(),

@@ -201,7 +201,7 @@ impl Cluster {
             .await
     }
 
-    async fn get<T: Slim>(
+    pub(super) async fn get<T: Slim>(
         &self,
         api: impl FnOnce(Client) -> Api<Object<T>>,
         namespace: Option<&str>,

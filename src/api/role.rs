@@ -1,6 +1,9 @@
-//! The roles in templates/rbac, and the `kubectl apply` that mends a denial.
+//! The shipped roles, and the command that mends a denial.
 
 use super::operation::{NODE_LEASES, Operation};
+
+pub const PREPARE: &str = "node-gate manifests | kubectl apply -f -";
+pub const PREPARE_FOR_DRAINS: &str = "node-gate manifests --drain | kubectl apply -f -";
 
 /// The file that has all that a command needs, by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,7 +13,6 @@ impl Role {
     /// For `--peers-kubeconfig`.
     pub const PEERS: Self = Self("can-stop");
 
-    const NODES: Self = Self("nodes");
     const UPDATE: Self = Self("update");
 
     pub fn of_command(command: &'static str) -> Self {
@@ -22,7 +24,7 @@ impl Role {
     }
 
     fn apply(self) -> String {
-        format!("kubectl apply -f templates/rbac/{}.yaml", self.0)
+        format!("node-gate manifests --role {} | kubectl apply -f -", self.0)
     }
 
     pub(super) fn remedy(self, user: Option<&str>, operation: Operation<'_>) -> String {
@@ -32,7 +34,7 @@ impl Role {
             format!("its role lacks the permission to {permission}, so apply this release's: {apply}")
         } else {
             format!(
-                "for the permission to {permission}: {apply}, and use the service account {account} or bind its roles to this user"
+                "for the permission to {permission}, use the service account {account} or bind its roles to this user: {apply}"
             )
         }
     }
@@ -41,22 +43,15 @@ impl Role {
         let Operation {
             verb, resource, name, ..
         } = operation;
-        let is_for_nodes_role = match (verb, resource) {
-            (_, "nodes") if !name.is_empty() && name != node => {
+        let command = match (verb, resource, operation.namespace) {
+            (_, "nodes", _) if !name.is_empty() && name != node => {
                 return format!("this is the credential of node {node}, which reaches only its own Node; check --node");
             }
-            ("get" | "list", "nodes") | ("list", "pods") => true,
-            ("get" | "list", "leases") => operation.namespace == Some(NODE_LEASES),
-            _ => verb == "get" && resource.ends_with("scale"),
+            ("get" | "list", "nodes", _) | ("list", "pods", Some("kube-system")) => PREPARE,
+            ("get" | "list", "leases", Some(NODE_LEASES)) => PREPARE,
+            ("list", "pods", _) | ("get", "*/scale" | "poddisruptionbudgets", _) => PREPARE_FOR_DRAINS,
+            _ => return self.remedy(None, operation),
         };
-        if !is_for_nodes_role {
-            return self.remedy(None, operation);
-        }
-        let step = format!("to let kubelets {}: {}", operation.permission(), Self::NODES.apply());
-        if self == Self::UPDATE {
-            format!("{step}; or give --peers-kubeconfig a credential with the role in can-stop.yaml")
-        } else {
-            step
-        }
+        format!("to let kubelets {}: {command}", operation.permission())
     }
 }

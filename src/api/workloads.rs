@@ -1,6 +1,7 @@
 //! What a drain reads beyond its own node: other pods, what their controllers want, and the webhooks on Nodes.
 
 use super::node_name::is_dns_name;
+use super::object::DisruptionBudget;
 use super::object::webhook::Configurations;
 use super::read::{Take, in_namespace};
 use super::refusal::not_the_answer;
@@ -66,6 +67,22 @@ impl Cluster {
             .await
     }
 
+    /// `None` if it is gone.
+    pub async fn disruption_budget(&self, namespace: &str, name: &str) -> Seen<DisruptionBudget> {
+        if !is_dns_name(name) {
+            return Ok(None);
+        }
+        self.get(in_namespace(Some(namespace)), Some(namespace), name).await
+    }
+
+    /// How many pods a ReplicaSet wants. One that is gone wants none.
+    pub async fn replica_set_size(&self, namespace: &str, name: &str) -> Result<u32, Fault> {
+        let scale = self
+            .scale(&scalable_kind("apps/v1", "replicasets"), namespace, name)
+            .await?;
+        Ok(scale.and_then(|scale| scale.replicas).unwrap_or(0))
+    }
+
     /// The Services, as `namespace/name`, of the webhooks without which no Node can be updated.
     pub async fn node_webhooks(&self) -> Result<Vec<String>, Fault> {
         let mut services = Vec::new();
@@ -83,6 +100,18 @@ impl Cluster {
             }
         }
         Ok(services)
+    }
+
+    pub async fn has_admission_policies(&self) -> Result<bool, Fault> {
+        let discover =
+            async |client: kube::Client| client.list_api_group_resources("admissionregistration.k8s.io/v1").await;
+        let served = self
+            .call(Operation::get_path("/apis", "APIResourceList"), discover)
+            .await?;
+        Ok(served
+            .resources
+            .iter()
+            .any(|it| it.name == "validatingadmissionpolicies"))
     }
 
     /// Asks discovery, since a 404 for a custom resource's `scale` does not say whether it is the object that is missing.

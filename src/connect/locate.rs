@@ -83,7 +83,7 @@ pub fn locate(source: &Source) -> Result<Located, Fault> {
         .next_step(
             "give --kubeconfig; if the kubelet has yet to write its own, look for a pending CSR (kubectl get csr)",
         )),
-        // For these commands the kubelet's own comes last: it is enough only where nodes.yaml has been applied.
+        // For these commands the kubelet's own comes last: it is enough only in a cluster that `manifests` has prepared.
         (None, None) => locate(&Source {
             may_use_kubelets: true,
             ..source.clone()

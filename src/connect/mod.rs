@@ -25,6 +25,7 @@ use url::{Login, Url};
 use crate::fault::Fault;
 use crate::{blocking, text};
 use certificate::Certificate;
+use credential::Credential;
 use settings::Settings;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -38,6 +39,8 @@ pub type WaitingFor = Rc<RefCell<String>>;
 
 pub struct Connector {
     source: Source,
+    /// It takes the place of the kubeconfig's credential.
+    token: Option<Credential>,
     link: RefCell<Option<Rc<Link>>>,
     should_reread: Cell<bool>,
     /// It doubles each time it is hit, since a plugin may be slow rather than stuck.
@@ -48,9 +51,20 @@ impl Connector {
     pub fn new(source: Source) -> Self {
         Self {
             source,
+            token: None,
             link: RefCell::default(),
             should_reread: true.into(),
             plugin_limit: REQUEST_LIMIT.into(),
+        }
+    }
+
+    pub fn with_token(&self, token: String) -> Self {
+        Self {
+            token: Some(Credential {
+                identity: None,
+                authorization: Some(("Bearer", token)),
+            }),
+            ..Self::new(self.source.clone())
         }
     }
 
@@ -103,13 +117,15 @@ impl Connector {
             ..Source::default()
         };
         let settings = Settings::resolve(&locate::Located::default(), &source)?;
-        let link = Rc::new(Link::over(|| transport.clone(), settings, &Default::default())?);
+        let credential = self.token.clone().unwrap_or_default();
+        let link = Rc::new(Link::over(|| transport.clone(), settings, &credential)?);
         self.link.replace(Some(link.clone()));
         Ok(link)
     }
 
     async fn open(&self, settings: Settings, waiting_for: &WaitingFor) -> Result<Link, Fault> {
         let (credential, expires) = match &settings.plugin {
+            _ if let Some(token) = &self.token => (token.clone(), None),
             None => (settings.credential.clone(), None),
             Some(plugin) => {
                 waiting_for.replace(plugin.label());

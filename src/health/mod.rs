@@ -11,6 +11,7 @@ pub mod options;
 pub mod pods;
 #[cfg(test)]
 pub mod properties;
+pub mod readiness;
 pub mod registration;
 mod resources;
 pub mod rules;

@@ -10,6 +10,7 @@ mod canary;
 mod drain;
 mod lifecycle;
 mod shared_options;
+mod surge;
 mod survey;
 mod turn;
 mod workloads;

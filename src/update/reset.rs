@@ -1,6 +1,8 @@
 //! `reset`: hands the node back with no checks.
 
 use super::lifecycle::{HAND_BACK, Lifecycle, Objection, OwnNode};
+use super::surge::{self, Replacements};
+use crate::api::Pod;
 use crate::engine::options::NodeOptions;
 use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Outcome, Setup, Stage, State};
 use crate::fault::Fault;
@@ -39,13 +41,48 @@ impl Command for Reset<'_> {
             );
             return Err(Blocked);
         }
-        let has_written = is_judged_by_copy || cx.journal.outcome(HAND_BACK) == Some(Outcome::Done);
+        end_surges(cx).await?;
+        let is_done = |write| cx.journal.outcome(write) == Some(Outcome::Done);
+        let has_written = is_judged_by_copy || [HAND_BACK, surge::EVICTION, surge::PUT_BACK].into_iter().any(is_done);
         Ok(if has_written {
             "is handed back"
         } else {
             "has nothing to hand back"
         }
         .into())
+    }
+}
+
+/// After the hand-back, since that ends any drain which is still at work.
+async fn end_surges(cx: &Context) -> Result<(), Blocked> {
+    let mut waiting = cx.wait_for(PodsAreListed, Duration::ZERO);
+    loop {
+        let reading = waiting.passed().await?;
+        match cx.in_time(surge::settle(cx, &reading, Replacements::Trusted)).await? {
+            Ok(()) => return Ok(()),
+            Err(fault) => waiting.retry(surge::PUT_BACK.failure(&fault), &fault),
+        }
+    }
+}
+
+struct PodsAreListed;
+
+impl Stage for PodsAreListed {
+    type Snapshot = Vec<Pod>;
+    type Plan = ();
+
+    const SUBJECT: &'static str = "pods";
+
+    async fn read(&mut self, cx: &Context) -> Result<Vec<Pod>, Fault> {
+        match cx.cluster.pods_on(&cx.name().await?.name).await {
+            // Such a credential has drained nothing.
+            Err(fault) if fault.is_lasting_denial() => Ok(Vec::new()),
+            pods => pods,
+        }
+    }
+
+    fn judge(&self, _: &Vec<Pod>, out: &mut Assessment) {
+        out.add(Finding::new(Check::Drain, "pods", State::Pass, "listed"));
     }
 }
 

@@ -1,7 +1,7 @@
 # An ops-file that has each k3s VM take a turn and drain before it stops. It goes after add-node-gate.yml:
-#   kubectl apply -f templates/rbac/nodes.yaml
+#   node-gate manifests --drain | kubectl apply -f -
 #   bosh deploy k3s.yml -o add-node-gate.yml -o drain-and-take-turns.yml
-# The role lets agents read the other nodes.
+# The first line lets agents read the other nodes and all pods, with their environment values.
 # Change the two instance groups' names below to yours: BOSH takes no variables in a path.
 - type: replace
   path: /instance_groups/name=server/jobs/name=node-gate/properties?/pre_stop/take_turn

@@ -65,6 +65,8 @@ metadata:
 rules:
   # For the canary. If yours is in another namespace, grant this there.
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  # With the canary's token, a drain starts a single replica's replacement first.
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [node-gate-canary], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

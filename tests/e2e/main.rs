@@ -27,6 +27,7 @@ mod fleet {
     mod cluster;
     mod deregister;
     mod evidence;
+    mod manifests;
     mod servers;
     mod status;
 }
@@ -89,6 +90,7 @@ mod pods {
     mod drain;
     mod network;
     mod rollout;
+    mod surge;
     mod walkthrough;
     mod workloads;
 }

@@ -15,6 +15,8 @@ pub struct Request {
     /// Decoded.
     pub query: String,
     pub body: Value,
+    /// Without one, it comes with the kubelet's credential.
+    pub token: Option<String>,
 }
 
 impl Request {
@@ -23,7 +25,7 @@ impl Request {
         Some(pairs.find(|(key, _)| *key == name)?.1).filter(|value| !value.is_empty())
     }
 
-    fn is_dry_run(&self) -> bool {
+    pub fn is_dry_run(&self) -> bool {
         self.parameter("dryRun").is_some()
     }
 }
@@ -75,10 +77,15 @@ impl World {
             _ => return (200, json!({"groups": [{"name": "apps", "versions": []}]}).to_string()),
         };
         let node = |name: &str| name.strip_prefix("node-").unwrap().parse::<NodeNumber>().unwrap();
-        let is_new_right = matches!(parts, ["deployments" | "statefulsets" | "daemonsets", _])
-            || parts
-                .first()
-                .is_some_and(|resource| resource.ends_with("webhookconfigurations"));
+        let is_new_right = matches!(
+            parts,
+            [
+                "deployments" | "statefulsets" | "daemonsets" | "poddisruptionbudgets",
+                _
+            ]
+        ) || parts
+            .first()
+            .is_some_and(|resource| resource.ends_with("webhookconfigurations"));
         let specs = || self.workloads.iter().map(|workload| &workload.spec);
         match (request.method.as_str(), parts) {
             _ if is_new_right && self.cluster.old_role => failure(403, "Forbidden", json!({})),
@@ -101,6 +108,16 @@ impl World {
             ("GET", ["pods"]) => self.list_pods(namespace, request),
             ("POST", ["pods", name, "eviction"]) => self.evict(name, request),
             ("DELETE", ["pods", name]) => self.remove(name, &request.body, false, "deleted by the gate"),
+            ("POST", ["serviceaccounts", _, "token"]) => self.give_token(request),
+            ("PATCH", ["pods", name]) if let Some(index) = self.pod_named(name) => self.patch_pod(index, request),
+            ("PATCH", ["pods", name]) => not_found("pods", name),
+            ("GET", ["poddisruptionbudgets", name]) => {
+                let index = self.workload_named(name).unwrap();
+                let mut budget = manifests::disruption_budget(&self.workloads[index].spec).unwrap();
+                budget["status"] =
+                    json!({"currentHealthy": self.serving(index), "desiredHealthy": self.desired_healthy(index)});
+                (200, budget.to_string())
+            }
             ("POST", ["events"]) => (201, "{}".into()),
             ("GET", ["services"]) => {
                 let served =
@@ -117,11 +134,23 @@ impl World {
             }
             ("GET", [resource @ ("deployments" | "statefulsets" | "daemonsets"), name]) => {
                 let workload = self.workload_named(name).map(|index| &self.workloads[index]);
-                found(
-                    workload.map(|it| manifests::controller(&it.spec, it.replicas)),
-                    resource,
-                    name,
-                )
+                let controller = workload.filter(|it| !it.is_deleted).map(|it| {
+                    let mut controller = manifests::controller(&it.spec, it.replicas);
+                    controller["metadata"]["uid"] = json!(name);
+                    controller
+                });
+                found(controller, resource, name)
+            }
+            ("GET", ["replicasets", name, "scale"]) => {
+                let (workload, revision) = name.rsplit_once("-r").unwrap();
+                let (index, revision) = (self.workload_named(workload).unwrap(), revision.parse::<u32>().unwrap());
+                let workload = &self.workloads[index];
+                let replicas = if revision == workload.revision {
+                    workload.replicas
+                } else {
+                    self.outdated_replicas(index)
+                };
+                (200, json!({"spec": {"replicas": replicas}}).to_string())
             }
             ("GET", [resource, name, "scale"]) => {
                 let scale = |index: usize| {
@@ -168,7 +197,8 @@ impl World {
                     .into_iter()
                     .chain(["app"])
                     .map(|key| (key.into(), spec.name.clone()));
-                own.chain(spec.labels.clone()).collect()
+                let hash = (!pod.is_surged).then(|| ("pod-template-hash".into(), format!("r{}", pod.revision)));
+                own.chain(hash).chain(spec.labels.clone()).collect()
             };
             namespace.is_none_or(|namespace| namespace == spec.namespace)
                 && (node.is_none() || pod.node == node)
@@ -222,8 +252,11 @@ impl World {
         let is_meant = |pod: &Pod| options["preconditions"]["uid"] == pod_uid(pod.id);
         if let Some(index) = self.pod_named(name).filter(|index| is_meant(&self.pods[*index])) {
             if self.budget_holds(&self.pods[index]) {
-                let cause =
-                    json!({"reason": "DisruptionBudget", "message": "The disruption budget needs more healthy pods"});
+                let message = format!(
+                    "The disruption budget {} needs more healthy pods",
+                    self.spec(&self.pods[index]).name
+                );
+                let cause = json!({"reason": "DisruptionBudget", "message": message});
                 return failure(429, "TooManyRequests", json!({"causes": [cause]}));
             }
             if !request.is_dry_run() && self.pods[index].deleted.is_none() {

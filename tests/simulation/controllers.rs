@@ -6,12 +6,15 @@ use super::world::{Container, Pod, SECOND, World};
 enum Action {
     /// A pod with this number, which only a DaemonSet puts on a node itself.
     Make(usize, Option<NodeNumber>),
+    /// A pod with this number, of an earlier revision whose ReplicaSet still wants it.
+    MakeOutdated(usize, u32),
     /// By the pod's id.
     Delete(u32),
 }
 
 impl World {
     pub fn run_controllers(&mut self) {
+        self.follow_labels();
         for workload in 0..self.workloads.len() {
             let Some(action) = self.next_action(workload) else {
                 self.workloads[workload].unsettled_since = None;
@@ -23,6 +26,10 @@ impl World {
             }
             match action {
                 Action::Make(replica, node) => self.make_pod(workload, replica, node),
+                Action::MakeOutdated(replica, revision) => {
+                    self.make_pod(workload, replica, None);
+                    self.pods.last_mut().unwrap().revision = revision;
+                }
                 Action::Delete(id) => {
                     let index = self.pods.iter().position(|pod| pod.id == id).unwrap();
                     self.delete_pod(index, "deleted by its controller");
@@ -53,17 +60,35 @@ impl World {
         pod.serves() && self.now >= pod.ready_changed + self.spec(pod).min_ready * SECOND
     }
 
+    /// How many pods of earlier revisions are still wanted.
+    pub fn outdated_replicas(&self, index: usize) -> usize {
+        let workload = &self.workloads[index];
+        let current = self.pods_of(index).filter(|pod| pod.revision == workload.revision);
+        workload
+            .replicas
+            .saturating_sub(current.filter(|pod| self.is_available(pod)).count())
+    }
+
     /// A terminating pod is replaced at once. A release adds one pod, and takes an old one away when that is available.
     fn keep_replicas(&self, index: usize) -> Option<Action> {
         let workload = &self.workloads[index];
-        let pods = self.pods_of(index).filter(|pod| pod.deleted.is_none());
+        let pods = self
+            .pods_of(index)
+            .filter(|pod| pod.deleted.is_none() && !pod.is_released);
         let outdated = pods.clone().filter(|pod| pod.revision != workload.revision);
         let current = pods.clone().filter(|pod| pod.revision == workload.revision);
+        let mut released = self.pods_of(index).filter(|pod| pod.is_released && pod.is_live());
+        if let Some(pod) = released.find(|pod| pod.revision != workload.revision)
+            && outdated.clone().count() < self.outdated_replicas(index)
+        {
+            return Some(Action::MakeOutdated(pod.replica, pod.revision));
+        }
         let is_releasing = outdated.clone().next().is_some();
         let count = pods.clone().count();
         if count < workload.replicas + usize::from(is_releasing) && current.clone().count() < workload.replicas {
             let free = (0..).find(|replica| current.clone().all(|pod| pod.replica != *replica));
-            return Some(Action::Make(free?, None));
+            let is_within_quota = !workload.spec.has_full_quota || self.pods_of(index).count() < workload.replicas;
+            return is_within_quota.then_some(Action::Make(free?, None));
         }
         let least_useful = |pod: &&Pod| (pod.node.is_some(), pod.is_ready, u32::MAX - pod.id);
         let surplus = if current.clone().count() > workload.replicas {
@@ -95,13 +120,19 @@ impl World {
             .map(|pod| Action::Delete(pod.id))
     }
 
+    /// How many Ready pods the workload's disruption budget asks for.
+    pub fn desired_healthy(&self, workload: usize) -> Option<usize> {
+        let workload = &self.workloads[workload];
+        Some(match workload.spec.budget? {
+            Budget::MinAvailable(count) => count,
+            Budget::MaxUnavailable(count) => workload.replicas.saturating_sub(count),
+        })
+    }
+
     /// Whether the pod's disruption budget refuses its eviction.
     pub fn budget_holds(&self, pod: &Pod) -> bool {
-        let workload = &self.workloads[pod.workload];
-        let needed = match workload.spec.budget {
-            None => return false,
-            Some(Budget::MinAvailable(count)) => count,
-            Some(Budget::MaxUnavailable(count)) => workload.replicas.saturating_sub(count),
+        let Some(needed) = self.desired_healthy(pod.workload) else {
+            return false;
         };
         let is_pending = pod.last_run.is_none() && pod.container != Container::Running;
         pod.is_live() && !is_pending && self.serving(pod.workload) < needed + usize::from(pod.is_ready)

@@ -71,6 +71,7 @@ impl World {
         let has_consent = ["--accept-loss", "--evict-", "--delete-", "--ignore-workloads"]
             .iter()
             .any(|flag| process.command_line.contains(flag));
+        let is_in_peace = process.troubles == 0;
         let moved = &mut self.ledger.nodes[process.node - 1].moved;
         if moved.iter().all(|(workload, ..)| *workload != pod.workload) {
             moved.push((pod.workload, now, ready));
@@ -100,6 +101,9 @@ impl World {
             _ if self.lacks_consent(&pod) || self.is_at_work(&pod) => "without consent".into(),
             _ if !pod.is_ready || is_unseen_change || pod.ready_changed + UNSEEN > now => return,
             left if left < floor => format!("and left {left} Ready, below the floor of {floor}"),
+            0 if self.could_surge(&pod) && !is_tied && self.workloads[pod.workload].replicas > 0 && is_in_peace => {
+                "before its replacement was Ready".into()
+            }
             _ if is_last_of_its_service && self.nodes.len() > 1 => "though it was the last of its Service".into(),
             _ => return,
         };

@@ -65,6 +65,7 @@ fn cluster(random: &mut Rng) -> Cluster {
             vec![]
         },
         old_role: random.one_in(15),
+        no_policies: random.one_in(10),
         ..Cluster::default()
     };
     let workers: Vec<NodeNumber> = (1..=nodes).filter(|node| !cluster.tainted.contains(node)).collect();
@@ -98,13 +99,15 @@ fn cluster(random: &mut Rng) -> Cluster {
     }
     for (name, is_canary) in [("agent", false), ("canary", true)] {
         let labels = is_canary.then(|| ("node-gate/canary".into(), "true".into()));
-        cluster.workloads.extend(random.bool().then(|| Workload {
-            name: name.into(),
-            namespace: "kube-system".into(),
-            kind: Kind::DaemonSet,
-            labels: labels.into_iter().collect(),
-            ..Workload::default()
-        }));
+        cluster
+            .workloads
+            .extend((!random.one_in(if is_canary { 4 } else { 2 })).then(|| Workload {
+                name: name.into(),
+                namespace: "kube-system".into(),
+                kind: Kind::DaemonSet,
+                labels: labels.into_iter().collect(),
+                ..Workload::default()
+            }));
     }
     cluster
 }
@@ -172,6 +175,10 @@ fn add_rare_traits(random: &mut Rng, workload: &mut Workload) {
     }
     if replicas > 1 && random.one_in(6) {
         workload.budget = Some(random.pick(&[Budget::MinAvailable(1), Budget::MaxUnavailable(1)]));
+    }
+    if replicas == 1 && workload.kind == Kind::Deployment {
+        workload.budget = random.one_in(12).then_some(Budget::MinAvailable(1));
+        workload.recreates = random.one_in(8);
     }
     if random.bool() {
         workload.served = (0..replicas.min(random.pick(&[2, 100, 100]))).collect();

@@ -1,6 +1,6 @@
 //! The API objects of a scenario. The simulated server and the real one get the same.
 
-use super::scenario::{Cluster, Kind, NodeNumber, Volume, Workload, node_name};
+use super::scenario::{Budget, Cluster, Kind, NodeNumber, Volume, Workload, node_name};
 use serde_json::{Value, json};
 
 pub const HOST_NAME: &str = "kubernetes.io/hostname";
@@ -94,6 +94,8 @@ pub fn controller(workload: &Workload, replicas: usize) -> Value {
     match workload.kind {
         Kind::StatefulSet => spec["podManagementPolicy"] = "OrderedReady".into(),
         Kind::ParallelStatefulSet => spec["podManagementPolicy"] = "Parallel".into(),
+        Kind::Deployment if workload.recreates => spec["strategy"] = json!({"type": "Recreate"}),
+        Kind::Deployment => spec["strategy"] = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%"}}),
         _ => {}
     }
     json!({"apiVersion": "apps/v1", "kind": kind, "spec": spec,
@@ -102,8 +104,24 @@ pub fn controller(workload: &Workload, replicas: usize) -> Value {
 
 pub fn service(workload: &Workload) -> Value {
     let port = if workload.guards_nodes { 443 } else { 80 };
+    let mut selector = json!({"service": workload.name});
+    if workload.service_selects_hash {
+        selector["pod-template-hash"] = "r1".into();
+    }
     json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": workload.name, "namespace": workload.namespace},
-        "spec": {"selector": {"service": workload.name}, "ports": [{"protocol": "TCP", "port": port}]}})
+        "spec": {"selector": selector, "ports": [{"protocol": "TCP", "port": port}]}})
+}
+
+pub fn disruption_budget(workload: &Workload) -> Option<Value> {
+    let mut spec = match workload.budget? {
+        Budget::MinAvailable(count) => json!({"minAvailable": count}),
+        Budget::MaxUnavailable(count) => json!({"maxUnavailable": count}),
+    };
+    spec["selector"] = json!({"matchLabels": {"app": workload.name}});
+    Some(
+        json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "spec": spec,
+        "metadata": {"name": workload.name, "namespace": workload.namespace}}),
+    )
 }
 
 pub fn node_webhook(workload: &Workload) -> Value {

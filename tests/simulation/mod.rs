@@ -18,6 +18,7 @@ mod rollout;
 mod scenario;
 mod scheduler;
 mod steps;
+mod surges;
 mod world;
 
 pub use network::transport;

@@ -129,6 +129,10 @@ impl Transport for Network {
             path: head.uri.path().to_owned(),
             query: percent_encoding::percent_decode_str(&query).decode_utf8()?.into_owned(),
             body: serde_json::from_slice(&body.collect_bytes().await?).unwrap_or_default(),
+            token: head
+                .headers
+                .get("authorization")
+                .map(|it| it.to_str().unwrap().replace("Bearer ", "")),
             method: head.method,
         };
         let delivered = if request.method == http::Method::GET {

@@ -92,6 +92,7 @@ impl World {
         metadata["name"] = self.pod_name(pod).into();
         metadata["namespace"] = json!(spec.namespace);
         metadata["uid"] = pod_uid(pod.id).into();
+        metadata["resourceVersion"] = pod.version.to_string().into();
         metadata["creationTimestamp"] = timestamp(pod.created).into();
         if let Some(deleted) = pod.deleted {
             metadata["deletionTimestamp"] = timestamp(deleted + manifests::grace_period(spec) * SECOND).into();
@@ -112,9 +113,16 @@ impl World {
         } else {
             spec.name.clone()
         };
-        metadata["labels"][hash_label] = hash.into();
-        metadata["ownerReferences"] =
-            json!([{"apiVersion": api_version, "kind": kind, "name": owner, "uid": owner, "controller": true}]);
+        let controller =
+            json!({"apiVersion": api_version, "kind": kind, "name": owner, "uid": owner, "controller": true});
+        let mut owners = Vec::from_iter((!pod.is_released).then_some(controller));
+        if pod.is_surged {
+            metadata["annotations"]["node-gate/surged"] = hash.into();
+            owners.push(json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": spec.name, "uid": spec.name}));
+        } else {
+            metadata["labels"][hash_label] = hash.into();
+        }
+        metadata["ownerReferences"] = owners.into();
         object
     }
 }

@@ -5,6 +5,8 @@
 //! 3. Once a pod has failed on an updated node in the gate's sight, no further node is cleared.
 //! 4. An admin's act is never undone, a baseline is never lowered, and `reset` leaves nothing.
 //! 5. The dry run refuses only what the real run refuses or has to wait for.
+//! 6. A surge leaves no pod over, and runs two pods only where their owner allows that. No count changes, since the
+//!    model's API server takes no write to a controller.
 
 use super::manifests::GPU;
 use super::process::{KILLED, ProcessId};
@@ -45,6 +47,7 @@ pub struct Process {
     /// The workloads that were whole when it evicted a pod that no other node can take. They may fail from then on.
     pub whole_before_a_wait: Vec<usize>,
     exit: Option<u8>,
+    ended: Time,
 }
 
 impl Process {
@@ -288,6 +291,30 @@ impl World {
         self.log(format!("#{id} exits {code}\n{}", output.trim_end()));
         let process = &mut self.ledger.processes[id];
         process.exit = Some(code);
+        process.ended = self.now;
+        let (process, others) = (&self.ledger.processes[id], self.ledger.processes.iter().enumerate());
+        let is_alone = others.clone().all(|(other, it)| {
+            other == id || it.node != process.node || (it.exit.is_some() && it.ended <= process.began)
+        });
+        let has_to_tidy = match code {
+            0 => {
+                process.is("reset")
+                    || process.is("post-start")
+                    || (process.is("pre-stop") && process.command_line.contains("--drain"))
+            }
+            KILLED => false,
+            _ => self
+                .pods
+                .iter()
+                .any(|pod| pod.is_surged && pod.relabelled > Some(process.began)),
+        };
+        let is_in_peace = others
+            .clone()
+            .all(|(_, it)| it.node != process.node || it.troubles == 0);
+        if has_to_tidy && is_alone && is_in_peace && self.node(process.node).ready == "True" {
+            self.note_leftovers(id);
+        }
+        let process = &self.ledger.processes[id];
         if code != 0 || process.command_line.contains("--warn-only") {
         } else if process.is("pre-stop") {
             self.note_cleared(id);

@@ -44,6 +44,8 @@ pub struct Cluster {
     pub room: Option<usize>,
     /// Kubelets have only the role that release 0.3.0 shipped.
     pub old_role: bool,
+    /// The server is too old for admission policies, so the canary's token has no right.
+    pub no_policies: bool,
     pub workloads: Vec<Workload>,
 }
 
@@ -135,6 +137,11 @@ pub struct Workload {
     pub served: Vec<usize>,
     /// That Service is behind a fail-closed webhook on Nodes.
     pub guards_nodes: bool,
+    pub service_selects_hash: bool,
+    /// Its strategy is `Recreate`.
+    pub recreates: bool,
+    /// A quota allows no more pods than it has replicas.
+    pub has_full_quota: bool,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
 }
@@ -164,6 +171,9 @@ impl Default for Workload {
             budget: None,
             served: Vec::new(),
             guards_nodes: false,
+            service_selects_hash: false,
+            recreates: false,
+            has_full_quota: false,
             labels: BTreeMap::new(),
             annotations: BTreeMap::new(),
         }
@@ -212,6 +222,7 @@ pub enum Act {
     SetCondition(NodeNumber, String),
     Add(Workload),
     Scale(String, usize),
+    Delete(String),
     /// A new revision, whose pods work.
     Release(String),
     ReleaseBroken(String),
@@ -256,4 +267,6 @@ pub enum Step {
     Evicted(Vec<String>),
     /// How many of the workload's pods were Ready when the fewest were.
     FewestReady(String, usize),
+    /// The nodes of the workload's pods that are neither finished nor terminating, in order. 0 stands for none.
+    PodsOn(String, Vec<NodeNumber>),
 }

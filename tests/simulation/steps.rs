@@ -37,6 +37,7 @@ pub fn play_scenario(scenario: &Scenario) -> World {
                     expect_same(wanted, &with_world(|world| Marks::of(world.node(*node)).words()))
                 }
                 Step::Evicted(wanted) => expect_same(wanted, &with_world(evicted)),
+                Step::PodsOn(name, wanted) => expect_same(wanted, &with_world(|world| nodes_of(world, name))),
                 Step::FewestReady(name, wanted) => {
                     expect_same(
                         wanted,
@@ -47,6 +48,15 @@ pub fn play_scenario(scenario: &Scenario) -> World {
         }
         expect(started.is_empty(), "a finish for each start".into());
     })
+}
+
+fn nodes_of(world: &World, workload: &str) -> Vec<usize> {
+    let pods = world
+        .pods_of(world.workload_named(workload).unwrap())
+        .filter(|pod| pod.is_live());
+    let mut nodes = Vec::from_iter(pods.map(|pod| pod.node.unwrap_or(0)));
+    nodes.sort_unstable();
+    nodes
 }
 
 fn evicted(world: &mut World) -> Vec<String> {

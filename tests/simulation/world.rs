@@ -121,6 +121,7 @@ pub struct Workload {
     /// When it was last scaled or released.
     pub changed: Time,
     pub fewest_ready: usize,
+    pub is_deleted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,6 +157,11 @@ pub struct Pod {
     /// Its node's flaw has made it crash, or kept it from starting.
     pub is_hit_by_flaw: bool,
     pub deleted: Option<Time>,
+    /// It lacks its ReplicaSet's label, and its ReplicaSet has seen that.
+    pub is_surged: bool,
+    pub is_released: bool,
+    pub relabelled: Option<Time>,
+    pub version: u64,
     pub json: Option<String>,
 }
 
@@ -283,6 +289,7 @@ impl World {
     /// Logs a change to the pod at this index.
     pub fn note_pod(&mut self, index: usize, what: &str) {
         self.pods[index].json = None;
+        self.pods[index].version += 1;
         let pod = &self.pods[index];
         let place = pod.node.map(node_name).unwrap_or_default();
         self.log(format!("  pod {} {place}: {what}", self.pod_name(pod)));
@@ -299,6 +306,7 @@ impl World {
             unsettled_since: None,
             changed: 0,
             fewest_ready: 0,
+            is_deleted: false,
         });
         for (replica, node) in spec.placed.iter().enumerate() {
             self.make_pod(self.workloads.len() - 1, replica, Some(*node));
@@ -326,6 +334,10 @@ impl World {
             was_ever_ready: false,
             is_hit_by_flaw: false,
             deleted: None,
+            is_surged: false,
+            is_released: false,
+            relabelled: None,
+            version: 0,
             json: None,
         });
         self.note_pod(self.pods.len() - 1, "made");
@@ -360,6 +372,11 @@ impl World {
             Act::Scale(name, replicas) => {
                 let index = named(self, name);
                 (self.workloads[index].replicas, self.workloads[index].changed) = (*replicas, now);
+            }
+            Act::Delete(name) => {
+                let index = named(self, name);
+                let workload = &mut self.workloads[index];
+                (workload.replicas, workload.is_deleted, workload.changed) = (0, true, now);
             }
             Act::Release(name) | Act::ReleaseBroken(name) => {
                 let index = named(self, name);

@@ -112,6 +112,7 @@ pub const SCALE_DOWN_GUARDS: [&str; 2] = [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT];
 pub const RECORD: &str = "node-gate/record";
 pub const HALTED: &str = "node-gate/halted";
 pub const PASSED: &str = "node-gate/passed";
+pub const SURGED: &str = "node-gate/surged";
 pub const MIRROR: &str = "kubernetes.io/config.mirror";
 pub const ALLOW_DOWNTIME: &str = "node-gate/allow-downtime";
 pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
@@ -120,7 +121,8 @@ pub const SAFE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-l
 pub const DAEMON_SET_POD: &str = "cluster-autoscaler.kubernetes.io/daemonset-pod";
 
 /// The annotations that are kept. Others can be large, and can hold secrets.
-const KEPT: [&str; 10] = [
+const KEPT: [&str; 11] = [
+    SURGED,
     RECORD,
     HALTED,
     PASSED,

@@ -3,6 +3,7 @@
 //! k8s-openapi's own refuse timestamps that the API server accepts, and would keep every image name of 5,000 Nodes.
 
 pub mod bounded;
+mod disruption_budget;
 mod lease;
 mod metadata;
 pub mod node;
@@ -14,10 +15,11 @@ mod volume;
 pub mod webhook;
 mod workload;
 
+pub use disruption_budget::DisruptionBudget;
 pub use lease::Lease;
-pub use metadata::{ALLOW_DOWNTIME, HALTED, Metadata, PASSED, RECORD, SCALE_DOWN_GUARDS};
+pub use metadata::{ALLOW_DOWNTIME, HALTED, Metadata, PASSED, RECORD, SCALE_DOWN_GUARDS, SURGED};
 pub use node::{Node, Taint};
-pub use pod::{Owner, Pod};
+pub use pod::{Owner, Pod, Surged, TEMPLATE_HASH};
 pub use resource_slice::ResourceSlice;
 pub use service::Service;
 pub use volume::{Claim, Disk, Volume};

@@ -1,6 +1,6 @@
 //! A Pod.
 
-use super::metadata::{ALLOW_DOWNTIME, DAEMON_SET_POD, DO_NOT_DISRUPT, MIRROR, SAFE_TO_EVICT, SAFE_VOLUMES};
+use super::metadata::{ALLOW_DOWNTIME, DAEMON_SET_POD, DO_NOT_DISRUPT, MIRROR, SAFE_TO_EVICT, SAFE_VOLUMES, SURGED};
 use super::placement::{Affinity, Placement, Toleration};
 use super::volume::VolumeSource;
 use super::{Condition, Labels, Slim, Unused, bounded, timestamp};
@@ -9,15 +9,21 @@ use kube::api::ObjectMeta;
 use serde::{Deserialize, Deserializer};
 use std::time::{Duration, SystemTime};
 
+/// The label by which a Deployment's ReplicaSets tell their pods apart.
+pub const TEMPLATE_HASH: &str = "pod-template-hash";
+
 #[derive(Clone, Debug, Default)]
 pub struct Pod {
     pub namespace: String,
     pub name: String,
     pub uid: String,
+    pub resource_version: String,
     /// Empty until it is scheduled.
     pub node: String,
     pub labels: Labels,
+    /// For a pod that is surged, it is still the ReplicaSet.
     pub owner: Owner,
+    pub surged: Option<Box<Surged>>,
     pub is_critical: bool,
     pub is_terminating: bool,
     /// When it was made, when its grace period ends, and when it was listed, all by the API server's clock.
@@ -41,6 +47,8 @@ pub struct Pod {
     pub claims: Vec<String>,
     /// It names an attachable volume itself, with no claim.
     pub has_inline_disk: bool,
+    /// It can write to a claim or a network volume.
+    pub has_writable_volume: bool,
     /// The autoscaler's annotation says that an eviction loses nothing.
     pub is_safe_to_evict: bool,
     /// Its `emptyDir` volumes on disk, but for those that the autoscaler's annotation gives up.
@@ -61,6 +69,20 @@ pub struct Pod {
     pub held_by_finalizers: Vec<String>,
     /// Its status was written before the node's reboot, so it says nothing. Only `post-start` can tell.
     pub is_stale: bool,
+}
+
+/// What a pod keeps while it is out of its ReplicaSet, so that its replacement can start first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Surged {
+    pub hash: String,
+    pub deployment: String,
+    pub deployment_uid: String,
+}
+
+impl Surged {
+    pub fn replica_set(&self) -> String {
+        format!("{}-{}", self.deployment, self.hash)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -337,12 +359,18 @@ impl Slim for Pod {
     type Status = Status;
 
     fn new(metadata: ObjectMeta, spec: Spec, status: Status) -> Self {
-        let controller = metadata
-            .owner_references
-            .into_iter()
-            .flatten()
-            .find(|owner| owner.controller == Some(true));
+        let owners = metadata.owner_references.unwrap_or_default();
         let annotations = metadata.annotations.unwrap_or_default();
+        let deployment = owners.iter().find(|owner| owner.kind == "Deployment");
+        let surged = annotations
+            .get(SURGED)
+            .zip(deployment)
+            .map(|(hash, deployment)| Surged {
+                hash: hash.clone(),
+                deployment: deployment.name.clone(),
+                deployment_uid: deployment.uid.clone(),
+            });
+        let controller = owners.into_iter().find(|owner| owner.controller == Some(true));
         let is_mirror = annotations.contains_key(MIRROR);
         let is_true = |key: &str| {
             annotations
@@ -393,6 +421,7 @@ impl Slim for Pod {
                 .map(|condition| condition.message.clone()),
             held_by_finalizers: metadata.finalizers.filter(|_| is_held).unwrap_or_default(),
             has_inline_disk: spec.volumes.iter().any(VolumeSource::is_inline_disk),
+            has_writable_volume: spec.volumes.iter().any(VolumeSource::is_shared_and_writable),
             claims: spec
                 .volumes
                 .into_iter()
@@ -402,6 +431,12 @@ impl Slim for Pod {
             node: spec.node_name,
             owner: match controller {
                 _ if is_mirror => Owner::Kubelet,
+                _ if let Some(surged) = &surged => Owner::Controller(Box::new(Controller {
+                    api_version: "apps/v1".into(),
+                    kind: "ReplicaSet".into(),
+                    name: surged.replica_set(),
+                    uid: surged.deployment_uid.clone(),
+                })),
                 Some(owner) if owner.kind == "Node" => Owner::Kubelet,
                 Some(owner) if owner.kind == "DaemonSet" => Owner::DaemonSet(owner.name),
                 Some(owner) => Owner::Controller(Box::new(Controller {
@@ -412,9 +447,11 @@ impl Slim for Pod {
                 })),
                 None => Owner::Nobody,
             },
+            surged: surged.map(Box::new),
             namespace: metadata.namespace.unwrap_or_default(),
             name,
             uid: metadata.uid.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
             labels: metadata.labels.unwrap_or_default(),
             is_critical: matches!(
                 &*spec.priority_class_name,

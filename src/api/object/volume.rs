@@ -34,6 +34,14 @@ pub struct VolumeSource {
         alias = "flexVolume"
     )]
     iscsi: Option<Unused>,
+    #[serde(alias = "cephfs", alias = "glusterfs", alias = "azureFile")]
+    nfs: Option<Share>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Share {
+    read_only: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -41,6 +49,7 @@ pub struct VolumeSource {
 struct ClaimName {
     #[serde(deserialize_with = "bounded::text")]
     claim_name: String,
+    read_only: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -50,6 +59,7 @@ struct Csi {
     driver: String,
     #[serde(deserialize_with = "bounded::text")]
     volume_handle: String,
+    read_only: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -71,6 +81,16 @@ impl VolumeSource {
     /// Its name, if it is a claim that is deleted with its pod.
     pub(super) fn ephemeral_claim(&self) -> Option<&str> {
         self.ephemeral.as_ref().map(|_| &*self.name)
+    }
+
+    /// Whether a second pod, on another node, could write to the same data.
+    pub(super) fn is_shared_and_writable(&self) -> bool {
+        self.persistent_volume_claim
+            .as_ref()
+            .is_some_and(|claim| !claim.read_only)
+            || self.nfs.as_ref().is_some_and(|share| !share.read_only)
+            || self.csi.as_ref().is_some_and(|csi| !csi.read_only)
+            || self.is_inline_disk()
     }
 
     pub(super) fn is_inline_disk(&self) -> bool {

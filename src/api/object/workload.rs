@@ -1,6 +1,7 @@
 //! What a controller wants of its pods.
 
 use super::{Labels, Slim, Unused, bounded};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 use std::time::Duration;
@@ -15,6 +16,10 @@ pub struct WorkloadSpec {
     pub first_ordinal: u32,
     /// Labels that all its pods have. It is empty if none is known.
     pub labels: Labels,
+    /// Empty if only its `scale` was read.
+    pub uid: String,
+    /// Its strategy lets a new pod start while the old one still runs.
+    pub allows_surge: bool,
 }
 
 /// A Deployment's or a StatefulSet's.
@@ -29,6 +34,22 @@ pub struct Spec {
     ordinals: Ordinals,
     #[serde(deserialize_with = "bounded::or_default")]
     selector: LabelSelector,
+    #[serde(deserialize_with = "bounded::or_default")]
+    strategy: Strategy,
+}
+
+/// The API server fills in `rollingUpdate` and its `maxSurge`, unless the strategy is `Recreate`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Strategy {
+    #[serde(deserialize_with = "bounded::or_default")]
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RollingUpdate {
+    max_surge: Option<IntOrString>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -57,6 +78,12 @@ impl Slim for WorkloadSpec {
             is_parallel: spec.pod_management_policy == "Parallel",
             first_ordinal: spec.ordinals.start,
             labels: spec.selector.match_labels,
+            uid: metadata.uid.unwrap_or_default(),
+            allows_surge: match spec.strategy.rolling_update.max_surge {
+                None => false,
+                Some(IntOrString::Int(count)) => count > 0,
+                Some(IntOrString::String(percent)) => percent != "0%",
+            },
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Whether the canary has been replaced by a pod that is Ready.
 
 use super::replacement::Canaries;
-use crate::api::Pod;
+use crate::api::{PREPARE, Pod};
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::health::pods;
 use crate::text;
@@ -45,7 +45,7 @@ impl CanaryCheck<'_> {
             .chain(self.canaries.daemon_sets().chain(recorded).cloned())
             .collect();
         if sets.is_empty() {
-            out.add(untested("this node has no canary").next_step("apply node-gate's templates/canary.yaml"));
+            out.add(untested("this node has no canary").next_step(PREPARE));
         } else if let Some(denial) = &self.canaries.denial {
             for set in &sets {
                 out.add(match self.was_ready(set) {

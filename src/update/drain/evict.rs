@@ -1,101 +1,108 @@
-//! Evicts pods through the Eviction API, which keeps their disruption budgets.
+//! Carries out what a plan has for each pod: an eviction, a surge, or the end of one.
 
-use super::evictions::Evictions;
+use super::memory::Memory;
 use super::options::Drain;
 use super::order::OLDEST_COUNT;
+use super::plan::Action;
 use super::snapshot::{LeavingPod, Snapshot};
-use crate::api::{Object, Operation, Pod};
-use crate::engine::{Check, Context, Reading, Stage, Write};
-use crate::fault::{Fault, or_absent};
+use super::surges::Bar;
+use crate::api::{Cluster, Pod};
+use crate::engine::{Context, Reading, Stage};
+use crate::fault::{Fault, Kind, or_absent};
+use crate::update::surge::{self, AT_ONCE, EVICTION, PUT_BACK, PatchAccess, SURGE};
 use futures_util::{StreamExt, stream};
-use kube::Api;
-use kube::api::{DeleteParams, Evict, EvictParams, PostParams, Preconditions};
 
-pub const EVICTION: Write = Write::new(Check::Drain, "evictions", "evicted");
+enum Answer {
+    Eviction(Result<(), Fault>),
+    /// The pod is evicted with no surge from now on.
+    NoSurge(Bar),
+    PutBack(Bar),
+    /// The next reading shows what became of it.
+    Patch(Result<(), Fault>),
+}
 
-/// Each takes a connection. Once the server asks for a rest, the others of the round are not sent.
-const AT_ONCE: usize = 8;
-
-impl Evict for Object<Pod> {}
-
-pub async fn pods(
+pub async fn carry_out(
     cx: &Context,
     reading: &Reading<impl Stage<Snapshot = Snapshot>>,
     options: &Drain,
-    pods: &[&LeavingPod],
-    evictions: &mut Evictions,
+    actions: &[(&LeavingPod, Action)],
+    access: &mut PatchAccess,
+    memory: &mut Memory,
 ) {
-    let began = cx.now();
-    let evict = async |leaving: &&LeavingPod| {
-        let (pod, counted) = (
-            &leaving.pod,
-            leaving.workload.as_ref().and_then(|name| reading.members(name)),
-        );
+    let (began, patcher) = (cx.now(), access.cluster(cx));
+    let act = async |(leaving, action): &(&LeavingPod, Action)| {
+        let (pod, path) = (&leaving.pod, leaving.pod.path());
+        let counted = leaving.workload.as_ref().and_then(|name| reading.members(name));
         // The evictions before it may have been slow.
         if counted.is_some_and(|members| cx.now() > members.read_at + OLDEST_COUNT) {
             return None;
         }
-        let answer = cx
-            .act(reading, EVICTION, &pod.path(), request(cx, options, pod, false))
-            .await;
-        Some((pod.uid.clone(), pod.path(), or_absent(answer).map(drop)))
+        let answer = match action {
+            Action::Evict => {
+                let eviction = cx.cluster.evict(pod, options.grace_period, false);
+                Answer::Eviction(or_absent(cx.act(reading, EVICTION, &path, eviction).await).map(drop))
+            }
+            Action::Surge => start_surge(cx, reading, patcher?, pod).await?,
+            Action::PutBack(why) => {
+                let patch = surge::put_back(patcher?, pod, pod.surged.as_ref()?);
+                match cx.act(reading, PUT_BACK, &path, patch).await {
+                    Ok(()) => Answer::PutBack(Bar::because(why)),
+                    failure => Answer::Patch(failure),
+                }
+            }
+        };
+        Some((pod.uid.clone(), path, answer))
     };
-    let mut answers = stream::iter(pods).map(evict).buffer_unordered(AT_ONCE);
+    let (mut answers, mut is_refused) = (stream::iter(actions).map(act).buffer_unordered(AT_ONCE), false);
     while let Some(sent) = answers.next().await {
-        if let Some((uid, path, answer)) = sent {
-            evictions.note(uid, path, began, answer);
+        match sent {
+            Some((uid, path, Answer::Eviction(answer))) => memory.evictions.note(uid, path, began, answer),
+            Some((uid, _, Answer::NoSurge(bar))) => _ = memory.bars.insert(uid, bar),
+            Some((uid, _, Answer::PutBack(bar))) => {
+                memory.put_back.insert(uid.clone());
+                memory.bars.insert(uid, bar);
+            }
+            Some((.., Answer::Patch(Err(fault)))) => is_refused |= fault.kind == Kind::Refused || fault.is_denial(),
+            Some((uid, _, Answer::Patch(Ok(())))) => memory.evictions.forget_refusal(&uid),
+            None => {}
         }
+    }
+    drop(answers);
+    if is_refused {
+        access.doubt();
     }
 }
 
-/// Asks whether each pod could be evicted now, which a budget or a webhook answers as usual. The answers are by uid.
-pub async fn try_out(
+async fn start_surge(
     cx: &Context,
-    options: &Drain,
-    pods: impl Iterator<Item = &Pod>,
-) -> Vec<(String, Result<(), Fault>)> {
-    let ask = async |pod: &Pod| {
-        (
-            pod.uid.clone(),
-            or_absent(request(cx, options, pod, true).await).map(drop),
-        )
-    };
-    stream::iter(pods).map(ask).buffer_unordered(AT_ONCE).collect().await
+    reading: &Reading<impl Stage<Snapshot = Snapshot>>,
+    patcher: &Cluster,
+    pod: &Pod,
+) -> Option<Answer> {
+    if let Some(refusal) = lasting_refusal(cx, pod).await {
+        return Some(Answer::Eviction(Err(refusal)));
+    }
+    let patch = surge::take_out(patcher, pod, reading.surges.get(&pod.uid)?.as_ref().ok()?, false);
+    Some(match cx.act(reading, SURGE, &pod.path(), patch).await {
+        Err(Fault {
+            kind: Kind::Webhook { name, .. },
+            ..
+        }) => Answer::NoSurge(Bar::Because(format!("{name} forbids a change to its pod"))),
+        answer => Answer::Patch(answer),
+    })
 }
 
-async fn request(cx: &Context, options: &Drain, pod: &Pod, dry_run: bool) -> Result<(), Fault> {
-    let delete_options = Some(DeleteParams {
-        dry_run,
-        // At 0 the API server would drop the pod while its containers still run.
-        grace_period_seconds: options
-            .grace_period
-            .map(|period| (period.as_secs_f64().ceil() as u32).max(1)),
-        // A StatefulSet's next pod has the same name, and may be on another node.
-        preconditions: Some(Preconditions {
-            uid: Some(pod.uid.clone()),
-            resource_version: None,
-        }),
-        ..DeleteParams::default()
-    });
-    let params = EvictParams {
-        delete_options,
-        post_options: PostParams {
-            dry_run,
-            ..PostParams::default()
-        },
+/// The answer that the pod's eviction would get even with a second pod running. Nothing is evicted.
+pub async fn lasting_refusal(cx: &Context, pod: &Pod) -> Option<Fault> {
+    let refusal = or_absent(cx.cluster.evict(pod, None, true).await).err()?;
+    let Kind::Budget(words) = &refusal.kind else {
+        return Some(refusal);
     };
-    let (namespace, name) = (&pod.namespace, &pod.name);
-    let operation = Operation {
-        verb: "create",
-        resource: "pods/eviction",
-        answer: "Status",
-        namespace: Some(namespace),
-        name,
-    };
-    let evict = async |client| {
-        Api::<Object<Pod>>::namespaced(client, namespace)
-            .evict(name, &params)
-            .await
-    };
-    cx.cluster.call(operation, evict).await.map(drop)
+    // "The disruption budget NAME needs 1 healthy pods and has 1 currently".
+    let name = words.split(' ').nth(3).unwrap_or_default();
+    match cx.peers().disruption_budget(&pod.namespace, name).await {
+        Ok(Some(budget)) if budget.is_met_by_one_more_pod => None,
+        Err(fault) if !fault.is_lasting_denial() => Some(fault),
+        _ => Some(refusal),
+    }
 }

@@ -32,6 +32,10 @@ impl Eviction {
         }
     }
 
+    pub fn is_held_by_budget(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if matches!(refusal.fault.kind, Kind::Budget(_)))
+    }
+
     pub fn is_unanswered(&self) -> bool {
         matches!(self, Self::Refused(refusal) if refusal.fault.kind == Kind::Unanswered)
     }
@@ -114,8 +118,17 @@ impl Evictions {
         })
     }
 
+    pub fn is_held_by_budget(&self, pod: &Pod) -> bool {
+        self.by_uid.get(&pod.uid).is_some_and(Eviction::is_held_by_budget)
+    }
+
     pub fn has_returned(&self, pod: &Pod) -> bool {
         self.by_uid.get(&pod.uid) == Some(&Eviction::Returned)
+    }
+
+    /// A budget's refusal from before a surge says nothing of the pod now.
+    pub fn forget_refusal(&mut self, uid: &str) {
+        self.by_uid.insert(uid.to_owned(), Eviction::Untried);
     }
 
     pub fn note(&mut self, uid: String, path: String, at: Duration, answer: Result<(), Fault>) {

@@ -5,7 +5,8 @@ use super::options::Request;
 use super::snapshot::{LeavingPod, Snapshot};
 use super::ties::Mobility;
 use crate::api::Pod;
-use crate::update::workloads::{Members, STEADY_AFTER, is_back};
+use crate::health::readiness::{STEADY_AFTER, is_back};
+use crate::update::workloads::Members;
 use std::collections::BTreeSet;
 
 /// A workload that cannot give up the pods that it has here, even once every move that is under way has ended.
@@ -90,6 +91,9 @@ impl Floors<'_> {
         let Some((standing, members)) = self.standings.get(name).zip(snapshot.members(name)) else {
             return false;
         };
+        if pod.surged.is_some() && !snapshot.is_down {
+            return standing.is_accepted || self.is_relieved(name, standing);
+        }
         let is_serving = pod.is_ready() || members.pods.iter().any(|it| it.uid == pod.uid && it.is_ready());
         let stays = |other: &&Pod| other.uid != pod.uid && !going.contains(&other.uid);
         let staying = members
@@ -120,7 +124,7 @@ impl Floors<'_> {
         (standing.replicas < 2 || keeps_floor) && (!is_free || snapshot.is_down || self.services_allow(pod, going))
     }
 
-    fn can_serve_alone(&self, pod: &Pod) -> bool {
+    pub fn can_serve_alone(&self, pod: &Pod) -> bool {
         let ready_for = self.snapshot.ready_for(pod);
         is_back(pod, ready_for, STEADY_AFTER) && !self.snapshot.has_returned(pod)
     }
@@ -189,7 +193,12 @@ impl Floors<'_> {
             + broken.iter().filter(|pod| is_free(pod)).count() as u32;
         let (at_once, floor) = ((bound.len() as u32).max(1), self.floor(name, standing));
         let left = hoped_for.saturating_sub(at_once);
-        let held = serving.iter().find(|pod| !self.is_exempt(pod, name, left))?;
+        let can_surge = |pod: &Pod| {
+            standing.is_surged || (standing.ready == 1 && standing.waiting == 0 && self.may_surge(pod, name))
+        };
+        let held = serving
+            .iter()
+            .find(|pod| !self.is_exempt(pod, name, left) && !can_surge(pod))?;
 
         let is_coming = |pod: &Pod| {
             is_up(pod) || (snapshot.is_here(pod) && is_free(pod)) || snapshot.counts[name].is_new(pod, snapshot.began)

@@ -2,15 +2,17 @@
 
 use super::consent::Treatment;
 use super::evictions::{Eviction, Evictions};
-use super::moves::{Symptom, is_failing};
+use super::moves::{Standing, Symptom, is_failing};
 use super::plan::Plan;
 use super::snapshot::{LeavingPod, Snapshot};
+use super::surges::Bar;
 use super::ties::Mobility;
 use crate::api::{Pod, Service, timestamp};
 use crate::health::pods::fingerprint;
+use crate::health::readiness::ready_for;
 use crate::text;
 use crate::update::baseline::Baseline;
-use crate::update::workloads::{Counts, Members, Workload, WorkloadPods, namespace_of, ready_for};
+use crate::update::workloads::{Counts, Members, Workload, WorkloadPods, namespace_of};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
@@ -29,7 +31,13 @@ pub struct Memory {
     counted: BTreeSet<String>,
     /// Those whose moves this run has seen to their end.
     finished: BTreeSet<String>,
-    pub moved_singles: BTreeSet<String>,
+    /// What has turned out to stand against a pod's surge, by its uid.
+    pub bars: BTreeMap<String, Bar>,
+    /// The uids of the pods that have been given back to their ReplicaSets.
+    pub put_back: BTreeSet<String>,
+    pub not_surged: BTreeMap<String, Bar>,
+    /// The surged workloads that have no replacement, and since when they have been the same.
+    not_made: (BTreeSet<String>, Duration),
     pub preemptions: BTreeMap<String, String>,
     /// Those that have nothing under way, and nothing to evict next.
     at_rest: BTreeSet<String>,
@@ -240,6 +248,7 @@ impl Memory {
             .then(|| self.last_look_since.unwrap_or(snapshot.elapsed));
         self.is_over = plan.is_over;
         self.at_rest.clone_from(&plan.at_rest);
+        self.note_surges(snapshot, plan);
         let been_back = self.been_back.len();
         for (name, standing) in &plan.standings {
             let Some(counts) = self.baseline.workloads.0.get_mut(name) else {
@@ -253,8 +262,6 @@ impl Memory {
             if !has_passed && !plan.finishes_moves {
                 continue;
             }
-            self.moved_singles
-                .extend((standing.replicas == 1 && !standing.back.is_empty()).then(|| name.clone()));
             let has_pods_to_evict = snapshot
                 .leaving
                 .iter()
@@ -280,7 +287,7 @@ impl Memory {
             .collect();
         let earlier = std::mem::replace(&mut self.still_here, here);
         let has_moved_on = self.been_back.len() > been_back || !earlier.is_subset(&self.still_here);
-        let evicts_anew = |it: &LeavingPod| it.eviction == Eviction::Untried && plan.evicts(&it.pod);
+        let evicts_anew = |it: &LeavingPod| it.eviction == Eviction::Untried && plan.actions.contains_key(&it.pod.uid);
         if has_moved_on || snapshot.leaving.iter().any(evicts_anew) {
             self.last_change = snapshot.elapsed;
         }
@@ -288,6 +295,33 @@ impl Memory {
             || leaving
                 .clone()
                 .any(|pod| pod.grace_ends > Some(pod.served.unwrap_or(snapshot.now)))
+    }
+
+    fn note_surges(&mut self, snapshot: &Snapshot, plan: &Plan) {
+        let lacks_pod =
+            |standing: &Standing| standing.is_surged && matches!(standing.gravest, Some((Symptom::NotMade, _)));
+        let not_made = plan.standings.iter().filter(|(_, it)| lacks_pod(it));
+        let not_made: BTreeSet<String> = not_made.map(|(name, _)| name.clone()).collect();
+        if not_made != self.not_made.0 {
+            self.not_made = (not_made, snapshot.elapsed);
+        }
+        for leaving in snapshot
+            .leaving
+            .iter()
+            .filter(|it| plan.takes_down(it) && *snapshot.mobility_of(&it.pod) != Mobility::Tied)
+        {
+            let bar = snapshot.surges.get(&leaving.pod.uid).and_then(|it| it.clone().err());
+            let bar = bar.unwrap_or(Bar::because("its loss is accepted"));
+            self.not_surged.extend(leaving.workload.clone().map(|name| (name, bar)));
+        }
+    }
+
+    pub fn no_pod_made_for(&self, elapsed: Duration) -> Duration {
+        if self.not_made.0.is_empty() {
+            Duration::ZERO
+        } else {
+            elapsed - self.not_made.1
+        }
     }
 
     pub fn unchanged_for(&self, elapsed: Duration) -> Duration {

@@ -19,6 +19,7 @@ mod properties;
 mod reader;
 mod report;
 mod snapshot;
+mod surges;
 mod suspects;
 mod ties;
 mod vendors;
@@ -28,6 +29,7 @@ pub use options::{Drain, Request};
 
 use super::baseline::Baseline;
 use super::lifecycle::Lifecycle;
+use super::surge;
 use crate::api::ReadLimit;
 use crate::engine::{Assessment, Blocked, Context, POLL, Reading, Stage, Waiting};
 use crate::fault::Fault;
@@ -119,12 +121,14 @@ impl<'a> Drainer<'a> {
             } else if reading.has_passed() && reading.is_down {
                 return Ok("it is down, and is drained as far as it can be");
             } else if reading.has_passed() {
-                cx.journal.confirm(evict::EVICTION);
+                cx.journal.confirm(surge::EVICTION);
+                cx.journal.confirm(surge::SURGE);
+                cx.journal.confirm(surge::PUT_BACK);
                 return Ok("it is drained");
             } else if plan.is_hopeless(&reading) {
                 return Err(Blocked);
             } else if reading.own.node.is_cordoned {
-                evict_due_pods(&mut waiting, &reading, shortfall).await?;
+                act_on_pods(&mut waiting, &reading, shortfall).await?;
             }
             match (plan.is_over, reading.peers.is_some()) {
                 (true, false) => waiting.pause_at_least(Duration::ZERO),
@@ -146,20 +150,20 @@ fn recording(request: Request<'_>, baseline: &Baseline, snapshot: &Snapshot) -> 
     }
 }
 
-async fn evict_due_pods<'d, 'a>(
+async fn act_on_pods<'d, 'a>(
     waiting: &mut Waiting<'_, Drained<'d, 'a>>,
     reading: &Reading<Drained<'d, 'a>>,
     shortfall: &Cell<Shortfall>,
 ) -> Result<(), Blocked> {
     let (cx, drainer, before) = (waiting.context(), &mut *waiting.stage.0, shortfall.get());
-    let due: Vec<_> = reading
-        .leaving
-        .iter()
-        .filter(|it| reading.plan.evicts(&it.pod))
-        .collect();
-    let awaited = due
-        .iter()
-        .filter(|it| it.pod.is_ready() && reading.plan.standing(it).is_some_and(|it| it.replicas > 0));
+    let (plan, leaving) = (&reading.plan, reading.leaving.iter());
+    let due = Vec::from_iter(
+        leaving
+            .clone()
+            .filter_map(|it| Some((it, *plan.actions.get(&it.pod.uid)?))),
+    );
+    let awaited = leaving
+        .filter(|it| plan.evicts(&it.pod) && it.pod.is_ready() && plan.standing(it).is_some_and(|it| it.replicas > 0));
     let away_if = |is_so: bool| {
         shortfall.set(if is_so {
             before.max(Shortfall::PodsAreAway)
@@ -168,10 +172,19 @@ async fn evict_due_pods<'d, 'a>(
         })
     };
     away_if(awaited.clone().next().is_some());
-    let evictions = &mut drainer.reader.memory.evictions;
-    cx.in_time(evict::pods(cx, reading, drainer.request.options, &due, evictions))
-        .await?;
-    away_if(awaited.clone().any(|it| evictions.may_be_evicted(&it.pod)));
+    let Reader {
+        memory, patch_access, ..
+    } = &mut drainer.reader;
+    cx.in_time(evict::carry_out(
+        cx,
+        reading,
+        drainer.request.options,
+        &due,
+        patch_access,
+        memory,
+    ))
+    .await?;
+    away_if(awaited.clone().any(|it| memory.evictions.may_be_evicted(&it.pod)));
     Ok(())
 }
 

@@ -4,7 +4,8 @@ use super::options::Request;
 use super::snapshot::Snapshot;
 use super::ties::Mobility;
 use crate::api::Pod;
-use crate::update::workloads::{Counts, Members, is_back, namespace_of};
+use crate::health::readiness::is_back;
+use crate::update::workloads::{Counts, Members, namespace_of};
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
@@ -21,6 +22,8 @@ pub struct Standing {
     /// How many were Ready before the drain, and are still wanted.
     pub ready_before: u32,
     pub ready: u32,
+    /// One of its pods here is surged. That move is under way, though the pod still serves.
+    pub is_surged: bool,
     /// The replacements that are back.
     pub back: Vec<Pod>,
     /// How many moves can end only with this node's return.
@@ -113,14 +116,23 @@ fn standing(request: Request<'_>, snapshot: &Snapshot, name: &str, counts: &Coun
         .unwrap_or(counts.wanted(None).max(members.pods.len() as u32));
     let is_replacement = |pod: &&Pod| !snapshot.is_here(pod) && counts.is_new(pod, snapshot.began);
     let mut replacements: Vec<&Pod> = members.pods.iter().filter(is_replacement).collect();
-    let others = (members.pods.len() - replacements.len()) as u32;
+    let surged = members
+        .pods
+        .iter()
+        .filter(|pod| snapshot.is_here(pod) && pod.surged.is_some())
+        .count();
+    let others = members
+        .pods
+        .iter()
+        .filter(|pod| !is_replacement(pod) && pod.surged.is_none())
+        .count() as u32;
     // After a scale-down, fewer are made. During a release, more may be made than the controller wants in the end.
     let expected = replicas.saturating_sub(others).max(replacements.len() as u32);
     let staying = || {
         members
             .pods
             .iter()
-            .filter(|pod| snapshot.is_here(pod) && !counts.was_broken(pod))
+            .filter(|pod| snapshot.is_here(pod) && !counts.was_broken(pod) && pod.surged.is_none())
     };
     let gone = counts.moving().saturating_sub(staying().count() as u32);
     let moves = gone.min(expected);
@@ -160,7 +172,7 @@ fn standing(request: Request<'_>, snapshot: &Snapshot, name: &str, counts: &Coun
 
     // Nothing can wait for a node that leaves for good.
     let can_wait = !request.is_leaving || snapshot.is_only_node || members.pods.iter().any(|pod| pod.allows_downtime);
-    let waits = |symptom: Symptom| symptom == Symptom::Unschedulable && can_wait;
+    let waits = |symptom: Symptom| symptom == Symptom::Unschedulable && can_wait && surged == 0;
     let under_way = symptoms
         .iter()
         .filter(|(symptom, _)| *symptom != Symptom::Back && !waits(*symptom));
@@ -174,6 +186,7 @@ fn standing(request: Request<'_>, snapshot: &Snapshot, name: &str, counts: &Coun
         replicas,
         ready_before: counts.wanted(Some(replicas)),
         ready,
+        is_surged: surged > 0,
         back: back.filter_map(|(_, pod)| pod.cloned()).collect(),
         waiting: tied + symptoms.iter().filter(|(symptom, _)| waits(*symptom)).count() as u32,
         under_way: under_way.count() as u32,
@@ -191,7 +204,7 @@ fn excuse_dependants(snapshot: &Snapshot, standings: &mut Standings) {
     let waiting: Vec<String> = waiting.map(|(name, _)| name.clone()).collect();
     for (name, standing) in standings
         .iter_mut()
-        .filter(|(_, it)| it.replicas == 1 && it.under_way > 0)
+        .filter(|(_, it)| it.replicas == 1 && it.under_way > 0 && !it.is_surged)
     {
         let is_excusable = matches!(&standing.gravest, Some((_, Some(pod))) if !pod.is_critical && !pod.node.is_empty())
             && snapshot.suspects.iter().all(|suspect| suspect.workload != *name);

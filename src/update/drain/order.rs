@@ -3,13 +3,14 @@
 use super::consent::{Treatment, is_stuck_job};
 use super::evictions::Eviction;
 use super::floors::{Floors, ordinal};
+use super::plan::Action;
 use super::snapshot::LeavingPod;
 use super::ties::Mobility;
 use super::vendors::{is_csi_controller, is_job};
 use super::volumes;
 use crate::api::Owner;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// How long a pod whose eviction was refused is left alone. It is just below the poll, which is never early.
@@ -36,8 +37,8 @@ pub enum Group {
 
 #[derive(Default)]
 pub struct Order {
-    /// The uids of the pods to evict now.
-    pub evictions: BTreeSet<String>,
+    /// By the pod's uid.
+    pub actions: BTreeMap<String, Action>,
     /// The workloads whose pods are next, or would be with a newer count.
     pub next: BTreeSet<String>,
     /// Only one more look at every move keeps the first tied pod from going.
@@ -52,6 +53,7 @@ impl Floors<'_> {
             _ if is_csi_controller(pod) => Group::Last,
             false if pod.is_critical => Group::Last,
             false => Group::Tied,
+            _ if pod.surged.is_some() || self.wants_surge(leaving) => Group::Harmless,
             _ if is_stuck_job(pod) || standing.is_some_and(|it| it.replicas >= 2) => Group::Harmless,
             _ if is_job(pod) || pod.owner == Owner::Nobody => Group::Irreplaceable,
             _ if pod.is_critical => Group::CriticalSingle,
@@ -132,7 +134,12 @@ impl Floors<'_> {
             snapshot.has_had_a_replacement || snapshot.is_down || self.standings.values().any(|it| !it.back.is_empty());
         let mut has_single_away = self.standings.values().any(|it| it.replicas == 1 && it.is_awaited());
         let (mut order, mut going, mut held_sets) = (Order::default(), BTreeSet::new(), BTreeSet::new());
+        let mut surging = BTreeSet::new();
         for (leaving, group) in open {
+            if let Some(why) = self.reason_to_put_back(leaving) {
+                order.actions.insert(leaving.pod.uid.clone(), Action::PutBack(why));
+                continue;
+            }
             let (pod, workload) = (&leaving.pod, leaving.workload.as_ref());
             let is_started = earliest_moving.is_none_or(|earliest| earliest >= group)
                 && (group == Group::Harmless || is_all_read)
@@ -140,6 +147,7 @@ impl Floors<'_> {
             order.next.extend(workload.filter(|_| is_started).cloned());
             let needs_last_look = is_started && *snapshot.mobility_of(pod) != Mobility::Free && !snapshot.is_last_look;
             order.wants_last_look |= needs_last_look;
+            let wants_surge = self.wants_surge(leaving);
             let is_single = matches!(group, Group::Single | Group::CriticalSingle)
                 && pod.is_ready()
                 && workload.is_some_and(|name| {
@@ -158,13 +166,21 @@ impl Floors<'_> {
                             .members(name)
                             .is_some_and(|it| snapshot.elapsed <= it.read_at + OLDEST_COUNT)
                 })
-                && self.allow(leaving, &going);
+                && if wants_surge {
+                    surging.insert(workload)
+                } else {
+                    self.allow(leaving, &going)
+                };
+            if is_due && wants_surge {
+                order.actions.insert(pod.uid.clone(), Action::Surge);
+                continue;
+            }
             if is_due || leaving.eviction.is_unanswered() {
                 going.insert(pod.uid.clone());
                 has_single_away |= is_single && !leaving.eviction.is_refused();
             }
             if is_due {
-                order.evictions.insert(pod.uid.clone());
+                order.actions.insert(pod.uid.clone(), Action::Evict);
             } else if is_started && pod.is_ready() {
                 // A lower member that went first could keep this one from ever being made again.
                 held_sets.extend(workload.filter(|name| ordinal(pod, name).is_some()));

@@ -12,14 +12,23 @@ use super::ties::Mobility;
 use super::{suspects, volumes};
 use crate::api::Pod;
 use crate::state::Suspect;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Evict,
+    /// Start its replacement first.
+    Surge,
+    /// Give its surge up, for this reason.
+    PutBack(&'static str),
+}
 
 pub struct Plan {
     pub standings: Standings,
     pub obstacles: Vec<Obstacle>,
     pub suspects: Vec<Suspect>,
-    /// The uids of the pods to evict now.
-    pub evictions: BTreeSet<String>,
+    /// What to do now, by the pod's uid.
+    pub actions: BTreeMap<String, Action>,
     /// The first tied pod goes, so the moves that are back are finished. Applications do fail while their database is away.
     pub finishes_moves: bool,
     /// Every pod and volume is gone, and every move is back or waits for this node.
@@ -47,7 +56,7 @@ impl Plan {
         // A drain that is not going to end should take down no more than it has.
         let is_held = has_failure || !suspects.is_empty() || !obstacles.is_empty() || lacks_consent(snapshot);
         let Order {
-            evictions,
+            actions,
             next,
             wants_last_look,
         } = if is_held { Order::default() } else { floors.order() };
@@ -73,7 +82,7 @@ impl Plan {
                     && are_detached
             };
         let is_bound =
-            |it: &LeavingPod| evictions.contains(&it.pod.uid) && *snapshot.mobility_of(&it.pod) != Mobility::Free;
+            |it: &LeavingPod| actions.contains_key(&it.pod.uid) && *snapshot.mobility_of(&it.pod) != Mobility::Free;
         Self {
             finishes_moves: snapshot.leaving.iter().any(is_bound),
             at_rest: standings
@@ -86,12 +95,21 @@ impl Plan {
             standings,
             obstacles,
             suspects,
-            evictions,
+            actions,
         }
     }
 
     pub fn evicts(&self, pod: &Pod) -> bool {
-        self.evictions.contains(&pod.uid)
+        self.actions.get(&pod.uid) == Some(&Action::Evict)
+    }
+
+    /// Whether it evicts a single replica whose replacement has not been started.
+    pub fn takes_down(&self, leaving: &LeavingPod) -> bool {
+        let pod = &leaving.pod;
+        self.evicts(pod)
+            && pod.is_ready()
+            && pod.surged.is_none()
+            && self.standing(leaving).is_some_and(|it| it.replicas == 1)
     }
 
     pub fn standing(&self, leaving: &LeavingPod) -> Option<&Standing> {
@@ -133,7 +151,8 @@ impl Plan {
         let of = |standing: &Standing| match () {
             // The pods of a node that is down would have been lost with no drain too.
             () if standing.halts() && !snapshot.is_down => Shortfall::ReplacementsFail,
-            () if standing.is_awaited() => Shortfall::PodsAreAway,
+            // A surged pod is put back.
+            () if standing.is_awaited() && standing.under_way > u32::from(standing.is_surged) => Shortfall::PodsAreAway,
             () if standing.waiting > 0 => Shortfall::PodsWaitForNode,
             () => Shortfall::None,
         };

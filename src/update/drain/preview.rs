@@ -5,11 +5,13 @@ use super::order::Group;
 use super::plan::Plan;
 use super::snapshot::{LeavingPod, Snapshot};
 use super::ties::Mobility;
-use super::{Drainer, evict, report};
+use super::{Drainer, evict, moves, report};
 use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
-use crate::fault::{Fault, Kind};
+use crate::fault::{Fault, Kind, or_absent};
 use crate::text;
 use crate::update::baseline::Baseline;
+use crate::update::surge::AT_ONCE;
+use futures_util::{StreamExt, stream};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -17,6 +19,7 @@ impl Drainer<'_> {
     /// Returns whether nothing would hold the drain now. Whether the replacements would start cannot be known.
     pub async fn preview(&mut self, cx: &Context, baseline: Baseline) -> bool {
         self.reader.begin(baseline);
+        self.reader.is_preview = true;
         let mut waiting = cx.wait_for(Preview(self), Duration::ZERO);
         waiting.decided().await.is_ok_and(|reading| reading.has_passed())
     }
@@ -33,13 +36,29 @@ impl Stage for Preview<'_, '_> {
 
     async fn read(&mut self, cx: &Context) -> Result<Self::Snapshot, Fault> {
         let snapshot = self.0.reader.read_everything(cx).await?;
+        let standings = moves::standings(self.0.request, &snapshot);
+        let floors = Floors {
+            request: self.0.request,
+            snapshot: &snapshot,
+            standings: &standings,
+        };
+        let try_out = async |LeavingPod { pod, workload, .. }: &LeavingPod| {
+            let refusal = if pod.is_ready() && workload.as_ref().is_some_and(|name| floors.may_surge(pod, name)) {
+                evict::lasting_refusal(cx, pod).await
+            } else {
+                or_absent(cx.cluster.evict(pod, None, true).await).err()
+            };
+            Some((pod.uid.clone(), refusal?))
+        };
         let open = snapshot.leaving.iter().filter(|it| it.is_open());
-        let mut refusals = BTreeMap::new();
-        for (uid, answer) in evict::try_out(cx, self.0.request.options, open.map(|it| &it.pod)).await {
-            match answer {
-                Err(fault) if matches!(fault.kind, Kind::Local | Kind::Busy) => return Err(fault),
-                answer => refusals.extend(answer.err().map(|fault| (uid, fault))),
-            }
+        let answers: Vec<_> = stream::iter(open)
+            .map(try_out)
+            .buffer_unordered(AT_ONCE)
+            .collect()
+            .await;
+        let refusals = BTreeMap::from_iter(answers.into_iter().flatten());
+        if let Some(fault) = refusals.values().find(|it| matches!(it.kind, Kind::Local | Kind::Busy)) {
+            return Err(fault.clone());
         }
         Ok((snapshot, refusals))
     }
@@ -71,13 +90,21 @@ impl Stage for Preview<'_, '_> {
         if lines.is_empty() {
             out.add(Finding::new(Check::Drain, "pods", State::Note, "none would be evicted"));
         }
+        let singles = snapshot
+            .leaving
+            .iter()
+            .filter(|it| plan.standing(it).is_some_and(|it| it.replicas == 1));
+        report::unprepared(
+            singles.filter_map(|it| snapshot.surges.get(&it.pod.uid)?.as_ref().err()),
+            out,
+        );
         let (mut step, mut latest) = (0, None);
         for ((group, subject), pods) in lines {
             step += usize::from(latest.replace(group) != Some(group));
             let detail = format!(
                 "{} would be evicted in step {step}{}",
                 text::count(pods.len(), "pod"),
-                outlook(&pods, snapshot, &plan)
+                outlook(&pods, &floors, &plan)
             );
             out.add(Finding::new(Check::Drain, &subject, State::Note, detail));
         }
@@ -85,7 +112,8 @@ impl Stage for Preview<'_, '_> {
 }
 
 /// What becomes of the workload when these of its pods go.
-fn outlook(pods: &[&LeavingPod], snapshot: &Snapshot, plan: &Plan) -> String {
+fn outlook(pods: &[&LeavingPod], floors: &Floors<'_>, plan: &Plan) -> String {
+    let snapshot = floors.snapshot;
     let Some(standing) = plan.standing(pods[0]) else {
         return String::new();
     };
@@ -97,7 +125,12 @@ fn outlook(pods: &[&LeavingPod], snapshot: &Snapshot, plan: &Plan) -> String {
         _ if standing.ready == 0 => "; none of its pods is Ready now".into(),
         _ if is_tied && left == 0 => "; it can run nowhere else, so it would be down until this node is back".into(),
         _ if is_tied => format!("; no other node can take them, so {left} would serve until this node is back"),
-        1 => "; it has one replica, so it would be down until its replacement is Ready".into(),
+        _ if standing.is_surged || floors.wants_surge(pods[0]) => "; its replacement would be started first".into(),
+        1 => {
+            let bar = snapshot.surges.get(&pods[0].pod.uid).and_then(|it| it.as_ref().err());
+            let why = bar.map_or("its loss is accepted", |bar| bar.why());
+            format!("; it has one replica, so it would be down until its replacement is Ready: {why}")
+        }
         _ if left == 0 && pods.iter().any(|it| it.pod.allows_downtime) => {
             "; it allows downtime, so it may be down until a replacement is Ready".into()
         }

@@ -82,7 +82,9 @@ fn snapshot(kind: &str, layout: &[(bool, bool, bool)]) -> Snapshot {
         .into(),
         failing_for: [].into(),
         services: Vec::new(),
-        moved_singles: [].into(),
+        surges: [].into(),
+        no_pod_made_for: Duration::ZERO,
+        not_surged: [].into(),
         preemptions: [].into(),
         has_had_a_replacement: false,
         suspects: Vec::new(),
@@ -117,7 +119,7 @@ proptest! {
         let going = snapshot.leaving.iter().filter(|it| it.pod.is_ready() && plan.evicts(&it.pod)).count();
         let floor = if kind == "StatefulSet" && replicas > 2 { replicas / 2 + 1 } else { (ready / 2).max(1) };
         prop_assert!(going == 0 || ready - going >= floor);
-        prop_assert!(plan.is_over || !plan.evictions.is_empty() || !plan.obstacles.is_empty());
+        prop_assert!(plan.is_over || !plan.actions.is_empty() || !plan.obstacles.is_empty());
         prop_assert_eq!(plan.is_over, snapshot.leaving.is_empty());
     }
 
@@ -130,6 +132,6 @@ proptest! {
             snapshot.workloads.values_mut().for_each(|members| *members = Err(Fault::new("cut")));
         }
         let plan = plan(&snapshot);
-        prop_assert!(plan.evictions.is_empty() && (is_old || !plan.is_over));
+        prop_assert!(plan.actions.is_empty() && (is_old || !plan.is_over));
     }
 }

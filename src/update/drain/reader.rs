@@ -5,10 +5,11 @@ use super::evictions::Eviction;
 use super::memory::Memory;
 use super::options::Request;
 use super::snapshot::{LeavingPod, Snapshot};
+use super::surges::{Bar, surge_of};
 use super::ties::{Mobility, Ties};
 use super::vendors::is_csi_controller;
 use super::volumes::Volumes;
-use crate::api::{Disk, Node, Pod, Service};
+use crate::api::{Disk, Node, Owner, Pod, Service, Surged, TEMPLATE_HASH};
 use crate::engine::Context;
 use crate::engine::Stage;
 use crate::fault::Fault;
@@ -17,12 +18,16 @@ use crate::host;
 use crate::liveness::downtime::Downtime;
 use crate::update::baseline::Baseline;
 use crate::update::lifecycle::Lifecycle;
+use crate::update::surge::PatchAccess;
 use crate::update::workloads::{Workload, WorkloadReader, namespace_of};
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 /// With more namespaces than this, one list of all Services takes less time than one for each.
 const MOST_LISTS_OF_SERVICES: usize = 8;
+
+/// The run before this one may have put a pod back just now.
+const TIME_TO_ADOPT: Duration = Duration::from_millis(1500);
 
 /// The port of nearly every webhook's Service.
 const WEBHOOK_PORT: u16 = 443;
@@ -43,6 +48,9 @@ pub struct Reader<'a> {
     /// The Services of the webhooks on Nodes, once a tied pod has made them matter. The error is a lasting denial.
     webhooks: Option<Result<Vec<String>, Fault>>,
     may_not_list_services: bool,
+    pub patch_access: PatchAccess,
+    /// No eviction will show which pods a budget holds.
+    pub is_preview: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -60,6 +68,8 @@ impl<'a> Reader<'a> {
             have_services: BTreeSet::new(),
             webhooks: None,
             may_not_list_services: false,
+            patch_access: PatchAccess::default(),
+            is_preview: false,
         }
     }
 
@@ -79,6 +89,17 @@ impl<'a> Reader<'a> {
     pub async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
         let (name, started) = (cx.name().await?.name, cx.now());
         let pods = cx.cluster.pods_on(&name).await?;
+        let may_be_put_back = |pod: &Pod| {
+            self.memory.put_back.contains(&pod.uid)
+                || (pod.labels.contains_key(TEMPLATE_HASH) && started < TIME_TO_ADOPT)
+        };
+        let is_orphan = |pod: &&Pod| pod.owner == Owner::Nobody && pod.is_live() && may_be_put_back(pod);
+        if let Some(pod) = pods.iter().find(is_orphan) {
+            return Err(Fault::new(format!(
+                "pod {} has yet to be taken back by its ReplicaSet",
+                pod.path()
+            )));
+        }
         let began = self
             .memory
             .began(pods.first().and_then(|pod| pod.served).unwrap_or_else(host::now));
@@ -96,6 +117,7 @@ impl<'a> Reader<'a> {
         self.ties.read(cx, &to_move, &self.volumes).await?;
         self.read_services(cx, &to_move).await?;
         let followed = self.read_workloads(cx, &to_move, &name, began).await;
+        let surges = self.read_surges(cx, &pods, &to_move).await?;
         self.keep_guards_of_nodes(cx, &pods, &mut treatments).await?;
         let (ready_for, failing_for) = self.memory.times();
         let since = self.memory.last_look_since.unwrap_or(started).min(started);
@@ -144,7 +166,9 @@ impl<'a> Reader<'a> {
             ready_for,
             failing_for,
             services: self.memory.services_with_floors(&self.services, began),
-            moved_singles: self.memory.moved_singles.clone(),
+            surges,
+            no_pod_made_for: self.memory.no_pod_made_for(cx.now()),
+            not_surged: self.memory.not_surged.clone(),
             preemptions: self.memory.preemptions.clone(),
             has_had_a_replacement: !self.memory.been_back.is_empty(),
             troubled_nodes: BTreeMap::new(),
@@ -230,6 +254,40 @@ impl<'a> Reader<'a> {
         self.memory
             .note_workloads(read, &self.ties.known, node, began, host::now());
         followed
+    }
+
+    /// The credential is looked for only once a pod may need it.
+    async fn read_surges(
+        &mut self,
+        cx: &Context,
+        pods: &[Pod],
+        to_move: &[&Pod],
+    ) -> Result<BTreeMap<String, Result<Surged, Bar>>, Fault> {
+        let (mut surges, mut has_looked) = (BTreeMap::new(), false);
+        for pod in to_move {
+            let members = Workload::of(pod).and_then(|it| self.memory.workloads.get(&it.name)?.as_ref().ok());
+            let Some(members) = members else { continue };
+            let mut surge = match self.memory.bars.get(&pod.uid) {
+                Some(bar) => Err(bar.clone()),
+                None if self.ties.known.get(&pod.uid) == Some(&Mobility::Tied) => {
+                    Err(Bar::because("no other node fits it"))
+                }
+                None if self.may_not_list_services => Err(Bar::because("its Services cannot be read")),
+                None => surge_of(pod, &members.spec, &self.services),
+            };
+            let is_alone = members.pods.iter().filter(|it| it.is_ready()).count() == 1;
+            let may_need_it =
+                self.is_preview || is_alone || pod.surged.is_some() || self.memory.evictions.is_held_by_budget(pod);
+            if let (Ok(surged), true, false) = (&surge, may_need_it, has_looked) {
+                self.patch_access.find(cx, pods, pod, surged).await?;
+                has_looked = true;
+            }
+            if let (Ok(_), PatchAccess::Lacking(why)) = (&surge, &self.patch_access) {
+                surge = Err(Bar::Unprepared(why));
+            }
+            surges.insert(pod.uid.clone(), surge);
+        }
+        Ok(surges)
     }
 
     /// Has the last pod behind a webhook on Nodes stay, if it can run only here.

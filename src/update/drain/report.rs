@@ -7,8 +7,9 @@ use super::moves::{Standing, Symptom};
 use super::options::Request;
 use super::plan::Plan;
 use super::snapshot::Snapshot;
+use super::surges::Bar;
 use super::{suspects, volumes};
-use crate::api::{ALLOW_DOWNTIME, Pod};
+use crate::api::{ALLOW_DOWNTIME, PREPARE_FOR_DRAINS, Pod};
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::fault::{Fault, Kind};
 use crate::health::pods::{Trouble, describe, name_and_node};
@@ -126,10 +127,7 @@ pub fn obstacles(request: Request<'_>, snapshot: &Snapshot, plan: &Plan, out: &m
             "it may not read {}, so the drain takes the careful side",
             snapshot.unread.join(", or ")
         );
-        out.add(
-            note("credential", detail)
-                .next_step("apply this release's role: kubectl apply -f templates/rbac/nodes.yaml"),
-        );
+        out.add(note("credential", detail).next_step(PREPARE_FOR_DRAINS));
     }
 }
 
@@ -404,11 +402,26 @@ fn endings(snapshot: &Snapshot, out: &mut Assessment) {
     }
 }
 
+/// One note for all the pods whose surges lack only a prepared cluster.
+pub fn unprepared<'a>(mut bars: impl Iterator<Item = &'a Bar>, out: &mut Assessment) {
+    if let Some(bar) = bars.find(|bar| matches!(bar, Bar::Unprepared(_))) {
+        let detail = format!("no replacement can be started first, since {}", bar.why());
+        out.add(note("single replicas", detail).next_step(PREPARE_FOR_DRAINS));
+    }
+}
+
 /// What has become of the pods that have left, where that is worth a note.
 fn outcomes(snapshot: &Snapshot, plan: &Plan, out: &mut Assessment) {
-    const WAS_DOWN: &str = "it has one replica, so it was down until its replacement was Ready";
-    out.findings
-        .extend(snapshot.moved_singles.iter().map(|name| note(name, WAS_DOWN)));
+    let held = snapshot.leaving.iter().filter(|it| it.eviction.is_held_by_budget());
+    let bars_of_held = held.filter_map(|it| snapshot.surges.get(&it.pod.uid)?.as_ref().err());
+    unprepared(snapshot.not_surged.values().chain(bars_of_held), out);
+    for (name, bar) in &snapshot.not_surged {
+        let detail = "it has one replica, so it is down until its replacement is Ready";
+        out.add(match bar {
+            Bar::Because(why) => note(name, format!("{detail}: {why}")),
+            Bar::Unprepared(_) => note(name, detail),
+        });
+    }
     for (name, standing) in &plan.standings {
         let Standing { ready, waiting, .. } = standing;
         out.findings.extend(
@@ -423,7 +436,7 @@ fn outcomes(snapshot: &Snapshot, plan: &Plan, out: &mut Assessment) {
                 None if *waiting > 0 => Some(format!(
                     "no other node takes {waiting} of its pods, so {ready} serve until this node is back"
                 )),
-                None => (standing.replicas == 1 && !standing.back.is_empty()).then(|| WAS_DOWN.into()),
+                None => None,
             }
             .map(|detail| note(name, detail)),
         );

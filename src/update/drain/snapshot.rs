@@ -2,8 +2,9 @@
 
 use super::consent::Treatment;
 use super::evictions::Eviction;
+use super::surges::Bar;
 use super::ties::Mobility;
-use crate::api::{Disk, Node, Pod, Service};
+use crate::api::{Disk, Node, Pod, Service, Surged};
 use crate::fault::Fault;
 use crate::fleet::can_stop_check::PeersSnapshot;
 use crate::state::Suspect;
@@ -28,6 +29,13 @@ pub struct Snapshot {
     /// Of the workloads' pods on this node, by their uids.
     pub mobility: BTreeMap<String, Mobility>,
 
+    /// For the same pods, how each could be surged.
+    pub surges: BTreeMap<String, Result<Surged, Bar>>,
+    /// How long the same surges have been waiting for their ReplicaSets to make a pod.
+    pub no_pod_made_for: Duration,
+    /// The single replicas that were evicted with no surge, and why.
+    pub not_surged: BTreeMap<String, Bar>,
+
     /// The workloads that the drain follows.
     pub counts: BTreeMap<String, Counts>,
     /// Those, and any other that shares a Service with them. One that is at rest may not have been read for a while.
@@ -38,8 +46,6 @@ pub struct Snapshot {
     pub failing_for: BTreeMap<String, Duration>,
     /// Those that have had two Ready pods or more, each with the workloads of those.
     pub services: Vec<(Service, BTreeSet<String>)>,
-    /// The single replicas whose moves are finished.
-    pub moved_singles: BTreeSet<String>,
     /// The workloads whose replacements have preempted other pods, and on which node.
     pub preemptions: BTreeMap<String, String>,
     /// A replacement has come back in this drain, so the other nodes have passed a test.

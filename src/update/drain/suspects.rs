@@ -3,8 +3,8 @@
 use super::moves::Standings;
 use super::snapshot::Snapshot;
 use crate::api::Pod;
+use crate::health::readiness::is_back;
 use crate::state::{LastPass, NodeState, Phase, Suspect};
-use crate::update::workloads::is_back;
 
 /// Those that still stand, and those that this snapshot shows.
 pub fn follow(snapshot: &Snapshot, standings: &Standings) -> Vec<Suspect> {

@@ -18,7 +18,7 @@ use kube::api::PatchParams;
 use std::cell::{Ref, RefCell};
 use std::time::Duration;
 
-const BETWEEN_TRIES: Duration = Duration::from_millis(200);
+pub const BETWEEN_TRIES: Duration = Duration::from_millis(200);
 
 /// This node's Node, and where it stands.
 #[derive(Clone)]

@@ -7,7 +7,8 @@ mod snapshot;
 pub use options::Options;
 
 use super::canary;
-use super::lifecycle::{HAND_BACK, Lifecycle};
+use super::lifecycle::{HAND_BACK, Lifecycle, OwnNode};
+use super::surge::{self, Replacements};
 use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, Finding, PATIENT_CLEAN_UP, Reading, Setup, Waiting};
 use crate::fault::Fault;
 use crate::health::wait::healthy_for;
@@ -96,6 +97,16 @@ impl Command for PostStart<'_> {
         let mut waiting = cx.wait_for(Restored::new(self.options, &self.lifecycle), hold);
         loop {
             let Some(reading) = waiting.next().await? else { continue };
+            // This comes first, since the token that it may need ends with the canary.
+            let may_write = |own: &OwnNode| {
+                own.objection.is_none() && !(self.only_judges.get() && own.state.phase() == Phase::Idle)
+            };
+            if let (true, Some(pods)) = (reading.own.as_ref().is_some_and(may_write), reading.pods().seen())
+                && let Err(fault) = cx.in_time(surge::settle(cx, pods, Replacements::Trusted)).await?
+            {
+                waiting.retry(surge::PUT_BACK.failure(&fault), &fault);
+                continue;
+            }
             if reading
                 .own
                 .as_ref()

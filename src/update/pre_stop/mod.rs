@@ -9,7 +9,8 @@ pub use options::Options;
 
 use super::baseline::Baseline;
 use super::drain::{self, Shortfall};
-use super::lifecycle::{Lifecycle, RECORD};
+use super::lifecycle::{BETWEEN_TRIES, Lifecycle, RECORD};
+use super::surge::{self, Replacements};
 use super::turn;
 use crate::engine::Outcome;
 use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, PATIENT_CLEAN_UP, Setup};
@@ -26,6 +27,7 @@ pub struct PreStop<'a> {
     lifecycle: Lifecycle,
     shortfall: Cell<Shortfall>,
     is_recorded: Cell<bool>,
+    has_begun_to_drain: Cell<bool>,
 }
 
 enum RecordOutcome {
@@ -75,6 +77,7 @@ impl Command for PreStop<'_> {
             RecordOutcome::Baseline(baseline) => baseline,
         };
         if let Some(baseline) = baseline.as_deref().filter(|_| drains) {
+            self.has_begun_to_drain.set(true);
             done.push(drain.run(cx, baseline.clone(), &self.shortfall).await?.to_owned());
         }
         if options.leaving {
@@ -91,6 +94,8 @@ impl Command for PreStop<'_> {
         let last_step = self.last_step(ending, summary);
         // The stop goes on, and post-start needs something to compare with.
         let is_unrecorded = matches!(ending, Ending::Bypassed(_)) && !self.options.leaving && !self.is_recorded.get();
+        // Another run's surges are left to it, for as long as it may be at work.
+        let ends_surges = self.has_begun_to_drain.get() && !matches!(ending, Ending::Passed(_));
         let write = async {
             if is_unrecorded {
                 self.record_if_possible(cx).await;
@@ -98,8 +103,14 @@ impl Command for PreStop<'_> {
             if let Some(step) = &last_step {
                 self.lifecycle.finish_with(cx, step).await;
             }
+            if ends_surges {
+                self.end_surges(cx).await;
+            }
         };
-        let limit = if !is_unrecorded && (matches!(ending, Ending::Bypassed(_)) || last_step.is_none()) {
+        let limit = if !is_unrecorded
+            && cx.journal.outcome(surge::SURGE).is_none()
+            && (matches!(ending, Ending::Bypassed(_)) || last_step.is_none())
+        {
             CLEAN_UP
         } else {
             PATIENT_CLEAN_UP
@@ -116,6 +127,7 @@ impl<'a> PreStop<'a> {
             lifecycle: Lifecycle::new(options.shared.owner.clone()),
             shortfall: Cell::default(),
             is_recorded: Cell::default(),
+            has_begun_to_drain: Cell::default(),
         }
     }
 
@@ -144,6 +156,24 @@ impl<'a> PreStop<'a> {
         Some(Step::Undo {
             keeps_baseline: shortfall > harmless,
         })
+    }
+
+    /// It tries until it is done, or the caller's time is over.
+    async fn end_surges(&self, cx: &Context) {
+        let replacements = match self.shortfall.get() {
+            Shortfall::ReplacementsFail => Replacements::InDoubt,
+            _ => Replacements::Trusted,
+        };
+        loop {
+            cx.cluster.begin_round(None);
+            cx.peers().begin_round(None);
+            let settled =
+                async { surge::settle(cx, &cx.cluster.pods_on(&cx.name().await?.name).await?, replacements).await };
+            if settled.await.is_ok() || cx.journal.outcome(surge::SURGE).is_none() {
+                return;
+            }
+            tokio::time::sleep(BETWEEN_TRIES).await;
+        }
     }
 
     /// Gives up at once if the cluster cannot be seen at all, since that may be why the gate is bypassed.

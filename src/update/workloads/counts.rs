@@ -1,8 +1,8 @@
 //! What the record holds of one workload.
 
-use super::readiness::seems_to_work;
 use super::{APPS, Workload, short_uid};
 use crate::api::Pod;
+use crate::health::readiness::seems_to_work;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeSet;

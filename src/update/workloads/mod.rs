@@ -3,20 +3,18 @@
 mod counts;
 mod queries;
 mod reader;
-mod readiness;
 mod specs;
 
 pub use counts::Counts;
 pub use reader::{Members, WorkloadPods, WorkloadReader, namespace_of};
-pub use readiness::{STEADY_AFTER, is_back, ready_for};
 
-use crate::api::{Owner, Pod};
+use crate::api::{Owner, Pod, TEMPLATE_HASH};
 
 const APPS: &str = "apps/v1";
 
 /// Controllers that have a ReplicaSet for each revision, with the label that holds the end of that ReplicaSet's name.
 const ABOVE_REPLICA_SETS: [(&str, &str, &str); 2] = [
-    (APPS, "deployment", "pod-template-hash"),
+    (APPS, "deployment", TEMPLATE_HASH),
     ("argoproj.io/v1alpha1", "rollout", "rollouts-pod-template-hash"),
 ];
 
@@ -47,7 +45,7 @@ impl Workload {
         for (api_version, kind, label) in ABOVE_REPLICA_SETS {
             if owner.kind == "ReplicaSet"
                 && let Some((name, hash)) = owner.name.rsplit_once('-')
-                && pod.has_label(label, hash)
+                && (pod.has_label(label, hash) || pod.surged.is_some())
             {
                 return Some(workload(api_version, kind, name, hash));
             }

@@ -1,9 +1,10 @@
 //! Reads what the workloads' controllers want.
 
-use super::{APPS, Counts, STEADY_AFTER, split_name};
+use super::{APPS, Counts, split_name};
 use crate::api::{Cluster, WorkloadSpec, scalable_kind};
 use crate::engine::Context;
-use crate::fault::{Fault, Seen};
+use crate::fault::{Fault, Kind, Seen};
+use crate::health::readiness::STEADY_AFTER;
 use futures_util::{StreamExt, stream};
 use kube::api::ApiResource;
 use std::cell::Cell;
@@ -64,7 +65,13 @@ impl SpecReader {
             .buffer_unordered(AT_ONCE)
             .collect()
             .await;
-        self.known.extend(answers);
+        for (name, (at, spec)) in answers {
+            // Only a few are read again at a time, so one that a busy server turns away simply keeps its place.
+            let is_turned_away = spec.as_ref().is_err_and(|fault| fault.kind == Kind::Busy);
+            if !is_turned_away || self.get(&name).is_err() {
+                self.known.insert(name, (at, spec));
+            }
+        }
     }
 
     async fn scalable(&mut self, cluster: &Cluster, api_version: &str, kind: &str) -> Seen<ApiResource> {
@@ -98,10 +105,9 @@ impl SpecReader {
         // A Deployment's name is only inferred, and a ReplicaSet can outlive it.
         let mut replicas = 0;
         for revision in counts.revisions.iter().filter(|_| kind == "deployment") {
-            let own = cluster
-                .scale(&of_apps("replicaset"), namespace, &format!("{name}-{revision}"))
+            replicas += cluster
+                .replica_set_size(namespace, &format!("{name}-{revision}"))
                 .await?;
-            replicas += own.and_then(|own| own.replicas).unwrap_or(0);
         }
         Ok(WorkloadSpec {
             replicas: Some(replicas),

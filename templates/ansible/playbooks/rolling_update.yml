@@ -1,6 +1,6 @@
 ---
 # A rolling update that drains each node in its turn, and stops at the first that comes back worse.
-# Hosts read each other with the kubelet's credential, so apply templates/rbac/nodes.yaml once.
+# Hosts read each other with the kubelet's credential, so run node_gate.rollout.prepare_cluster once.
 # Put your own steps in a task file and pass its path as update_tasks:
 #   ansible-playbook -i INVENTORY node_gate.rollout.rolling_update -e update_tasks=update.yml
 # With --check it changes nothing, and shows what each host's turn and drain would do.

@@ -188,7 +188,7 @@ fn a_403_names_the_missing_permission() {
             .exits(3)
             .says(&format!("permission to {permission}"))
             .says(&format!(
-                "kubectl apply -f templates/rbac/{}.yaml",
+                "node-gate manifests --role {} | kubectl apply -f -",
                 command.split(' ').next().unwrap()
             ));
     }

@@ -137,7 +137,7 @@ fn a_webhooks_403_is_named_and_no_role_is_offered_for_it() {
     let run = deregister(&cluster, "guarded", "--timeout 10s").run().exits(3);
     run.says("whoever runs freeze.a.test")
         .says("change freeze")
-        .never_says("templates/rbac");
+        .never_says("node-gate manifests");
 }
 
 #[test]

@@ -140,13 +140,12 @@ fn a_voter_is_dead_while_its_etcd_pod_is() {
         "/apis/rbac.authorization.k8s.io/v1/clusterroles/node-gate-can-stop",
         &rules,
     );
-    let apply = "apply -f templates/rbac/can-stop.yaml";
     let asks = || gate("can-stop --node a --timeout 8s").config(&config).run();
     asks()
         .exits(3)
         .says("lacks the permission to list pods in kube-system")
-        .says(&format!("kubectl {apply}"));
-    cluster.kubectl(&apply.replace("templates", repository("templates").to_str().unwrap()));
+        .says("node-gate manifests --role can-stop | kubectl apply -f -");
+    cluster.apply_manifests("--role can-stop");
     asks().exits(1).says("c: its etcd pod is missing");
 }
 
@@ -256,7 +255,7 @@ fn a_kubelet_is_told_to_apply_the_role_that_lets_it_read_its_peers_and_write_not
     let [a, b] = ["a", "b"].map(|name| StandIn::new(&cluster, name));
     each_at_once(["can-stop", "cluster"], |command| {
         let run = a.gate(command).args("--timeout 4s").run();
-        run.exits(3).says("kubectl apply -f templates/rbac/nodes.yaml");
+        run.exits(3).says("node-gate manifests | kubectl apply -f -");
     });
     cluster.kubectl(&format!(
         "apply -f {}",

@@ -2,7 +2,7 @@
 
 use crate::support::applications::{Application, THREE_NODES};
 use crate::support::pods::{HALTED, RECORD, Rig};
-use crate::support::workloads::canary_for_the_rig;
+use crate::support::workloads::IMAGE;
 use crate::support::*;
 use std::path::Path;
 
@@ -49,8 +49,7 @@ fn its_commands_print_what_the_page_shows() {
 
 fn unpack() {
     let folder = Path::new(FOLDER);
-    write(folder.join("templates/canary.yaml"), canary_for_the_rig());
-    std::os::unix::fs::symlink(repository("templates/rbac"), folder.join("templates/rbac")).unwrap();
+    std::fs::create_dir_all(folder).unwrap();
     std::os::unix::fs::symlink(binary(), folder.join("node-gate")).unwrap();
 }
 
@@ -105,6 +104,8 @@ fn run_on(rig: &Rig, machine: &str, command: &str) -> Run {
         _ => (rig.host(machine).command("/bin/bash"), command),
     };
     let path = format!("/usr/local/bin:/usr/sbin:{}", std::env::var("PATH").unwrap());
+    // The rig's nodes have only their own image.
+    let command = command.replace("manifests", &format!("manifests --image {IMAGE}"));
     let script = format!("cd {FOLDER} && {command}");
     shell.env("PATH", path).arg("-c").arg(script).run()
 }

@@ -270,7 +270,7 @@ fn the_kubeconfig_and_the_name_are_found_in_the_documented_order() {
                 .args("--timeout 3s")
                 .run()
                 .exits(3)
-                .says("kubectl apply -f templates/rbac/nodes.yaml");
+                .says("node-gate manifests | kubectl apply -f -");
         }
         cluster.kubectl(&format!(
             "apply -f {}",

@@ -183,6 +183,20 @@ impl Cluster {
         path
     }
 
+    pub fn manifests(&self, flags: &str) -> String {
+        super::gate("manifests")
+            .args(flags)
+            .config(self.admin_config())
+            .run()
+            .exits(0)
+            .stdout
+    }
+
+    pub fn apply_manifests(&self, flags: &str) {
+        super::write(self.dir.join("manifests.yaml"), self.manifests(flags));
+        self.kubectl("apply --filename manifests.yaml");
+    }
+
     pub fn kubectl(&self, arguments: &str) -> String {
         shell(
             &self.dir,

@@ -1,12 +1,12 @@
 //! What runs on the nodes of a [`Rig`]. Each workload is in the default namespace, and is labelled `app=NAME`.
 
 use super::cluster::Api;
+use super::eventually;
 use super::pods::{Host, Rig};
-use super::{eventually, read, repository, write};
 use serde_json::{Value, json};
 
 /// The only image that the nodes have.
-const IMAGE: &str = "rig.test/busybox:1";
+pub const IMAGE: &str = "rig.test/busybox:1";
 
 /// Selects the canary's pods.
 pub const CANARY: &str = "node-gate/canary=true";
@@ -29,8 +29,13 @@ pub struct Pod {
 impl Rig {
     /// Returns once it is Ready on every node.
     pub fn add_canary(&self) {
-        write(self.dir.join("canary.yaml"), canary_for_the_rig());
-        self.kubectl("apply --filename canary.yaml");
+        self.apply_manifests(&format!("--image {IMAGE}"));
+        self.await_serving(CANARY, self.node_count());
+    }
+
+    /// As the README does it.
+    pub fn prepare_for_drains(&self) {
+        self.apply_manifests(&format!("--drain --image {IMAGE}"));
         self.await_serving(CANARY, self.node_count());
     }
 
@@ -112,13 +117,6 @@ impl Host<'_> {
     pub fn mend_workload(self, name: &str) {
         self.shell(&format!("rm {SETTINGS}/{name}.broken"));
     }
-}
-
-/// The shipped file, with only its image changed.
-pub fn canary_for_the_rig() -> String {
-    let shipped = read(repository("templates/canary.yaml"));
-    let image = shipped.lines().find_map(|line| line.trim().strip_prefix("image: "));
-    shipped.replace(image.unwrap(), IMAGE)
 }
 
 /// How many of these pods serve, at one instant.

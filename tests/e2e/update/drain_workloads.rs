@@ -69,7 +69,7 @@ fn without_the_role_nothing_is_changed() {
         .arg(nobody)
         .run_after_dry_run()
         .exits(3)
-        .says("kubectl apply -f templates/rbac/");
+        .says("node-gate manifests --role can-stop");
     assert_eq!((node.resource_version(), web.pods().len()), (version, 1));
 
     let _kubelet = node.keep_ending_pods();

@@ -43,7 +43,7 @@ fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
         .pre_stop("--take-turn --timeout 2s")
         .run()
         .exits(3)
-        .says("nodes.yaml");
+        .says("node-gate manifests");
     asker.add_pod("bare", "", Value::Null);
     let version = asker.node()["metadata"]["resourceVersion"].clone();
     ask(&asker, "--drain --timeout 2s").run().exits(1).blames("asker/bare");
@@ -147,7 +147,7 @@ fn the_role_for_nodes_is_all_that_a_kubelet_needs_for_a_turn_and_a_drain() {
     let _kubelet = node.keep_ending_pods();
     let version = node.resource_version();
     let run = node.pre_stop("--take-turn --drain --timeout 4s").run();
-    run.exits(3).says("kubectl apply").says("nodes.yaml");
+    run.exits(3).says("kubectl apply").says("node-gate manifests");
     assert_eq!((node.resource_version(), node.pods()), (version, vec!["web".into()]));
 
     grant_nodes_role(&cluster);

@@ -79,7 +79,7 @@
     workloads: [{name: a, placed: [2]}, {name: b, placed: [2]}, {name: c, placed: [2]}, {name: d, placed: [2]}, {name: e, placed: [2]}]
   steps:
     - act: {break: [1, {crashes: {}}]}
-    - run: {node: 2, command: pre-stop --take-turn --drain, exits: 1, never-says: ["FAIL    shop/b", "FAIL    deployment/shop/b", is down]}
+    - run: {node: 2, command: pre-stop --take-turn --drain, exits: 1, never-says: ["FAIL    shop/b", "FAIL    deployment/shop/b", until this node is back]}
     - evicted: [a]
 
 - name: once one single replica is back, the others go side by side

@@ -12,5 +12,5 @@
     that: cluster_kubeconfig_file.stat.readable | default(false)
     fail_msg: >-
       node_gate_cluster_kubeconfig names {{ node_gate_cluster_kubeconfig }}, which cannot be read on this host.
-      Put the file there, or unset the variable and apply templates/rbac/nodes.yaml.
+      Put the file there, or unset the variable and run the playbook node_gate.rollout.prepare_cluster.
     quiet: true

@@ -16,7 +16,7 @@ fn every_server_judges_the_cluster_but_for_nodes_that_bosh_has_stopped() {
         let mut director = Director::new(&cluster, &manifest.with_instances("agent", 0));
         // The bootstrap agent is asked to judge, and may not list Nodes.
         let denied = director.deploy(&manifest).fails_at("agent/0 post-deploy");
-        denied.exits(3).says("kubectl apply -f templates/rbac/nodes.yaml");
+        denied.exits(3).says("bin/prepare-cluster");
         super::passes_in_silence(director.run_on("agent/1", "post-deploy"));
         cluster.let_nodes_read_each_other();
         both_logs_end_with(

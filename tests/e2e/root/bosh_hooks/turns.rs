@@ -77,7 +77,7 @@ fn a_stop_that_goes_on_without_a_turn_is_still_recorded_and_drained() {
             .run()
             .exits(3)
             .says("--skip-drain")
-            .says("nodes.yaml");
+            .says("bin/prepare-cluster");
         vm.assert_unmarked();
 
         let lenient = json!({"take_turn": true, "drain": true, "block_if_unseen": false, "ignore_workloads": true});

@@ -23,3 +23,5 @@ node_gate_reset_args: []
 node_gate_park_args: []
 node_gate_park_command: "{{ node_gate_park_playbook_command }}"
 node_gate_status_args: []
+node_gate_manifests_args: []
+node_gate_kubectl: [kubectl]

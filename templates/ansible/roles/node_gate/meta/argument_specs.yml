@@ -92,6 +92,20 @@ argument_specs:
       node_gate_uncordon_early: *uncordon_early
       node_gate_args: *arguments
       node_gate_post_start_args: *arguments
+  prepare_cluster:
+    short_description: Once, on a host that has kubectl and an administrator's kubeconfig, apply what node-gate manifests prints
+    options:
+      <<: *common
+      node_gate_drain:
+        description: Also apply what a drain needs. Nodes can then read all pods, with their environment values.
+        type: bool
+        default: false
+      node_gate_manifests_args: *arguments
+      node_gate_kubectl:
+        description: The command that is kubectl on the host, one word an item.
+        type: list
+        elements: str
+        default: [kubectl]
   reset:
     short_description: Hand the node back with no checks (node-gate reset)
     options:

@@ -1,0 +1,124 @@
+//! Finds a credential that may change the labels of this node's pods. A kubelet's own never may.
+
+use super::take_out;
+use crate::api::{Cluster, Operation, Pod, Surged};
+use crate::engine::Context;
+use crate::fault::{Fault, Kind};
+use serde::Deserialize;
+use serde_json::json;
+use std::time::Duration;
+
+/// The canary's service account. An admission policy confines its token to surges on the canary's node.
+const ACCOUNT: &str = "node-gate-canary";
+const NAMESPACE: &str = "kube-system";
+
+/// The shortest that the API server gives. A token is used for half of it.
+const TOKEN_LIFE: Duration = Duration::from_secs(600);
+
+#[derive(Default)]
+pub enum PatchAccess {
+    #[default]
+    Unknown,
+    Own,
+    Token {
+        cluster: Box<Cluster>,
+        until: Duration,
+    },
+    /// For this reason.
+    Lacking(&'static str),
+}
+
+impl PatchAccess {
+    /// Tries a surge of `pod` out, unless the answer is known. `pods` are this node's.
+    pub async fn find(&mut self, cx: &Context, pods: &[Pod], pod: &Pod, surged: &Surged) -> Result<(), Fault> {
+        match self {
+            Self::Token { cluster, until } if cx.now() < *until => cluster.begin_round(None),
+            Self::Token { .. } | Self::Unknown => *self = Self::search(cx, pods, pod, surged).await?,
+            Self::Own | Self::Lacking(_) => {}
+        }
+        Ok(())
+    }
+
+    pub fn cluster<'a>(&'a self, cx: &'a Context) -> Option<&'a Cluster> {
+        match self {
+            Self::Own => Some(&cx.cluster),
+            Self::Token { cluster, .. } => Some(cluster),
+            Self::Unknown | Self::Lacking(_) => None,
+        }
+    }
+
+    /// A token ends with its canary, so after any refusal a new one is asked for.
+    pub fn doubt(&mut self) {
+        if let Self::Token { until, .. } = self {
+            *until = Duration::ZERO;
+        }
+    }
+
+    async fn search(cx: &Context, pods: &[Pod], pod: &Pod, surged: &Surged) -> Result<Self, Fault> {
+        let Some(own_denial) = denial(&cx.cluster, pod, surged).await? else {
+            return Ok(Self::Own);
+        };
+        let is_canary = |pod: &&Pod| pod.is_canary() && pod.namespace == NAMESPACE && !pod.is_terminating;
+        let why = match pods.iter().find(is_canary) {
+            None => "this node has no canary",
+            Some(canary) => match token(&cx.cluster, canary).await {
+                Err(fault) if is_passing(&fault) => return Err(fault),
+                Err(_) => "the canary gives no token",
+                Ok(token) => {
+                    let (cluster, until) = (Box::new(cx.cluster.with_token(token)), cx.now() + TOKEN_LIFE / 2);
+                    if denial(&cluster, pod, surged).await?.is_none() {
+                        return Ok(Self::Token { cluster, until });
+                    }
+                    "the canary's token may not change pods, which takes Kubernetes 1.30"
+                }
+            },
+        };
+        own_denial
+            .is_lasting_denial()
+            .then_some(Self::Lacking(why))
+            .ok_or(own_denial)
+    }
+}
+
+/// Whether a later try may get another answer.
+pub fn is_passing(fault: &Fault) -> bool {
+    matches!(fault.kind, Kind::Local | Kind::Unanswered | Kind::Busy | Kind::Conflict)
+}
+
+/// Any other answer, such as a webhook's, is about this pod, and shows that the credential has the right.
+async fn denial(cluster: &Cluster, pod: &Pod, surged: &Surged) -> Result<Option<Fault>, Fault> {
+    match take_out(cluster, pod, surged, true).await {
+        Err(fault) if is_passing(&fault) => Err(fault),
+        answer => Ok(answer.err().filter(Fault::is_denial)),
+    }
+}
+
+/// It is bound to the canary, so that it names this node. It is only ever held in memory.
+async fn token(cluster: &Cluster, canary: &Pod) -> Result<String, Fault> {
+    #[derive(Deserialize)]
+    struct TokenRequest {
+        status: Status,
+    }
+    #[derive(Deserialize)]
+    struct Status {
+        token: String,
+    }
+    let canary = json!({"apiVersion": "v1", "kind": "Pod", "name": canary.name, "uid": canary.uid});
+    let body = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest",
+        "spec": {"expirationSeconds": TOKEN_LIFE.as_secs(), "boundObjectRef": canary}});
+    let request = kube::core::Request::new(format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts"))
+        .create_subresource("token", ACCOUNT, &Default::default(), body.to_string().into())
+        .map_err(kube::Error::BuildRequest);
+    let operation = Operation {
+        verb: "create",
+        resource: "serviceaccounts/token",
+        answer: "TokenRequest",
+        namespace: Some(NAMESPACE),
+        name: ACCOUNT,
+    };
+    // Not `Client::request`, which would log a reply that it cannot parse.
+    let ask = async |client: kube::Client| {
+        serde_json::from_str::<TokenRequest>(&client.request_text(request?).await?).map_err(kube::Error::SerdeError)
+    };
+    Ok(cluster.call(operation, ask).await?.status.token)
+}
