@@ -85,9 +85,13 @@ impl Cluster {
     }
 
     pub async fn pods_on(&self, node: &str) -> Result<Vec<Pod>, Fault> {
+        self.pods_on_node_in(node, None).await
+    }
+
+    pub async fn pods_on_node_in(&self, node: &str, namespace: Option<&str>) -> Result<Vec<Pod>, Fault> {
         self.collect(
-            &Api::all,
-            None,
+            &in_namespace(namespace),
+            namespace,
             ListParams::default().fields(&format!("spec.nodeName={node}")),
         )
         .await

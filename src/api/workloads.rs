@@ -75,6 +75,24 @@ impl Cluster {
         self.get(in_namespace(Some(namespace)), Some(namespace), name).await
     }
 
+    /// `path` is `namespace/name`.
+    pub async fn is_daemon_set_gone(&self, path: &str) -> Result<bool, Fault> {
+        let Some((namespace, name)) = path.split_once('/').filter(|(a, b)| is_dns_name(a) && is_dns_name(b)) else {
+            return Ok(false);
+        };
+        let operation = Operation {
+            verb: "get",
+            resource: "daemonsets",
+            answer: "DaemonSet",
+            namespace: Some(namespace),
+            name,
+        };
+        let found: Option<WorkloadSpec> = self
+            .get_at(format!("/apis/apps/v1/namespaces/{namespace}/daemonsets"), operation)
+            .await?;
+        Ok(found.is_none_or(|spec| spec.replicas == Some(0)))
+    }
+
     /// How many pods a ReplicaSet wants. One that is gone wants none.
     pub async fn replica_set_size(&self, namespace: &str, name: &str) -> Result<u32, Fault> {
         let scale = self

@@ -20,6 +20,7 @@ pub use guard::Transport;
 pub use link::Link;
 pub use plugin::end_plugin;
 pub use source::Source;
+pub use tls::completes_handshake;
 use url::{Login, Url};
 
 use crate::fault::Fault;

@@ -14,6 +14,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -39,6 +40,17 @@ pub fn configure(
         builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
         certificate,
     ))
+}
+
+/// Whether the server has a certificate at all. Nothing is sent, so it does not matter whose it is.
+pub async fn completes_handshake(address: SocketAddr) -> bool {
+    let mut config = Config::new(http::Uri::default());
+    config.accept_invalid_certs = true;
+    let (Ok((tls, _)), Ok(stream)) = (configure(&config, None), tokio::net::TcpStream::connect(address).await) else {
+        return false;
+    };
+    let connector = tokio_rustls::TlsConnector::from(Arc::new(tls));
+    connector.connect(address.ip().into(), stream).await.is_ok()
 }
 
 fn provider() -> CryptoProvider {

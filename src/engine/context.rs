@@ -167,6 +167,7 @@ impl Context {
             (_, Verdict::Fail) => (Verdict::Fail, format!("{subject} {refusal} {after}")),
             _ => (Verdict::Unknown, format!("{subject} could not be judged {after}")),
         };
+        findings.extend(report::way_to_accept_losses(&findings));
         Report {
             verdict,
             command: self.command,

@@ -27,6 +27,7 @@ pub enum Check {
     Budget,
     Bypass,
     Canary,
+    Command,
     Condition,
     Cordon,
     Deregister,
@@ -78,6 +79,9 @@ pub struct Finding {
     /// The cause in a few words, for the summary. It holds no age, so progress can tell change from time passing.
     #[serde(skip)]
     pub brief: String,
+    /// What `--accept-loss` would have to be given. The report says that once for all findings.
+    #[serde(skip)]
+    pub loss: Option<Box<str>>,
 }
 
 impl Finding {
@@ -94,6 +98,7 @@ impl Finding {
             write: None,
             unanswered: false,
             brief,
+            loss: None,
         }
     }
 
@@ -128,6 +133,13 @@ impl Finding {
                 self.next_step(step)
             }
             _ => self,
+        }
+    }
+
+    pub fn accepted_by(self, loss: String) -> Self {
+        Self {
+            loss: Some(text::clean(&loss).into()),
+            ..self
         }
     }
 

@@ -165,6 +165,7 @@ fn advise_parking(options: &CanStop, peer: &Peer, histories: &Result<LeaseHistor
 
 fn unavailability(node: &Peer) -> Vec<Finding> {
     let mut causes = node.faults.clone();
+    causes.extend(node.maintenance.as_deref().cloned());
     // Nobody should be told to lift our cordon by hand.
     if node.is_cordoned && !node.has_our_cordon {
         causes.push(cordon::failure(&node.name).on(&node.name));

@@ -12,7 +12,6 @@ use crate::health::{registration, this_machine};
 use crate::host;
 use crate::liveness::downtime::Downtime;
 use crate::liveness::history::LeaseHistories;
-use std::time::SystemTime;
 
 pub struct CanStopCheck<'a> {
     options: &'a CanStop,
@@ -44,10 +43,6 @@ impl PeersSnapshot {
     fn quorum(&self, options: &CanStop) -> Option<Quorum<'_>> {
         Quorum::new(options.voters, self.this()?, &self.nodes)
     }
-}
-
-pub fn peer(options: &CanStop, node: Node, now: SystemTime) -> Peer {
-    Peer::of(node, &options.rules, options.selector.as_ref(), now)
 }
 
 impl<'a> CanStopCheck<'a> {
@@ -84,12 +79,12 @@ impl<'a> CanStopCheck<'a> {
             }
         });
         // Quorum needs every Node, so the selector is not sent.
-        let nodes = cluster.nodes(None, |node| {
-            let now = host::now();
-            Peer {
-                is_long_down: node.name == name.name && self.downtime.is_down(&node, now, cx.now()),
-                ..peer(options, node, now)
-            }
+        let nodes = Peer::list(cluster, &options.rules, options.selector.as_ref(), async |convert| {
+            let keep = |node: Node| Peer {
+                is_long_down: node.name == name.name && self.downtime.is_down(&node, host::now(), cx.now()),
+                ..convert(node)
+            };
+            cluster.nodes(None, keep).await
         });
         // Boxed, since each future that holds them would otherwise have room for both.
         let (leases, nodes) = (Box::pin(leases), Box::pin(nodes));

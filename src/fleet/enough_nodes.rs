@@ -8,7 +8,6 @@ use super::ready_nodes::Count;
 use crate::engine::{Assessment, Check, Context, Finding, Stage};
 use crate::fault::Fault;
 use crate::health::api_ready;
-use crate::host;
 use crate::liveness::history::LeaseHistories;
 
 pub struct Fleet<'a> {
@@ -46,7 +45,7 @@ impl Stage for Fleet<'_> {
     type Plan = ();
 
     async fn read(&mut self, cx: &Context) -> Result<ClusterSnapshot, Fault> {
-        let (options, cluster, now) = (self.options, &cx.cluster, host::now());
+        let (options, cluster) = (self.options, &cx.cluster);
         let readyz = if options.steady.api_ready {
             Some(cluster.readyz().await)
         } else {
@@ -64,8 +63,11 @@ impl Stage for Fleet<'_> {
         }
         // The Nodes come last, so that each is newer than the renewal that vouches for it.
         let selector = options.selector.as_ref();
-        let keep = |node| Peer::of(node, &options.rules, selector, now);
-        let nodes = cluster.nodes(selector.map(|selector| &*selector.text), keep).await;
+        let sent = selector.map(|selector| &*selector.text);
+        let nodes = Peer::list(cluster, &options.rules, selector, async |convert| {
+            cluster.nodes(sent, convert).await
+        })
+        .await;
         Ok(ClusterSnapshot {
             readyz,
             leaders,

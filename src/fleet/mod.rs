@@ -15,4 +15,5 @@ mod proof;
 mod properties;
 pub mod quorum;
 mod ready_nodes;
+pub mod relapses;
 pub mod status;

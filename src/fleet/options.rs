@@ -49,6 +49,8 @@ pub struct ClusterOptions {
     /// The scheduler's and the controller manager's Leases must be seen to renew
     #[arg(long)]
     pub leaders: bool,
+    #[arg(skip = ParkCommands::from_environment())]
+    pub park_commands: ParkCommands,
     /// Proof that each kubelet is alive: its Lease is fresh, its Lease is seen to renew, or none
     #[arg(long, value_enum, default_value = "lease")]
     pub proof: PeerProof,

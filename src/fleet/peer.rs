@@ -1,14 +1,18 @@
 //! What the commands that count nodes keep of each, so that 5,000 fit in a few megabytes.
 
-use crate::api::{Node, Owner, Pod, READY, Selector, Taint, ago};
+use super::relapses::Relapses;
+use crate::api::{Cluster, Condition, Node, Owner, Pod, READY, Selector, Taint, ago};
 use crate::engine::{Check, Finding, State, digest};
 use crate::fault::Fault;
 use crate::health::rules::Rules;
 use crate::health::{halt, node};
+use crate::host;
 use crate::liveness::downtime::DOWN_AFTER;
 use crate::state::{CordonOwner, NodeState, Phase};
 use crate::text;
 use std::time::SystemTime;
+
+const MAINTENANCE: [&str; 2] = ["DrainInProgress", "MaintenanceInProgress"];
 
 #[derive(Clone, Debug)]
 pub struct Peer {
@@ -38,6 +42,8 @@ pub struct Peer {
     /// Why it counts as down though it may read Ready.
     pub turn: Option<Box<Finding>>,
     pub has_our_cordon: bool,
+    /// Somebody else's drain or maintenance is under way on it.
+    pub maintenance: Option<Box<Finding>>,
     /// One value for all its fingerprints, so that a spare node that flaps does not restart the others' hold.
     pub fingerprint: u64,
 }
@@ -57,18 +63,18 @@ pub enum Vote {
 }
 
 impl Peer {
-    pub fn of(node: Node, rules: &Rules, selector: Option<&Selector>, now: SystemTime) -> Self {
-        let faults = node::judge_machine(rules, &node, now)
+    pub fn of(node: &Node, rules: &Rules, selector: Option<&Selector>, now: SystemTime) -> Self {
+        let faults = node::judge_machine(rules, node, now)
             .into_iter()
             .filter(Finding::blocks);
         let mut faults: Vec<Finding> = faults.map(|fault| fault.on(&node.name)).collect();
-        let halt = halt::judge(&node, now).map(|halt| Box::new(halt.on(&node.name)));
+        let halt = halt::judge(node, now).map(|halt| Box::new(halt.on(&node.name)));
         if node.is_silent() {
-            blame_only_its_silence(&mut faults, &node, now);
+            blame_only_its_silence(&mut faults, node, now);
         }
         faults.shrink_to_fit();
-        let lasting = faults.iter().filter(|fault| degrades(fault, &node, now));
-        let state = NodeState::of(&node);
+        let lasting = faults.iter().filter(|fault| degrades(fault, node, now));
+        let state = NodeState::of(node);
         // k3s and RKE2 give every etcd member the role, so a server without it has another datastore.
         let marks_etcd = ["+k3s", "+rke2"]
             .iter()
@@ -90,17 +96,44 @@ impl Peer {
             is_being_deleted: node.is_being_deleted,
             is_etcd: node.is_etcd(),
             may_run_etcd: node.is_control_plane() && !marks_etcd,
-            vote: vote(&node, &state),
+            vote: vote(node, &state),
             faults,
-            turn: held_turn(&node, &state, now).map(Box::new),
+            turn: held_turn(node, &state, now).map(Box::new),
             has_our_cordon: state.cordon == Some(CordonOwner::Us),
+            maintenance: maintenance(node).map(Box::new),
             // A sum, so that the order of the conditions does not matter.
-            fingerprint: node::fingerprints(rules, &node).fold(0, |sum, fingerprint| {
+            fingerprint: node::fingerprints(rules, node).fold(0, |sum, fingerprint| {
                 sum.wrapping_add(digest((fingerprint.key, fingerprint.value)))
             }),
-            name: node.name,
-            boot_id: node.boot_id,
+            name: node.name.clone(),
+            boot_id: node.boot_id.clone(),
         }
+    }
+
+    /// Makes one of each Node that `list` shows it, and counts those that have relapsed as halted.
+    pub async fn list(
+        cluster: &Cluster,
+        rules: &Rules,
+        selector: Option<&Selector>,
+        list: impl AsyncFnOnce(&mut dyn FnMut(Node) -> Self) -> Result<Vec<Self>, Fault>,
+    ) -> Result<Vec<Self>, Fault> {
+        let now = host::now();
+        let mut relapses = Relapses::new(rules, now);
+        let mut convert = |node: Node| {
+            let peer = Self::of(&node, rules, selector, now);
+            relapses.see(&node, peer.faults.is_empty());
+            peer
+        };
+        let mut peers = list(&mut convert).await?;
+        let mut relapses = relapses.finish(cluster).await?;
+        for peer in &mut peers {
+            if let Some(relapse) = relapses.remove(&peer.name) {
+                (peer.phase, peer.is_stuck_at_halt) = (Phase::Halted, true);
+                peer.degraded_by.push(relapse.subject.clone());
+                peer.halt = Some(relapse.into());
+            }
+        }
+        Ok(peers)
     }
 
     /// A Node that is no member neither counts nor blocks others.
@@ -187,6 +220,24 @@ fn blame_only_its_silence(faults: &mut Vec<Finding>, node: &Node, now: SystemTim
         "its kubelet is silent, so look at the machine; if it is gone for good: kubectl delete node {name}"
     ));
     faults.retain(|fault| is_about_ready(fault) || degrades(fault, node, now));
+}
+
+fn maintenance(node: &Node) -> Option<Finding> {
+    let is_under_way =
+        |condition: &&Condition| condition.is_true() && MAINTENANCE.iter().any(|kind| condition.is(kind));
+    let condition = node.conditions.iter().find(is_under_way)?;
+    let finding = Finding::new(
+        Check::Condition,
+        condition.name(),
+        State::Fail,
+        "it counts as a cordoned node does",
+    );
+    Some(
+        finding
+            .brief(condition.in_brief())
+            .next_step("wait for that work to end")
+            .on(&node.name),
+    )
 }
 
 fn vote(node: &Node, state: &NodeState) -> Vote {

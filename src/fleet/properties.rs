@@ -17,7 +17,7 @@ use std::time::Duration;
 fn peers(nodes: &[Node]) -> Vec<Peer> {
     nodes
         .iter()
-        .map(|node| Peer::of(node.clone(), &Rules::default(), None, now()))
+        .map(|node| Peer::of(node, &Rules::default(), None, now()))
         .collect()
 }
 

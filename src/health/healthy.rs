@@ -1,5 +1,6 @@
 //! This node is healthy, and a live kubelet is behind its status.
 
+use super::commands::CommandRunner;
 use super::options::{Proof, Wait};
 use super::{api_ready, halt, node, pods, registration, version};
 use crate::api::{Node, NodeName, Pod, ReadLimit, Wakeup};
@@ -19,6 +20,7 @@ pub struct Healthy<'a> {
     /// Whose Lease was last read, and until when it cannot lapse. It need not be read again before then.
     fresh_until: Option<(String, Duration)>,
     wakeup: Wakeup,
+    commands: CommandRunner,
     /// The name and resourceVersion last read. The version of an absent Node is empty.
     seen: Option<(String, String)>,
 }
@@ -26,6 +28,7 @@ pub struct Healthy<'a> {
 /// The part of a reading that the Node has to be newer than.
 pub struct BeforeNode {
     pub name: NodeName,
+    check: Option<Finding>,
     readyz: Option<Result<Vec<String>, Fault>>,
     /// Only while renewals are being counted.
     lease: Option<Result<Sample, Fault>>,
@@ -40,6 +43,8 @@ pub struct HealthSnapshot {
     /// `None` where they were not asked for.
     pub pods: Option<Result<Vec<Pod>, Fault>>,
     pub readyz: Option<Result<Vec<String>, Fault>>,
+    /// What came of `--check`.
+    pub check: Option<Finding>,
 }
 
 impl<'a> Healthy<'a> {
@@ -51,6 +56,7 @@ impl<'a> Healthy<'a> {
             needs_renewals: options.proof == Proof::Lease,
             fresh_until: None,
             wakeup: Wakeup::default(),
+            commands: CommandRunner::default(),
             seen: None,
         }
     }
@@ -58,6 +64,7 @@ impl<'a> Healthy<'a> {
     pub async fn read_before_node(&mut self, cx: &Context) -> Result<BeforeNode, Fault> {
         self.seen = None;
         let (name, cluster) = (cx.name().await?, &cx.cluster);
+        let check = self.commands.read(cx, &self.options.commands, &name.name).await;
         let readyz = if self.options.steady.api_ready {
             Some(cluster.readyz().await)
         } else {
@@ -68,7 +75,12 @@ impl<'a> Healthy<'a> {
         } else {
             None
         };
-        Ok(BeforeNode { name, readyz, lease })
+        Ok(BeforeNode {
+            name,
+            check,
+            readyz,
+            lease,
+        })
     }
 
     /// Ends a reading. The Node comes late, so that it is newer than the renewal that vouches for it, and than a slow list.
@@ -78,7 +90,12 @@ impl<'a> Healthy<'a> {
         before: BeforeNode,
         pods: Option<Result<Vec<Pod>, Fault>>,
     ) -> HealthSnapshot {
-        let BeforeNode { name, readyz, lease } = before;
+        let BeforeNode {
+            name,
+            check,
+            readyz,
+            lease,
+        } = before;
         let node = cx.cluster.node(&name.name).await;
         let mut life = Life::Unasked;
         if let Ok(node) = &node {
@@ -95,6 +112,7 @@ impl<'a> Healthy<'a> {
             life,
             pods,
             readyz,
+            check,
         }
     }
 
@@ -175,6 +193,7 @@ pub fn judge(options: &Wait, snapshot: &HealthSnapshot, node: &Seen<Node>, out: 
         .readyz
         .iter()
         .for_each(|readyz| out.add(api_ready::judge(readyz)));
+    out.findings.extend(snapshot.check.clone());
     match node {
         Err(fault) => out.add(Finding::unseen(Check::Api, "Node", fault)),
         Ok(None) => out.add(registration::awaited(&snapshot.name)),

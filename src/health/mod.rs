@@ -2,6 +2,7 @@
 
 pub mod api_ready;
 pub mod check;
+pub mod commands;
 mod conditions;
 pub mod cordon;
 pub mod halt;
@@ -13,6 +14,7 @@ pub mod pods;
 pub mod properties;
 pub mod readiness;
 pub mod registration;
+pub mod relapse;
 mod resources;
 pub mod rules;
 mod runtime;

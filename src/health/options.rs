@@ -1,5 +1,6 @@
 //! The flags of `wait`, which `post-start` takes too.
 
+use super::commands::Commands;
 use super::rules::Rules;
 use super::version;
 use crate::api::Selector;
@@ -28,6 +29,8 @@ pub struct Wait {
     /// The kubelet must be this version: 1.34, v1.34.3 or v1.34.3+k3s1
     #[arg(long, value_name = "VERSION", value_parser = version::parse)]
     pub kubelet_version: Option<String>,
+    #[command(flatten)]
+    pub commands: Commands,
     #[command(flatten)]
     pub live: Live,
     #[command(flatten)]

@@ -95,6 +95,7 @@ pub fn snapshot(node: Node) -> HealthSnapshot {
         life: started_at(0, Ok(LeaseHistories::default())),
         pods: Some(Ok(Vec::new())),
         readyz: Some(Ok(Vec::new())),
+        check: None,
     }
 }
 

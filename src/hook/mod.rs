@@ -5,11 +5,13 @@
 mod api_answers;
 mod defaults_file;
 mod kubelet_unit;
+mod no_relapse;
 mod noted_update;
 mod two_voters;
 
 use crate::engine::options::NodeOptions;
 use crate::engine::supervise;
+use crate::fleet::options::ClusterOptions;
 use crate::host;
 use clap::Subcommand;
 use std::ffi::OsString;
@@ -42,6 +44,8 @@ pub enum Question {
     ApiAnswers(NodeOptions),
     /// Exit 0 if this node is one of exactly two voters
     TwoVoters(NodeOptions),
+    /// Exit 0 once no node has relapsed
+    NoRelapse(ClusterOptions),
 }
 
 /// The exit code, or why the input is wrong.
@@ -59,6 +63,7 @@ pub fn answer(question: &Question, began: Instant) -> Result<u8, String> {
         Question::KubeletUnit => exit_code(kubelet_unit::print()),
         Question::KubeletRuns => exit_code(host::kubelet_runs()),
         Question::ApiAnswers(options) => supervise(&api_answers::ApiAnswers(options), began),
+        Question::NoRelapse(options) => supervise(&no_relapse::NoRelapse(options), began),
         Question::TwoVoters(options) => supervise(&two_voters::TwoVoters(options), began),
     })
 }

@@ -32,7 +32,10 @@ impl Stage for VoterCount {
 
     async fn read(&mut self, cx: &Context) -> Result<Option<usize>, Fault> {
         let (name, rules, now) = (cx.name().await?.name, Rules::default(), host::now());
-        let nodes = cx.cluster.nodes(None, |node| Peer::of(node, &rules, None, now)).await?;
+        let nodes = cx
+            .cluster
+            .nodes(None, |node| Peer::of(&node, &rules, None, now))
+            .await?;
         let this = nodes.iter().find(|node| node.name == name);
         Ok(this
             .and_then(|this| Quorum::new(None, this, &nodes))

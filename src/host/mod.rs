@@ -7,18 +7,22 @@ mod kubelet;
 mod listener;
 mod probe;
 mod record_copy;
+mod services;
+mod shell;
 mod system;
 
 #[cfg(test)]
 pub use kubelet::Process;
 pub use kubelet::{Kubelet, kubelet_runs};
 pub use record_copy::{CopyFile, RecordCopy, all_copies, shown_path_of_copy};
+pub use services::Services;
+pub use shell::run_in_shell;
 
 // These are all that the simulated cluster has to play of a machine.
 #[cfg(test)]
 pub use crate::simulation::machine::{
     answers_dns, boot_id, boot_time, connects, empty_dirs_without_data, find_kubelet, has_any, now, read_copy,
-    remove_copy, write_copy,
+    remove_copy, services, write_copy,
 };
 #[cfg(not(test))]
 pub use {
@@ -26,6 +30,7 @@ pub use {
     kubelet::find_kubelet,
     probe::{answers_dns, connects},
     record_copy::{read_copy, remove_copy, write_copy},
+    services::services,
     system::{boot_id, boot_time, has_any, now},
 };
 

@@ -1,6 +1,7 @@
 //! The annotation that a `post-start` which passes leaves on the Node. It is a stored format, as the record is.
 
-use crate::api::{Node, timestamp};
+use crate::api::{Node, PASSED, timestamp};
+use crate::engine::{Check, Finding, State};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
@@ -10,7 +11,7 @@ const VERSION: u64 = 1;
 const SIZE_LIMIT: usize = 8 << 10;
 
 /// For this long after its pass, what goes wrong on a node is put down to its update.
-const RECENT: Duration = Duration::from_secs(3600);
+pub const RECENT: Duration = Duration::from_secs(3600);
 
 /// A later release may add fields without changing the version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +56,21 @@ impl LastPass {
         let text = node.last_pass.as_ref().filter(|text| text.len() <= SIZE_LIMIT)?;
         let pass: Self = serde_json::from_str(text).ok()?;
         (pass.version == VERSION && timestamp(&pass.time).is_some()).then_some(pass)
+    }
+
+    /// Far cheaper than the whole, which matters in a list of thousands of Nodes.
+    pub fn time_of(node: &Node) -> Option<SystemTime> {
+        #[derive(Deserialize)]
+        struct Dated<'a> {
+            time: &'a str,
+        }
+        timestamp(serde_json::from_str::<Dated<'_>>(node.last_pass.as_ref()?).ok()?.time)
+    }
+
+    pub fn note_if_damaged(node: &Node) -> Option<Finding> {
+        let detail = "it cannot be read, so the node is not held to it; the next pass replaces it";
+        (node.last_pass.is_some() && Self::of(node).is_none())
+            .then(|| Finding::new(Check::Record, PASSED, State::Note, detail))
     }
 
     pub fn was_recent_at(&self, time: SystemTime) -> bool {

@@ -222,15 +222,15 @@ impl<'a> NextState<'a> {
         record.leaving = Some(mark);
     }
 
-    pub fn hand_back(&mut self) {
+    fn hand_back(&mut self) {
         self.lift_our_cordon();
         (self.record, self.keeps_unreadable_record, self.halt) = (None, false, None);
     }
 
-    /// A node that has nothing to hand back is not written to, so that a credential which only reads can judge it.
-    pub fn pass(&mut self, pass: &LastPass) {
-        if self.current.fields.record.is_some() || self.halt.is_some() {
-            self.last_pass = Some(pass.text());
+    /// The last pass changes only where an update ends, or a relapse would be taken for normal. A bypass leaves none.
+    pub fn pass(&mut self, pass: Option<&LastPass>) {
+        if self.record.as_ref().is_some_and(|record| record.baseline.is_some()) {
+            self.last_pass = pass.map(LastPass::text);
         }
         self.hand_back();
     }

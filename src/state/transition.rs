@@ -22,8 +22,8 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
     let mut next = NextState::of(state);
     match (step, state.record.as_ref().err()) {
         (Step::HandBack(_) | Step::Halt(_), _) if state.is_halted_by_drain() => return Err(Refusal::HaltedByDrain),
-        (Step::HandBack(Some(pass)), _) => next.pass(pass),
-        (Step::HandBack(None) | Step::HandBackAfterWarning, _) => next.hand_back(),
+        (Step::HandBack(pass), _) => next.pass(pass.as_ref()),
+        (Step::HandBackAfterWarning, _) => next.pass(None),
         (Step::Reset, _) => next.reset(),
         // A node that has passed is never halted, whatever became of the hand-back.
         (Step::Halt(_), _) if run.may_have_handed_back() => next.cordon(),

@@ -135,7 +135,12 @@ impl World {
             ("GET", [resource @ ("deployments" | "statefulsets" | "daemonsets"), name]) => {
                 let workload = self.workload_named(name).map(|index| &self.workloads[index]);
                 let controller = workload.filter(|it| !it.is_deleted).map(|it| {
-                    let mut controller = manifests::controller(&it.spec, it.replicas);
+                    let replicas = if it.spec.kind == Kind::DaemonSet {
+                        1
+                    } else {
+                        it.replicas
+                    };
+                    let mut controller = manifests::controller(&it.spec, replicas);
                     controller["metadata"]["uid"] = json!(name);
                     controller
                 });

@@ -49,6 +49,10 @@ impl World {
         match self.workloads[workload].spec.kind {
             Kind::Deployment | Kind::Rollout | Kind::ShareManager | Kind::Job => self.keep_replicas(workload),
             Kind::StatefulSet | Kind::ParallelStatefulSet => self.keep_members(workload),
+            Kind::DaemonSet if self.workloads[workload].is_deleted => self
+                .pods_of(workload)
+                .find(|pod| pod.is_live())
+                .map(|pod| Action::Delete(pod.id)),
             Kind::DaemonSet => (1..=self.nodes.len())
                 .find(|node| self.pods_of(workload).all(|pod| pod.node != Some(*node)))
                 .map(|node| Action::Make(node - 1, Some(node))),

@@ -210,7 +210,7 @@ fn update(random: &mut Rng) -> Update {
     };
     Update {
         flaw,
-        late_by: random.pick(&[0, 0, 0, 5, 40]),
+        late_by: random.pick(&[0, 0, 0, 5, 22, 40]),
         reboots: random.bool(),
     }
 }

@@ -54,6 +54,11 @@ pub async fn answers_dns(addresses: &[SocketAddr], _cluster_ip: Option<IpAddr>) 
     connects(addresses).await
 }
 
+/// The host's faults are tested on real nodes too.
+pub async fn services(_addresses: &[IpAddr], _kubelet_port: u16) -> crate::host::Services {
+    crate::host::Services::default()
+}
+
 pub async fn empty_dirs_without_data(mut volumes: Vec<(String, String)>) -> Vec<(String, String)> {
     with_world(|world| {
         volumes.retain(|(uid, name)| {

@@ -2,7 +2,7 @@
 //!
 //! 1. A good update reaches every node, or is refused for a cause that the model confirms.
 //! 2. No workload falls below its floor through an act of the gate. Budget and quorum are never passed.
-//! 3. Once a pod has failed on an updated node in the gate's sight, no further node is cleared.
+//! 3. Once a pod has failed on an updated node in the gate's sight, or a node has relapsed, no further node is cleared.
 //! 4. An admin's act is never undone, a baseline is never lowered, and `reset` leaves nothing.
 //! 5. The dry run refuses only what the real run refuses or has to wait for.
 //! 6. A surge leaves no pod over, and runs two pods only where their owner allows that. No count changes, since the
@@ -11,7 +11,7 @@
 use super::manifests::GPU;
 use super::process::{KILLED, ProcessId};
 use super::scenario::{Flaw, Kind, NodeNumber};
-use super::world::{Cordon, Node, SECOND, Time, World};
+use super::world::{Cordon, Node, Pod, SECOND, Time, World};
 use serde_json::Value;
 use std::collections::BTreeSet;
 
@@ -357,6 +357,29 @@ impl World {
             .pods
             .iter()
             .find(|pod| pod.node == Some(node) && self.has_to_leave(pod));
+        let is_plain_relapse = |other: &&Node| {
+            let is_idle = other.annotations.keys().eq(["node-gate/passed"]);
+            let passed = self.ledger.nodes[other.number - 1].update_ended.unwrap_or(0);
+            let is_broken = |pod: &Pod| {
+                pod.node == Some(other.number)
+                    && self.spec(pod).name == "agent"
+                    && pod.restarts > 1
+                    && pod.is_hit_by_flaw
+            };
+            match &other.flaw {
+                Some((flaw, from)) if is_idle && passed < *from && from + 2 * SECOND < began => {
+                    *flaw == Flaw::LosesGpu || self.pods.iter().any(is_broken)
+                }
+                _ => false,
+            }
+        };
+        // A node that is bad itself may go, so that it can be mended.
+        let relapsed = self
+            .nodes
+            .iter()
+            .find(is_plain_relapse)
+            .map(|it| it.number)
+            .filter(|_| self.node(node).flaw.is_none());
         let breach = match (left_behind, &self.ledger.failure_seen) {
             _ if !is_up => return,
             _ if takes_turn && !marks.has_turn() => (2, "with no turn".into()),
@@ -369,6 +392,9 @@ impl World {
             }
             (_, Some((pod, bad))) if *bad != node && drains && !accepts_loss => {
                 (3, format!("after {pod} was seen to fail on node-{bad}"))
+            }
+            _ if let Some(bad) = relapsed.filter(|_| takes_turn && budget == 1) => {
+                (3, format!("after node-{bad} had relapsed"))
             }
             _ => return,
         };

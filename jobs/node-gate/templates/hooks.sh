@@ -88,7 +88,7 @@ plan_stop() {
     checks_peers=true needs_turn=$post_start_enabled
   fi
 
-  whole_stop_flags=("${pre_stop_flags[@]}" "${record_flags[@]}")
+  whole_stop_flags=("${pre_stop_flags[@]}" "${record_flags[@]}" "${check_flags[@]}")
   [[ $checks_peers != true ]] || whole_stop_flags+=(--take-turn "${quorum_flags[@]}" "${budget_flags[@]}")
   [[ $drains != true ]] || whole_stop_flags+=("${drain_flags[@]}")
 

@@ -31,6 +31,16 @@ impl Lease {
         }
     }
 
+    /// How far the holder's clock was from the API server's at the last renewal, and whether it was behind.
+    pub fn clock_error(&self) -> Option<(Duration, bool)> {
+        let stamped = super::timestamp(self.renew_time.as_ref()?)?;
+        Some(
+            self.written?
+                .duration_since(stamped)
+                .map_or_else(|ahead| (ahead.duration(), false), |behind| (behind, true)),
+        )
+    }
+
     /// How long ago it was renewed, if that can be told. Both times count whole seconds, so it can be off by one.
     pub fn age(&self) -> Option<Duration> {
         self.renew_time.as_ref()?;

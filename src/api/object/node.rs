@@ -62,6 +62,13 @@ impl Node {
         self.conditions.iter().find(|condition| condition.is(READY))
     }
 
+    pub fn has_only_ready_true(&self) -> bool {
+        let wanted = |condition: &Condition| if condition.is(READY) { "True" } else { "False" };
+        self.conditions
+            .iter()
+            .all(|condition| condition.status == wanted(condition))
+    }
+
     pub fn is_ready(&self) -> bool {
         self.ready().is_some()
             && self

@@ -4,10 +4,12 @@ mod row;
 mod table;
 
 use super::park_advice::ParkCommands;
+use super::relapses::Relapses;
 use crate::engine::options::{Live, parse_duration};
 use crate::engine::report::Listing;
 use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Setup, Stage, State};
 use crate::fault::Fault;
+use crate::health::rules::Rules;
 use crate::host;
 use crate::state::Phase;
 use crate::text;
@@ -99,8 +101,17 @@ impl Stage for NodesAreListed<'_> {
 
     async fn read(&mut self, cx: &Context) -> Result<StatusSnapshot, Fault> {
         let (mut rows, now) = (Vec::new(), host::now());
-        let listed = cx.cluster.nodes(None, |node| rows.extend(Row::of(&node, self.0, now)));
+        let rules = Rules::default();
+        let mut relapses = Relapses::new(&rules, now);
+        let listed = cx.cluster.nodes(None, |node| {
+            relapses.see(&node, node.has_only_ready_true());
+            rows.extend(Row::of(&node, self.0, now));
+        });
         let node_count = listed.await?.len();
+        for (name, relapse) in relapses.finish(&cx.cluster).await? {
+            rows.push(Row::of_relapse(&name, &relapse, self.0));
+        }
+        rows.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(StatusSnapshot { node_count, rows })
     }
 

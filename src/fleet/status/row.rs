@@ -120,6 +120,22 @@ impl Row {
         })
     }
 
+    pub fn of_relapse(name: &str, relapse: &Finding, options: &Options) -> Self {
+        Self {
+            name: text::quote(name),
+            phase: Phase::Halted,
+            since: None,
+            is_stuck: false,
+            holds_turn: Some(false),
+            cordon: None,
+            reason: format!("relapsed: {}", relapse.detail),
+            next_step: text::clean(&format!(
+                "mend it; or, {}",
+                options.park_commands.advice(name, true, false)
+            )),
+        }
+    }
+
     /// The finding that makes the exit code 1, if this node needs a person.
     pub fn alarm(&self) -> Option<Finding> {
         let (check, brief) = match self.phase {

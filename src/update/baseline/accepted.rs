@@ -10,7 +10,7 @@ use std::str::FromStr;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct AcceptedLosses {
-    /// Losses that are only a note, by the name that the report gives them; with =N, only down to N (repeats)
+    /// Pass although the node has lost this, by its name in the report, such as daemonset/monitoring/* or nvidia.com/gpu=4 (repeats)
     #[arg(long, value_name = "GLOB[=N]")]
     accept_loss: Vec<AcceptedLoss>,
 }
@@ -68,9 +68,8 @@ impl AcceptedLosses {
         if amount > 0.0 || is_workload(name) {
             flag = format!("{flag}={}", text::shell_word(left));
         }
-        Finding::new(check, name, State::Fail, detail).next_step(format!(
-            "{repair}; if it only needs more time, a second post-start passes and lifts the halt; \
-             if this loss is meant, add --accept-loss {flag}"
-        ))
+        Finding::new(check, name, State::Fail, detail)
+            .next_step(repair)
+            .accepted_by(flag)
     }
 }

@@ -92,6 +92,8 @@ pub fn compare(baseline: &Baseline, comparison: &Comparison<'_>, out: &mut Asses
                 let what = format!("{successor}, the successor of {},", text::quote(&name));
                 out.add(comparison.not_ready(Check::Loss, &name, &what, Some(pod)));
             }
+        } else if comparison.present.survey.deleted_daemon_sets.contains(set) {
+            out.add(note("it has been deleted from the cluster"));
         } else if set.contains("/svclb-") && !pods.contains_key(set) {
             out.add(note(
                 "it has no pod here, but k3s makes and removes these as Services come and go",

@@ -5,6 +5,7 @@ mod boot;
 mod capacity;
 mod comparison;
 mod daemon_sets;
+mod host;
 mod pods;
 mod probes;
 mod scheduling;
@@ -17,9 +18,10 @@ pub use comparison::{Comparison, Names, NodeSnapshot, best_pod};
 use crate::api::object::node::{amount, is_extended};
 use crate::api::{Node, Pod, ago};
 use crate::engine::{Assessment, Check, Finding, State};
+use crate::health::relapse;
 use crate::state::{LastPass, Record, Unreadable};
 use crate::text;
-use crate::update::survey::{Needs, PerProbe};
+use crate::update::survey::{Needs, PerProbe, ProbeResult};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -78,6 +80,11 @@ pub struct Baseline {
     dns: bool,
     #[serde(default)]
     pod_network: bool,
+    /// DNS fell silent when the drain moved its pod off this node, as under a policy that admits only pods.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    dns_needs_local_pod: bool,
+    #[serde(default, skip_serializing_if = "host::Host::is_empty")]
+    host: host::Host,
 
     /// What later releases record.
     #[serde(flatten)]
@@ -122,7 +129,9 @@ impl Baseline {
     /// What `pre-stop` records. What a halted node has may be the broken update's doing, so nothing is added then.
     pub fn updated(earlier: Option<Self>, present: &NodeSnapshot<'_>, is_halted: bool) -> Self {
         let Some(mut baseline) = earlier else {
-            return Self::take(present);
+            let mut baseline = Self::take(present);
+            baseline.add_last_pass(present);
+            return baseline;
         };
         if !is_halted {
             baseline.add_gains(present);
@@ -144,6 +153,36 @@ impl Baseline {
         baseline
     }
 
+    /// What has gone since the last pass may have gone with an update that was installed before `pre-stop` ran.
+    fn add_last_pass(&mut self, present: &NodeSnapshot<'_>) {
+        let Some(pass) = LastPass::of(present.node) else { return };
+        let failing = relapse::failing_daemon_sets(&pass, present.all_pods(), present.now);
+        self.daemon_sets.extend(failing.into_iter().map(|(set, _)| set));
+        if present
+            .pods
+            .seen()
+            .is_some_and(|pods| relapse::has_lost_a_daemon_set(&pass, pods))
+        {
+            return;
+        }
+        for (name, quantity) in pass.resources {
+            if amount(&quantity) > self.resources.get(&name).map_or(0.0, |known| amount(known)) {
+                self.resources.insert(name, quantity);
+            }
+        }
+        for (driver, count) in pass.devices.into_iter().filter(|(_, count)| *count > 0) {
+            let known = self.devices.entry(driver).or_default();
+            *known = count.max(*known);
+        }
+    }
+
+    /// For the look after a drain that has moved a DNS pod, which answered until then.
+    pub fn note_dns_after_drain(&mut self, present: &NodeSnapshot<'_>) {
+        let [_, dns, _] = &present.survey.probes;
+        self.dns_needs_local_pod |=
+            matches!(dns.seen(), Some(ProbeResult::Fails(..))) && !present.survey.shows_dns_down();
+    }
+
     /// Nothing is lowered, or a second try at an update would take the broken state for normal.
     fn add_gains(&mut self, present: &NodeSnapshot<'_>) {
         // After a reboot, the instances that were recorded still tell which statuses are from before it.
@@ -156,6 +195,7 @@ impl Baseline {
         capacity::take(self, present);
         scheduling::take(self, present);
         probes::take(self, present);
+        self.host.take(present);
     }
 
     /// What a pass leaves on the Node.
@@ -170,6 +210,8 @@ impl Baseline {
         Needs {
             drivers: !self.csi_drivers.is_empty(),
             slices: !self.devices.is_empty(),
+            clock: self.host.clock,
+            host: self.host.has_services(),
             probes: self.answered(),
         }
     }
@@ -201,6 +243,8 @@ impl Baseline {
         of_the_machine.findings.into_iter().for_each(|finding| out.add(finding));
 
         probes::compare(self, comparison, out);
+        // kube-proxy, and what turns forwarding on, can be pods.
+        self.host.compare(comparison, out);
         lacks_only_pods_or_probes
     }
 
@@ -242,6 +286,7 @@ pub fn report_left_out(present: &NodeSnapshot<'_>, out: &mut Assessment) {
         .slices
         .value_or_report(Check::Record, "ResourceSlices", out);
     present.survey.drivers.value_or_report(Check::Record, "CSINode", out);
+    present.survey.clock_error.value_or_report(Check::Record, "clock", out);
     probes::report_left_out(present, out);
 }
 

@@ -90,7 +90,12 @@ pub fn report_left_out(present: &NodeSnapshot<'_>, out: &mut Assessment) {
 pub fn compare(baseline: &Baseline, comparison: &Comparison<'_>, out: &mut Assessment) {
     let results = &comparison.present.survey.probes;
     for ((probe, result), was_answered) in PROBES.iter().zip(results).zip(baseline.answered()) {
-        if was_answered {
+        let survey = comparison.present.survey;
+        let is_out_of_reach =
+            || !survey.shows_dns_down() && !comparison.present.ready_pods().any(|pod| survey.is_dns_pod(pod));
+        if probe.name == DNS && baseline.dns_needs_local_pod && !survey.does_dns_answer() && is_out_of_reach() {
+            out.add(probe.not_checked("only a DNS pod on this node answered it, and the drain moved that pod"));
+        } else if was_answered {
             probe.compare(result, comparison, out);
         } else if probe.name == DNS {
             out.add(probe.not_checked("pre-stop recorded no answer from it"));

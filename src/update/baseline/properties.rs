@@ -93,8 +93,7 @@ impl Machine {
             slices: OptionalRead::Seen(Some(vec![slice])),
             probes: ["service-network", "dns", "pod-network"].map(probe),
             dns_is_down: OptionalRead::Seen(false),
-            dns_service: None,
-            workloads: Default::default(),
+            ..Survey::default()
         };
         Self { node, pods, survey }
     }

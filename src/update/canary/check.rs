@@ -43,6 +43,7 @@ impl CanaryCheck<'_> {
         let recorded = self.baseline.iter().flat_map(|baseline| &baseline.canaries);
         let sets: Names = present
             .chain(self.canaries.daemon_sets().chain(recorded).cloned())
+            .filter(|set| !self.comparison.present.survey.deleted_daemon_sets.contains(set))
             .collect();
         if sets.is_empty() {
             out.add(untested("this node has no canary").next_step(PREPARE));

@@ -43,8 +43,8 @@ fn annotate(pod: &Pod, key: &str) -> String {
     )
 }
 
-fn accept(workload: &str, left: u32) -> String {
-    format!("--accept-loss {}={left}", text::shell_word(workload))
+fn loss(workload: &str, left: u32) -> String {
+    format!("{}={left}", text::shell_word(workload))
 }
 
 /// All of a drain that is under way.
@@ -225,30 +225,26 @@ fn obstacle(request: Request<'_>, snapshot: &Snapshot, plan: &Plan, obstacle: &O
     };
     let here = pods.iter().find(|pod| snapshot.is_here(pod) && pod.is_ready());
     let allow = here
-        .map(|pod| format!(", or {}", annotate(pod, ALLOW_DOWNTIME)))
+        .map(|pod| format!("; or let it go down: {}", annotate(pod, ALLOW_DOWNTIME)))
         .unwrap_or_default();
     failure(snapshot, workload, &format!("it {would}, since {why}"))
         .brief(format!("{} {would}, since {why}", text::quote(workload)))
-        .next_step(format!(
-            "{repair}; or, to accept that, add {}{allow}",
-            accept(workload, *left)
-        ))
+        .next_step(format!("{repair}{allow}"))
+        .accepted_by(loss(workload, *left))
 }
 
 /// The moves that are awaited, of the workloads that `is_wanted` picks.
 pub fn moves(snapshot: &Snapshot, plan: &Plan, is_wanted: impl Fn(&Standing) -> bool, out: &mut Assessment) {
     for (name, standing) in plan.standings.iter().filter(|(_, it)| it.is_awaited() && is_wanted(it)) {
-        let (shown, accept) = (
-            text::quote(name),
-            format!("if this loss is meant, add {}", accept(name, standing.ready)),
-        );
+        let (shown, loss) = (text::quote(name), loss(name, standing.ready));
         let tally = format!("{} of its {} pods are Ready", standing.ready, standing.replicas);
         let Some((symptom, Some(pod))) = &standing.gravest else {
             let events = format!("kubectl get events -n {}", text::shell_word(namespace_of(name)));
             out.add(
                 failure(snapshot, name, &format!("{tally}; no replacement has been made"))
                     .brief(format!("{shown} has no replacement"))
-                    .next_step(format!("look for a quota or a webhook with {events}; {accept}")),
+                    .next_step(format!("look for a quota or a webhook: {events}"))
+                    .accepted_by(loss),
             );
             continue;
         };
@@ -302,7 +298,8 @@ pub fn moves(snapshot: &Snapshot, plan: &Plan, is_wanted: impl Fn(&Standing) -> 
         out.add(
             failure(snapshot, name, &detail)
                 .brief(brief)
-                .next_step(format!("{step}; {accept}")),
+                .next_step(step)
+                .accepted_by(loss),
         );
     }
 }

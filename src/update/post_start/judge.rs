@@ -36,7 +36,7 @@ pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot
     let is_healthy = out
         .findings
         .iter()
-        .all(|finding| !finding.blocks() || finding.check == Check::Pod);
+        .all(|finding| !finding.blocks() || matches!(finding.check, Check::Pod | Check::Command));
     let is_ready_for_pods = is_healthy && pods.seen().is_some();
     let (expected, survey, rules) = (&snapshot.expected, &snapshot.survey, &options.wait.rules);
     let is_compared = judge_record(own, snapshot, out);
@@ -88,7 +88,7 @@ pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot
     let has_loss = out
         .findings
         .iter()
-        .any(|finding| finding.check == Check::Loss && finding.state == State::Fail);
+        .any(|finding| matches!(finding.check, Check::Loss | Check::Command) && finding.state == State::Fail);
     if has_loss && state.cordon == Some(CordonOwner::Us) && !options.uncordon_early {
         let note = Finding::new(
             Check::Cordon,
@@ -96,7 +96,7 @@ pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot
             State::Note,
             "it stands until the node passes",
         );
-        out.add(note.next_step("if what provides a lost thing does nothing on a cordoned node, add --uncordon-early"));
+        out.add(note.next_step("if what it waits for cannot come to a cordoned node, add --uncordon-early"));
     }
     let pods_wait_for_node = (expected.evicted_dns && survey.shows_dns_down())
         || baseline.is_some_and(|had| had.workloads.waits_for_node(&survey.workloads));

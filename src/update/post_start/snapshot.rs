@@ -2,7 +2,7 @@
 
 use super::judge::{self, Plan};
 use super::options::Options;
-use crate::api::{Pod, ReadLimit};
+use crate::api::{Node, Pod, ReadLimit};
 use crate::engine::{Assessment, Context, Stage};
 use crate::fault::Fault;
 use crate::health::healthy::{HealthSnapshot, Healthy};
@@ -26,6 +26,7 @@ pub struct Restored<'a> {
     expected: Option<Expected>,
     /// The latest reading that showed a cordon, or else the first.
     open_since: Option<Duration>,
+    last_seen: Option<Node>,
 }
 
 /// What the node is held to. It comes from the record that the run began with, and outlasts a reset or a newer run.
@@ -80,10 +81,12 @@ impl<'a> Restored<'a> {
             canaries: Canaries::default(),
             expected: None,
             open_since: None,
+            last_seen: None,
         }
     }
 
-    fn follow_record(&self, own: &OwnNode, earlier: &Expected) -> Expected {
+    fn follow_record(&mut self, own: &OwnNode, earlier: &Expected) -> Expected {
+        self.last_seen = Some(own.node.clone());
         let mut expected = Expected {
             is_on_the_node: host::is(&own.node),
             ..earlier.clone()
@@ -104,15 +107,32 @@ impl<'a> Restored<'a> {
         let before_node = self.healthy.read_before_node(cx).await?;
         let (name, baseline) = (&before_node.name.name, expected.baseline());
         let needs = baseline.map(Baseline::needs).unwrap_or_default();
-        let read_survey = self
-            .survey_reader
-            .read(cx, name, needs.with_probes_only_if(expected.is_on_the_node));
+        let read_survey = self.survey_reader.read(
+            cx,
+            name,
+            self.last_seen.as_ref(),
+            needs.with_probes_only_if(expected.is_on_the_node),
+        );
         let (pods, mut survey) = cx.cluster.side_by_side(cx.cluster.pods_on(name), read_survey).await;
 
         let listed = pods.as_deref().unwrap_or_default();
         let awaits_dns = |pod: &Pod| pod.is_canary() && !self.canaries.is_old(pod) && !pod.is_ready();
         if expected.evicted_dns || listed.iter().any(awaits_dns) {
             self.survey_reader.add_dns_endpoints(cx, &mut survey).await;
+        }
+        let has_pod = |set: &&String| {
+            listed
+                .iter()
+                .any(|pod| pod.is_live() && pod.daemon_set().as_ref() == Some(*set))
+        };
+        let recorded = baseline
+            .into_iter()
+            .flat_map(|had| had.daemon_sets.union(&had.canaries));
+        for set in recorded.filter(|set| pods.is_ok() && !has_pod(set)) {
+            // Where it cannot be told, the DaemonSet is taken to be there, and its pod to be lost.
+            if cx.peers().is_daemon_set_gone(set).await == Ok(true) {
+                survey.deleted_daemon_sets.insert(set.clone());
+            }
         }
         let workloads = baseline.map(|had| had.workloads.to_count(listed)).unwrap_or_default();
         survey.workloads = self.workload_reader.read(cx, &workloads, &[]).await;

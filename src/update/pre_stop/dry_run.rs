@@ -1,5 +1,6 @@
 //! `pre-stop --dry-run`: judges by the real run's stages, goes on past a refusal, and changes nothing.
 
+use super::checks::ChecksPass;
 use super::inventory::{Inventory, InventorySnapshot, Purpose, RecordPlan};
 use super::options::Options;
 use crate::engine::{Blocked, Check, Command, Context, Finding, Setup, State};
@@ -38,7 +39,9 @@ impl Command for DryRun<'_> {
                 .then(|| "could stop now (dry run: nothing was changed)".into())
                 .ok_or(Blocked)
         };
-        let mut is_clear = !options.take_turn || turn::preview(cx, lifecycle, &options.can_stop).await;
+        let checks = async || cx.decide(ChecksPass::new(&options.commands, lifecycle)).await;
+        let mut is_clear = options.commands.check.is_empty() || checks().await?.has_passed();
+        is_clear &= !options.take_turn || turn::preview(cx, lifecycle, &options.can_stop).await;
 
         let mut waiting = cx.wait_for(Inventory::new(options, lifecycle, Purpose::Preview), Duration::ZERO);
         let reading = waiting.decided().await?;

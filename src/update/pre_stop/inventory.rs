@@ -7,7 +7,7 @@ use crate::fault::Fault;
 use crate::health::registration::{self, NodeOfThisMachine};
 use crate::health::{node, this_machine};
 use crate::host;
-use crate::state::{Recording, Refusal, Step, StoredBaseline, Unreadable};
+use crate::state::{LastPass, Recording, Refusal, Step, StoredBaseline, Unreadable};
 use crate::text;
 use crate::update::baseline::{self, Baseline, NodeSnapshot};
 use crate::update::lifecycle::{Lifecycle, Objection, OwnNode};
@@ -24,6 +24,8 @@ pub enum Purpose {
     Record,
     /// The same for a dry run, which has no turn.
     Preview,
+    /// Looks once more after a drain. If DNS has fallen silent by then, that is not the update's doing.
+    AfterMovingDns,
 }
 
 pub struct Inventory<'a> {
@@ -65,6 +67,10 @@ impl Holdings {
             ignores_workloads: self.ignores_workloads,
             now: self.now,
         }
+    }
+
+    pub fn does_dns_answer(&self) -> bool {
+        self.survey.does_dns_answer()
     }
 
     fn earlier_baseline(&self) -> Result<Option<Baseline>, Unreadable> {
@@ -123,11 +129,14 @@ impl<'a> Inventory<'a> {
         let (earlier, state) = (found.earlier_baseline()?, &found.own.state);
         let kept_note = earlier
             .as_ref()
-            .filter(|_| self.keeps_baseline())
+            .filter(|_| self.keeps_baseline() && self.purpose != Purpose::AfterMovingDns)
             .map(|earlier| earlier.kept_note(found.now));
-        let baseline = self
+        let mut baseline = self
             .keeps_baseline()
             .then(|| Baseline::updated(earlier, &found.present(), state.is_halted()));
+        if let (Some(baseline), Purpose::AfterMovingDns) = (&mut baseline, self.purpose) {
+            baseline.note_dns_after_drain(&found.present());
+        }
         let step = self.step(found, baseline.as_ref());
         let refusal = self.lifecycle.refusal(&found.own, &step);
         // The answer to the write that marked it may have been lost.
@@ -189,9 +198,12 @@ impl Stage for Inventory<'_> {
         let ignores_workloads = self.options.ignore_workloads;
         if own.objection.is_none() && (takes_baseline || self.drains()) {
             let needs = if takes_baseline { Needs::ALL } else { Needs::default() };
-            let read_survey = self
-                .survey_reader
-                .read(cx, &name.name, needs.with_probes_only_if(is_on_the_node));
+            let read_survey = self.survey_reader.read(
+                cx,
+                &name.name,
+                Some(&own.node),
+                needs.with_probes_only_if(is_on_the_node),
+            );
             let (listed, surveyed) = cx
                 .cluster
                 .side_by_side(cx.cluster.pods_on(&name.name), read_survey)
@@ -245,6 +257,7 @@ impl Stage for Inventory<'_> {
         }
         found.pods.value_or_report(Check::Drain, "pods", out);
         self.warn_of_conditions(found, out);
+        out.findings.extend(LastPass::note_if_damaged(&found.own.node));
         let plan = self.judge_record(found, out);
         plan.inspect_err(|why| out.add(found.own.refusal_finding(&Refusal::Unreadable(*why))))
             .ok()

@@ -1,5 +1,6 @@
 //! `pre-stop`: takes a turn; records what the node has; cordons and drains it.
 
+mod checks;
 mod dry_run;
 mod inventory;
 mod options;
@@ -18,9 +19,13 @@ use crate::fault::Fault;
 use crate::host;
 use crate::state::{Step, halt_text};
 use crate::text;
+use checks::ChecksPass;
 use inventory::{Inventory, InventorySnapshot, Purpose};
 use std::cell::Cell;
 use std::time::Duration;
+
+/// After a longer wait for the turn, the commands of `--check` run again.
+const CHECK_LASTS: Duration = Duration::from_secs(5);
 
 pub struct PreStop<'a> {
     options: &'a Options,
@@ -28,6 +33,8 @@ pub struct PreStop<'a> {
     shortfall: Cell<Shortfall>,
     is_recorded: Cell<bool>,
     has_begun_to_drain: Cell<bool>,
+    /// DNS answered while this node had a pod of it, which this run's drain then takes.
+    moves_dns: Cell<bool>,
 }
 
 enum RecordOutcome {
@@ -58,8 +65,13 @@ impl Command for PreStop<'_> {
             drain.look_ahead(cx, *baseline).await?;
         }
         let mut done = Vec::new();
+        self.pass_checks(cx).await?;
         if options.take_turn {
+            let checked = cx.now();
             turn::take(cx, &self.lifecycle, &options.can_stop).await?;
+            if cx.now() > checked + CHECK_LASTS {
+                self.pass_checks(cx).await?;
+            }
             done.push(
                 if options.leaving {
                     "it had its turn"
@@ -79,6 +91,9 @@ impl Command for PreStop<'_> {
         if let Some(baseline) = baseline.as_deref().filter(|_| drains) {
             self.has_begun_to_drain.set(true);
             done.push(drain.run(cx, baseline.clone(), &self.shortfall).await?.to_owned());
+            if self.moves_dns.get() && !options.leaving {
+                self.record(cx, Purpose::AfterMovingDns).await?;
+            }
         }
         if options.leaving {
             let _ = self.lifecycle.remove_copy(cx).await;
@@ -128,7 +143,16 @@ impl<'a> PreStop<'a> {
             shortfall: Cell::default(),
             is_recorded: Cell::default(),
             has_begun_to_drain: Cell::default(),
+            moves_dns: Cell::default(),
         }
+    }
+
+    async fn pass_checks(&self, cx: &Context) -> Result<(), Blocked> {
+        if !self.options.commands.check.is_empty() {
+            cx.until(ChecksPass::new(&self.options.commands, &self.lifecycle))
+                .await?;
+        }
+        Ok(())
     }
 
     fn last_step(&self, ending: &Ending, summary: &str) -> Option<Step> {
@@ -212,6 +236,8 @@ impl<'a> PreStop<'a> {
             {
                 self.is_recorded
                     .update(|is_recorded| is_recorded || purpose != Purpose::LookAhead);
+                self.moves_dns
+                    .set(matches!(&plan.step, Step::Record(it) if it.evicts_dns) && found.does_dns_answer());
                 return Ok(RecordOutcome::Baseline(plan.baseline.clone().map(Box::new)));
             }
         }

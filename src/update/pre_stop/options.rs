@@ -1,6 +1,7 @@
 //! The flags of `pre-stop`.
 
 use crate::fleet::options::CanStop;
+use crate::health::commands::Commands;
 use crate::update::baseline::AcceptedLosses;
 use crate::update::drain::{Drain, Request};
 use crate::update::shared_options::SharedOptions;
@@ -37,6 +38,8 @@ pub struct Options {
     pub ignore_workloads: bool,
     #[command(flatten)]
     pub accepted: AcceptedLosses,
+    #[command(flatten)]
+    pub commands: Commands,
     /// First wait until the cluster can spare this node, safely even if others ask at once
     #[arg(long, help_heading = TURN)]
     pub take_turn: bool,

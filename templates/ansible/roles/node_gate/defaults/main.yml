@@ -17,6 +17,7 @@ node_gate_evict_jobs: false
 node_gate_ignore_workloads: false
 node_gate_pre_stop_args: []
 node_gate_accept_loss: []
+node_gate_check: []
 node_gate_uncordon_early: false
 node_gate_post_start_args: []
 node_gate_reset_args: []

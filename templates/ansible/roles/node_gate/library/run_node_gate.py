@@ -90,11 +90,10 @@ def has_halted(report: Mapping[str, Any]) -> bool:
 
 def explain(report: Mapping[str, Any], with_notes: bool) -> str:
     """The summary, then what blocks and what to do about it."""
-    shown = ("fail", "unknown", "note") if with_notes else ("fail", "unknown")
     lines = [report["summary"]]
-    for state in shown:
+    for state in ("fail", "unknown", "note"):
         for finding in report["findings"]:
-            if finding["state"] == state:
+            if finding["state"] == state and (state != "note" or with_notes or finding["subject"] == "losses"):
                 lines.append(describe(finding, report["node"]))
                 if "next_step" in finding:
                     lines.append("  next: " + finding["next_step"])

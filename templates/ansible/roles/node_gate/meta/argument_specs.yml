@@ -26,6 +26,10 @@ argument_specs:
         node_gate_park_command:
           description: The command that a refusal gives for parking a node, with {node} for its name. Unset, the park playbook.
           type: str
+      node_gate_check: &checks
+        description: Shell commands that must exit 0, such as a test that the storage has healed. Each runs again and again, with NODE_NAME set.
+        type: raw
+        default: []
       node_gate_args: &arguments
         description: More arguments for the command, one an item.
         type: list
@@ -80,6 +84,7 @@ argument_specs:
         type: bool
         default: false
       node_gate_can_stop_args: *arguments
+      node_gate_check: *checks
       node_gate_pre_stop_args: *arguments
   preflight:
     short_description: Before a rollout, check the arguments of pre_stop, post_start and cluster, and change nothing
@@ -91,6 +96,7 @@ argument_specs:
       node_gate_accept_loss: *losses
       node_gate_uncordon_early: *uncordon_early
       node_gate_args: *arguments
+      node_gate_check: *checks
       node_gate_post_start_args: *arguments
   prepare_cluster:
     short_description: Once, on a host that has kubectl and an administrator's kubeconfig, apply what node-gate manifests prints

@@ -7,4 +7,4 @@
   ansible.builtin.include_tasks: run.yml
   vars:
     node_gate_command: wait
-    node_gate_argument_lists: ["{{ node_gate_args }}"]
+    node_gate_argument_lists: ["{{ node_gate_check_flags }}", "{{ node_gate_args }}"]

@@ -2,11 +2,13 @@
 node_gate_timeout_flags: "{{ ['--timeout=' ~ node_gate_timeout] if node_gate_timeout not in ['', none] else [] }}"
 node_gate_node_flags: "{{ ['--node=' ~ node_gate_node] if node_gate_node else [] }}"
 
+node_gate_check_flags: "{{ [node_gate_check] | flatten | map('regex_replace', '^', '--check=') | list }}"
+
 # What pre-stop and post-start both get.
 node_gate_update_flags: >-
   {{ (['--peers-kubeconfig=' ~ node_gate_cluster_kubeconfig]
       if node_gate_cluster_kubeconfig and node_gate_cluster_kubeconfig != node_gate_kubeconfig else [])
-     + [node_gate_accept_loss] | flatten | map('regex_replace', '^', '--accept-loss=') | list }}
+     + [node_gate_accept_loss] | flatten | map('regex_replace', '^', '--accept-loss=') | list + node_gate_check_flags }}
 
 # Booleans are read as the check of the role's arguments reads them. The `bool` filter would take `y` for false.
 node_gate_pre_stop_lists:
