@@ -30,19 +30,11 @@ Exit codes:
 const ABOUT: &str = "\
 Stops a rolling update at the first bad Kubernetes node
 
-Run these on the node, as root. They need no flags:
-  node-gate pre-stop     before the update: records what the node has
-  node-gate post-start   after it: fails unless the node is healthy and still has all that
-  node-gate park         after a halt: lets a fix or a rollback through, with every check still on
-  node-gate reset        after a failure that you accept: clears the record and the halt
-  node-gate wait         at any time: fails unless the node is healthy; it writes nothing
-
-Run this from any machine that may list Nodes:
-  node-gate status       shows which nodes are updating, halted, parked or leaving";
+Run it on the node, as root. It finds the kubelet's credential, and needs no flags.";
 
 #[derive(Parser)]
 #[command(name = "node-gate", version, args_override_self = true, after_help = EXIT_CODES)]
-#[command(about = ABOUT.lines().next(), long_about = ABOUT)]
+#[command(about = ABOUT.lines().next(), long_about = ABOUT, max_term_width = 120)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -51,6 +43,9 @@ pub struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    /// Wait until this node is healthy and stays so, and fail if it does not
+    #[command(after_help = "Example:\n  node-gate wait --critical-pods --timeout 10m")]
+    Wait(Wait),
     /// Before an update: record what this node has; take a turn and drain it, if asked
     #[command(
         after_help = "Examples:\n  node-gate pre-stop --take-turn --drain --dry-run\n  node-gate pre-stop --take-turn --drain"
@@ -68,9 +63,6 @@ pub enum Command {
     /// Show where a rollout stands: the nodes that are updating, halted, parked or leaving
     #[command(after_help = "Example:\n  node-gate status --stuck-after 30m")]
     Status(status::Options),
-    /// Wait until this node is healthy and stays so
-    #[command(after_help = "Example:\n  node-gate wait --critical-pods --timeout 10m")]
-    Wait(Wait),
     /// Judge saved Nodes by the same rules, with no cluster
     #[command(after_help = "Example:\n  kubectl get nodes -o json | node-gate check")]
     Check(check::Options),
@@ -192,6 +184,18 @@ fn explain(error: clap::Error, arguments: &[OsString]) -> String {
     let (argument, value) = (context(ContextKind::InvalidArg), context(ContextKind::InvalidValue));
     let flag = argument.split([' ', '=']).next().unwrap_or_default();
     let is_check = arguments.get(1).is_some_and(|command| command == "check");
+    let about_a_node = [
+        "wait",
+        "pre-stop",
+        "post-start",
+        "park",
+        "reset",
+        "can-stop",
+        "deregister",
+    ];
+    let takes_node = arguments
+        .get(1)
+        .is_some_and(|command| about_a_node.iter().any(|it| command == it));
     match (error.kind(), error.source()) {
         // A kubeconfig that begins with `---` reads as a flag.
         _ if text::looks_like_content(argument) => "an argument looks like a file's content; give its path".into(),
@@ -202,6 +206,9 @@ fn explain(error: clap::Error, arguments: &[OsString]) -> String {
             format!(
                 "check reads saved Nodes, not a cluster; try: kubectl {flag} ... get nodes -o json | node-gate check"
             )
+        }
+        (ErrorKind::UnknownArgument, _) if takes_node && NodeName::new(argument, Origin::Variable).is_ok() => {
+            format!("unexpected argument '{argument}'; to name a node, give --node {argument}")
         }
         (ErrorKind::MissingRequiredArgument, _)
             if let Some((given, needed)) = flag_without_its_requirement(arguments) =>

@@ -15,7 +15,9 @@ const ALIAS_LIMIT: usize = 100_000;
 pub fn text(input: impl Read, limit: u64) -> io::Result<String> {
     let not_text = || io::Error::other("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8");
     let mut input = input.take(limit + 1);
+    // Room that is never written costs no memory, while a text that doubles as it grows is held twice as it is copied.
     let mut text = String::new();
+    let _ = text.try_reserve_exact(limit as usize + 1);
     match DecodeReaderBytes::new(&mut input).read_to_string(&mut text) {
         _ if input.limit() == 0 => Err(too_large(limit)),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(not_text()),

@@ -1,5 +1,6 @@
 //! node-gate beside kubectl, against the same real API server. scripts/bench runs this inside the test sandbox.
 
+mod crowd;
 mod drain;
 mod measure;
 mod rollout;
@@ -31,8 +32,10 @@ fn main() {
             "host" => busy_host(&program),
             "update" => update::run(&program),
             "drain" => drain::run(&program),
-            "workloads" => workloads::run(&program),
-            "rollout" | "ordinary" => rollout::run(&part),
+            "workloads" | "namespace" => workloads::run(&program, &part),
+            "crowd" => crowd::run(&program),
+            "hooks" => hooks(&program),
+            "rollout" | "singles" | "ordinary" => rollout::run(&part),
             "soak" => soak(),
             _ => panic!("no part is called {part}"),
         }
@@ -144,7 +147,8 @@ fn fleet(program: &str) {
         }
     }
     let record = read(repository("tests/fixtures/records/version-1.json"));
-    let recorded = json!({"metadata": {"annotations": {"node-gate/record": record}}});
+    let pass = read(repository("tests/fixtures/records/last-pass-1.json"));
+    let recorded = json!({"metadata": {"annotations": {"node-gate/record": record, "node-gate/passed": pass}}});
     (0..5000).for_each(|index| cluster.patch(&format!("node-{index:04}"), recorded.clone()));
     let [whole, status, theirs] = in_turn(
         3,
@@ -156,6 +160,43 @@ fn fleet(program: &str) {
     );
     meets_targets("status, 5000 Nodes with a row each", status, theirs, 10.0);
     meets_targets("cluster, 5000 Nodes with records", whole, theirs, 10.0);
+}
+
+/// What BOSH's hooks and the Ansible role add to one node's `pre-stop` and `post-start`.
+fn hooks(program: &str) {
+    let machine = Machine::running();
+    sleep(5.0);
+    let time = |what: &str, update: &dyn Fn() -> f64| {
+        println!("{what:<40} {:>7.2} s", median((0..3).map(|_| update()).collect()))
+    };
+    let both = |steps: [Gate; 2]| steps.map(|step| step.run().exits(0).seconds).iter().sum::<f64>();
+    time("the program alone", &|| {
+        both([gate("pre-stop"), gate("post-start --stable-for 0s")])
+    });
+    bosh::install(json!({"post_start": {"stable_for": 0}}));
+    time("BOSH's hooks", &|| {
+        both([bosh::pre_stop(bosh::Stop::Update), bosh::hook("post-start")])
+    });
+    let step = |name: &str| json!({"include_role": {"name": "node_gate", "tasks_from": name}});
+    let variables = json!({"node_gate_binary": program, "node_gate_args": ["--stable-for=0s"]});
+    for (what, tasks) in [
+        ("Ansible, an empty play", json!([])),
+        ("Ansible, both steps", json!([step("pre_stop"), step("post_start")])),
+    ] {
+        let folder = &machine.cluster.dir;
+        let play = write(
+            folder.join("play.yml"),
+            json!([{"hosts": "all", "gather_facts": false, "tasks": tasks}]).to_string(),
+        );
+        let roles = repository("templates/ansible/roles");
+        time(what, &|| {
+            ansible::playbook(folder, &play, "host", &variables)
+                .env("ANSIBLE_ROLES_PATH", &roles)
+                .run()
+                .exits(0)
+                .seconds
+        });
+    }
 }
 
 fn meets_targets(what: &str, ours: measure::Cost, kubectls: measure::Cost, ratio: f64) {

@@ -83,11 +83,16 @@ fn ordinary_cluster() -> Vec<Application<'static>> {
 }
 
 pub fn run(part: &str) {
-    let rig = Rig::start(&THREE_NODES);
-    let applications = if part == "ordinary" {
-        ordinary_cluster()
-    } else {
-        QUICK_AND_SLOW.to_vec()
+    let rig = Rig::start_without_role(&THREE_NODES);
+    rig.prepare_for_drains();
+    let single = |name, node| Application {
+        seconds_to_start: 8,
+        ..Application::new(name, node, &THREE_NODES)
+    };
+    let applications = match part {
+        "ordinary" => ordinary_cluster(),
+        "singles" => vec![single("one", &THREE_NODES[..1]), single("other", &THREE_NODES[1..2])],
+        _ => QUICK_AND_SLOW.to_vec(),
     };
     let pods = applications.iter().map(|application| application.starts_on.len()).sum();
     let with_traffic = Vec::from_iter(applications.iter().take(4).map(|application| application.name));

@@ -1,22 +1,38 @@
-//! The drain of a full node that keeps 110 applications up, with this process as their controllers and kubelets.
+//! Drains of a full node that keep its applications up, with this process as their controllers and kubelets.
 
-use crate::measure::{at_most, busiest_second, median, peak_mb};
+use crate::measure::{at_most, busiest_second, peak_mb};
 use crate::support::cluster::Audit;
-use crate::support::stand_in::grant_nodes_role;
+use crate::support::gateway::{Fate, gateway};
+use crate::support::stand_in::StandIn;
 use crate::support::*;
 use serde_json::{Value, json};
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-const WORKLOADS: usize = 110;
-const ROUNDS: usize = 3;
-
-/// An evicted pod ends, and its replacement starts, in the same second.
-const SECONDS_TO_END_AND_START: f64 = 1.0;
+/// An evicted pod ends, and its replacement starts, in one second.
+const SECONDS_TO_END_OR_START: f64 = 1.0;
 
 const TEMPLATE_HASH: &str = "5d8f7c9b6d";
 
-/// A Deployment of two replicas, and its ReplicaSet.
+/// What is on the node that is drained.
+#[derive(Clone, Copy)]
+struct Load {
+    workloads: usize,
+    namespaces: usize,
+    replicas: usize,
+    /// They are all in this one, beside its other pods.
+    shared_namespace: Option<&'static str>,
+}
+
+const FULL_NODE: Load = Load {
+    workloads: 110,
+    namespaces: 1,
+    replicas: 2,
+    shared_namespace: None,
+};
+
+/// A Deployment and its ReplicaSet.
 struct Workload {
     namespace: String,
     name: String,
@@ -29,14 +45,14 @@ fn controlled_by(owner: &Value) -> Value {
 }
 
 impl Workload {
-    fn create(cluster: &Cluster, namespace: String, name: String) -> Self {
+    fn create(cluster: &Cluster, namespace: String, name: String, replicas: usize) -> Self {
         // Several workloads may share it.
         let _ = cluster.try_call("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}}));
         let create = |resource: &str, metadata: Value, labels: Value| {
             let container = json!({"name": "main", "image": "registry.example.com/team/service:v1.2.3",
                 "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}}});
             let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
-            let spec = json!({"replicas": 2, "selector": {"matchLabels": labels}, "template": template});
+            let spec = json!({"replicas": replicas, "selector": {"matchLabels": labels}, "template": template});
             let path = format!("/apis/apps/v1/namespaces/{namespace}/{resource}");
             cluster.call("POST", &path, &json!({"metadata": metadata, "spec": spec}))
         };
@@ -73,121 +89,177 @@ fn set_ready(cluster: &Cluster, pod: &str, since: &str) {
     cluster.call("PATCH", &format!("{pod}/status"), &json!({"status": status}));
 }
 
-/// Fills a new node, whose pods each have a twin elsewhere, and runs `measure` while evicted pods are replaced.
-fn draining<T>(cluster: &Cluster, node: &str, namespaces: usize, measure: impl FnOnce() -> T) -> T {
+fn add_canary(cluster: &Cluster, node: &str) {
+    let set = cluster.call(
+        "GET",
+        "/apis/apps/v1/namespaces/kube-system/daemonsets/node-gate-canary",
+        &Value::Null,
+    );
+    let mut pod = set["spec"]["template"].clone();
+    pod["metadata"]["name"] = format!("canary-{node}").into();
+    pod["metadata"]["ownerReferences"] = controlled_by(&set);
+    pod["spec"]["nodeName"] = node.into();
+    cluster.call("POST", "/api/v1/namespaces/kube-system/pods", &pod);
+}
+
+/// Fills a new node, and runs `measure` while each pod that leaves its ReplicaSet is replaced.
+fn draining<T>(cluster: &Cluster, node: &str, load: Load, measure: impl FnOnce() -> T) -> T {
     cluster.create(healthy(node));
+    add_canary(cluster, node);
     let add_workload = |index: usize| {
-        let workload = Workload::create(
-            cluster,
-            format!("{node}-{}", index % namespaces),
-            format!("app-{index}"),
+        let namespace = load
+            .shared_namespace
+            .map_or(format!("{node}-{}", index % load.namespaces), str::to_owned);
+        let workload = Workload::create(cluster, namespace, format!("{node}-{index}"), load.replicas);
+        let pods = Vec::from_iter(
+            [node, "elsewhere"][..load.replicas]
+                .iter()
+                .map(|node| workload.add_pod(cluster, node)),
         );
-        let pods = [node, "elsewhere"].map(|node| workload.add_pod(cluster, node));
         pods.iter()
             .for_each(|pod| set_ready(cluster, pod, "2026-01-01T00:00:00Z"));
-        let [here, _] = pods;
-        (workload, here)
+        (workload, pods[0].clone())
     };
-    let workloads: &Vec<_> = &(0..WORKLOADS).map(add_workload).collect();
-    let replace = |(workload, evicted): &(Workload, String)| {
+    let workloads: &Vec<_> = &(0..load.workloads).map(add_workload).collect();
+    let replace = |workload: &Workload| {
         let replacement = workload.add_pod(cluster, "elsewhere");
-        sleep(SECONDS_TO_END_AND_START);
-        cluster.call("DELETE", evicted, &json!({"gracePeriodSeconds": 0}));
+        sleep(SECONDS_TO_END_OR_START);
         set_ready(cluster, &replacement, &now());
     };
+    let end = |pod: &str| {
+        sleep(SECONDS_TO_END_OR_START);
+        cluster.call("DELETE", pod, &json!({"gracePeriodSeconds": 0}));
+    };
+    let here = format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}&labelSelector=app&resourceVersion=0");
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let mut seen = HashSet::new();
+            let (mut replaced, mut ended) = (HashSet::new(), HashSet::new());
             eventually("every pod is evicted", || {
-                let list = cluster.call(
-                    "GET",
-                    &format!("/api/v1/pods?fieldSelector=spec.nodeName%3D{node}&resourceVersion=0"),
-                    &Value::Null,
-                );
+                sleep(0.1);
+                let list = cluster.call("GET", &here, &Value::Null);
                 for metadata in list["items"].as_array().unwrap().iter().map(|pod| &pod["metadata"]) {
-                    let app = metadata["labels"]["app"].as_str().unwrap();
-                    if metadata["deletionTimestamp"].is_string() && seen.insert(app.to_owned()) {
-                        let workload = workloads.iter().find(|(workload, _)| workload.name == app).unwrap();
+                    let (workload, pod) = workloads
+                        .iter()
+                        .find(|(it, _)| metadata["labels"]["app"] == it.name)
+                        .unwrap();
+                    let is_ending = metadata["deletionTimestamp"].is_string();
+                    if (is_ending || metadata["labels"]["pod-template-hash"].is_null()) && replaced.insert(pod) {
                         scope.spawn(move || replace(workload));
                     }
+                    if is_ending && ended.insert(pod) {
+                        scope.spawn(move || end(pod));
+                    }
                 }
-                seen.len() == WORKLOADS
+                ended.len() == load.workloads
             });
         });
         measure()
     })
 }
 
-fn measure(program: &str, cluster: &Cluster, audit: &Audit, namespaces: usize, others: usize) {
-    let (mut seconds, mut megabytes, mut counts, mut peaks) = (vec![], vec![], vec![], vec![]);
-    for round in 0..ROUNDS {
-        let node = format!("full-{namespaces}-{others}-{round}");
-        let config = cluster.kubelet_config(&node);
-        let earlier = audit.requests().len();
-        draining(cluster, &node, namespaces, || {
+struct Bench<'a> {
+    program: &'a str,
+    cluster: Cluster,
+    audit: Audit,
+    nodes: AtomicUsize,
+}
+
+impl Bench<'_> {
+    /// Returns the seconds that it took. `busy_one_in` sends it through a gateway that answers so many with a 429.
+    fn drain(&self, what: &str, load: Load, most_seconds: f64, busy_one_in: Option<usize>) -> f64 {
+        let (cluster, name) = (
+            &self.cluster,
+            format!("full{}", self.nodes.fetch_add(1, Ordering::Relaxed)),
+        );
+        let mut access = format!("--kubeconfig {}", cluster.kubelet_config(&name).display());
+        if let Some(one_in) = busy_one_in {
+            let (node, requests) = (
+                StandIn {
+                    cluster,
+                    name: name.clone(),
+                },
+                AtomicUsize::new(1),
+            );
+            let busy = Fate::Reply("HTTP/1.1 429 Busy\r\nretry-after: 1\r\ncontent-length: 0\r\n\r\n".into());
+            let is_busy = move || requests.fetch_add(1, Ordering::Relaxed).is_multiple_of(one_in);
+            let gateway = gateway(&node, move |_| if is_busy() { busy.clone() } else { Fate::Pass });
+            access = format!("--server {} --node {name}", gateway.url);
+        }
+        let earlier = self.audit.requests().len();
+        let line = format!("{} pre-stop -q --drain {access}", self.program);
+        let (dry_run, megabytes, seconds) = draining(cluster, &name, load, || {
             let began = Instant::now();
-            megabytes.push(peak_mb(&format!(
-                "{program} pre-stop -q --drain --kubeconfig {}",
-                config.display()
-            )));
-            seconds.push(began.elapsed().as_secs_f64());
+            peak_mb(&format!("{line} --dry-run"));
+            let (dry_run, began) = (began.elapsed().as_secs_f64(), Instant::now());
+            (dry_run, peak_mb(&line), began.elapsed().as_secs_f64())
         });
         assert_eq!(
-            cluster.node(&node).unwrap()["spec"]["unschedulable"],
+            cluster.node(&name).unwrap()["spec"]["unschedulable"],
             true,
             "the drain failed"
         );
-        let requests = &audit.requests()[earlier..];
-        counts.push(requests.len() as f64);
-        peaks.push(busiest_second(requests));
-        // So that the next round has no more pods around it than this one had.
-        for index in 0..namespaces {
-            let pods = format!("/api/v1/namespaces/{node}-{index}/pods");
-            cluster.call("DELETE", &pods, &json!({"gracePeriodSeconds": 0}));
-        }
-    }
-    let (seconds, count) = (median(seconds), median(counts));
-    println!("{WORKLOADS} workloads in {namespaces} namespace(s), with {others} pods in others");
-    at_most("  wall time", "s", seconds, 8.0);
-    at_most("  peak memory", "MB", median(megabytes), 12.0);
-    println!(
-        "  {count} requests: {:.0} a second, and {} in the busiest",
-        count / seconds,
-        median(peaks)
-    );
-}
-
-/// With an etcd before 3.4.31 or 3.5.13, the server reads every pod to make a fresh list of one node's.
-fn show_the_servers_share(cluster: &Cluster, others: usize) {
-    let list = |_| {
-        let began = Instant::now();
-        cluster.call(
-            "GET",
-            "/api/v1/pods?fieldSelector=spec.nodeName%3Dempty&limit=250",
-            &Value::Null,
+        println!("{what}");
+        at_most("  wall time", "s", seconds, most_seconds);
+        at_most("  peak memory", "MB", megabytes, 12.0 * load.workloads as f64 / 110.0);
+        let requests = &self.audit.requests()[earlier..];
+        println!(
+            "  the dry run took {dry_run:.1} s; both made {} requests, {} in the busiest second",
+            requests.len(),
+            busiest_second(requests)
         );
-        began.elapsed().as_secs_f64() * 1000.0
-    };
-    let milliseconds = median((0..9).map(list).collect());
-    println!("among {others} pods, the server takes {milliseconds:.0} ms to list those of an empty node");
+        seconds
+    }
+
+    fn add_strangers(&self, namespace: &str, count: usize) {
+        let stranger = Workload::create(&self.cluster, namespace.into(), format!("stranger-{count}"), count);
+        each_at_once(0..10, |_| {
+            (0..count / 10).for_each(|_| _ = stranger.add_pod(&self.cluster, "far-away"))
+        });
+    }
 }
 
-pub fn run(program: &str) {
+pub fn run(program: &str, part: &str) {
     let (cluster, audit) = Cluster::start_audited();
-    grant_nodes_role(&cluster);
+    cluster.apply_manifests("--drain");
     cluster.create(healthy("elsewhere"));
-    let strangers: Vec<Workload> = (0..10)
-        .map(|index| Workload::create(&cluster, format!("other-{index}"), "stranger".into()))
-        .collect();
-    for (from, others) in [(0, 500), (500, 5000)] {
-        each_at_once(&strangers, |stranger| {
-            (from..others)
-                .step_by(strangers.len())
-                .for_each(|_| _ = stranger.add_pod(&cluster, "elsewhere"));
-        });
-        show_the_servers_share(&cluster, others);
-        for namespaces in [1, WORKLOADS] {
-            measure(program, &cluster, &audit, namespaces, others);
-        }
+    let bench = Bench {
+        program,
+        cluster,
+        audit,
+        nodes: AtomicUsize::new(0),
+    };
+    if part == "namespace" {
+        let load = Load {
+            workloads: 250,
+            shared_namespace: Some("large"),
+            ..FULL_NODE
+        };
+        let small = bench.drain("250 workloads in a namespace of 500 pods", load, 12.0, None);
+        bench.add_strangers("large", 19_250);
+        bench.drain("250 workloads in a namespace of 20,000 pods", load, small * 1.5, None);
+        return;
     }
+    bench.add_strangers("other", 500);
+    let spread = Load {
+        namespaces: 110,
+        ..FULL_NODE
+    };
+    bench.drain("110 workloads of two replicas", FULL_NODE, 8.0, None);
+    bench.drain(
+        "110 single replicas",
+        Load {
+            replicas: 1,
+            ..FULL_NODE
+        },
+        20.0,
+        None,
+    );
+    bench.drain("110 workloads in 110 namespaces", spread, 8.0, None);
+    let calm = bench.drain("the same, through a gateway", spread, 8.0, Some(usize::MAX));
+    bench.drain(
+        "the same, with a 429 for one request in 20",
+        spread,
+        calm * 2.0,
+        Some(20),
+    );
 }

@@ -124,6 +124,9 @@ impl Cluster {
                 Err(self.end_round(Fault::of(Kind::Unanswered, cause)))
             }
         };
+        if result.is_ok() {
+            self.pace.note_answer();
+        }
         self.denials.follow(operation, result.as_mut().err());
         result
     }
@@ -139,7 +142,11 @@ impl Cluster {
             }
             refusal::FollowUp::Rest(time) => {
                 self.pace.note_retry_after(time);
-                self.end_round(fault)
+                if fault.kind == Kind::Busy && !self.pace.note_busy() {
+                    fault
+                } else {
+                    self.end_round(fault)
+                }
             }
         }
     }

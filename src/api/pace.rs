@@ -11,6 +11,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Further pages that may be asked for at once. 5,000 Nodes and their Leases take 33.
 const PAGE_BURST: u32 = 50;
 
+/// A 429 now and then holds up only what that request was for.
+const MOST_TURNED_AWAY: u32 = 3;
+
 const PAGE_INTERVAL: Duration = Duration::from_millis(200);
 
 /// At most so many reads within any period of this length.
@@ -36,6 +39,9 @@ pub struct Pace {
     reads: RefCell<VecDeque<Instant>>,
     /// The end of the server's Retry-After.
     not_before: Cell<Option<Instant>>,
+    /// How many requests in a row the server has turned away.
+    turned_away: Cell<u32>,
+    was_turned_away_this_round: Cell<bool>,
     listing_this_round: Cell<Duration>,
     /// When the pages asked for so far will have been paid for, at one an interval.
     pages_paid: Cell<Option<Instant>>,
@@ -48,6 +54,7 @@ impl Pace {
     pub(super) fn begin_round(&self, limit: Option<ReadLimit>) {
         self.limit.set(limit);
         self.listing_this_round.take();
+        self.was_turned_away_this_round.take();
     }
 
     /// Waits until one more read fits the limit.
@@ -74,6 +81,25 @@ impl Pace {
 
     pub(super) fn count_listing(&self, time: Duration) {
         self.listing_this_round.update(|total| total + time);
+    }
+
+    /// Returns whether the server has turned away so many in a row that the round should end.
+    pub(super) fn note_busy(&self) -> bool {
+        self.was_turned_away_this_round.set(true);
+        self.turned_away.update(|count| count + 1);
+        self.turned_away.get() >= MOST_TURNED_AWAY
+    }
+
+    /// Whether this round lacks only what a server that is not overloaded has turned away.
+    pub fn is_worth_repeating_soon(&self) -> bool {
+        self.was_turned_away_this_round.get() && self.turned_away.get() < MOST_TURNED_AWAY
+    }
+
+    /// A server that answers again needs no rest.
+    pub(super) fn note_answer(&self) {
+        if (1..MOST_TURNED_AWAY).contains(&self.turned_away.take()) {
+            self.not_before.take();
+        }
     }
 
     pub(super) fn note_retry_after(&self, time: Duration) {

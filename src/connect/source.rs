@@ -10,13 +10,13 @@ pub struct Source {
     #[arg(long, value_name = "PATH")]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context to use
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
     pub context: Option<String>,
     /// The API server to ask, in place of the kubeconfig's
-    #[arg(long, value_name = "URL", value_parser = parse_server)]
+    #[arg(long, value_name = "URL", value_parser = parse_server, hide_short_help = true)]
     pub server: Option<String>,
     /// Where the kubelet's credential is not enough, use the administrator's kubeconfig if this machine has one
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub as_admin: bool,
     #[arg(skip)]
     pub may_use_kubelets: bool,

@@ -233,6 +233,8 @@ pub struct Assessment {
     pub fingerprints_needed: Option<usize>,
     /// The checks whose facts could not be read.
     pub blind: Vec<Check>,
+    /// How far the work has come, for the lines of progress.
+    pub headline: Option<String>,
 }
 
 impl Assessment {

@@ -33,10 +33,10 @@ pub struct Live {
     #[command(flatten)]
     pub source: Source,
     /// Exit 0 as soon as this file exists and was touched within the last hour
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", hide_short_help = true)]
     pub bypass_file: Option<PathBuf>,
     /// Heed the bypass file only if it was touched after this one
-    #[arg(long, value_name = "PATH", requires = "bypass_file")]
+    #[arg(long, value_name = "PATH", requires = "bypass_file", hide_short_help = true)]
     pub bypass_after: Option<PathBuf>,
     /// Report as usual, but exit 0 in place of 1 or 3
     #[arg(long)]

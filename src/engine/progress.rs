@@ -12,12 +12,16 @@ const REMINDER: Duration = Duration::from_secs(30);
 /// How long the verdict waits for progress to be written.
 const FLUSH_LIMIT: Duration = Duration::from_millis(100);
 
+/// The first cause is always shown, and further ones while they fit. The report has them all.
+const ROOM_FOR_CAUSES: usize = 100;
+
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 #[derive(Clone, Default)]
 struct Status {
-    /// A line is logged when this changes.
     text: String,
+    /// A line is logged when this changes.
+    cause: String,
     /// How far the hold has come: "3s of 15s".
     held: Option<String>,
     /// How long before the deadline the command gives up, unless it makes progress.
@@ -41,8 +45,13 @@ impl Progress {
 
     pub fn update(&self, subject: &str, gate: &Gate, ends_early_by: Duration) {
         let hold = text::span(gate.hold());
-        let text = match (report::causes(Some(subject), gate.findings()), gate.last_restart()) {
-            (causes, _) if !causes.is_empty() => format!("{subject}: waiting: {causes}"),
+        let room = if gate.headline().is_some() { 0 } else { ROOM_FOR_CAUSES };
+        let causes = report::first_causes(Some(subject), gate.findings(), room);
+        let text = match (&causes, gate.last_restart()) {
+            (causes, _) if !causes.is_empty() => match gate.headline() {
+                Some(headline) => format!("{headline}, waiting: {causes}"),
+                None => format!("{subject}: waiting: {causes}"),
+            },
             _ if gate.hold().is_zero() => return,
             (_, Some((at, why))) => {
                 format!(
@@ -55,6 +64,7 @@ impl Progress {
         let held = gate.held().filter(|_| !gate.hold().is_zero());
         let held = held.map(|held| format!("{}s of {hold}", held.min(gate.hold()).as_secs()));
         self.send(Status {
+            cause: if causes.is_empty() { text.clone() } else { causes },
             text,
             held,
             ends_early_by,
@@ -90,7 +100,7 @@ fn write_all(statuses: &Receiver<Status>, deadline: Instant) {
         text: "waiting for the first reading".into(),
         ..Status::default()
     };
-    let (mut logged, mut logged_at) = (status.text.clone(), Instant::now());
+    let (mut logged, mut logged_at) = (String::new(), Instant::now());
     loop {
         match statuses.recv_timeout(Duration::from_secs(1)) {
             Ok(next) => status = next,
@@ -104,14 +114,14 @@ fn write_all(statuses: &Receiver<Status>, deadline: Instant) {
                 .round() as u64,
         ));
         let mut out = String::from(if is_terminal { CLEAR_LINE } else { "" });
-        if status.text != logged || (!is_terminal && logged_at.elapsed() >= REMINDER) {
+        if status.cause != logged || status.is_last || (!is_terminal && logged_at.elapsed() >= REMINDER) {
             let now = text::time(SystemTime::now());
             out += &if status.is_last {
                 format!("{now} {}\n", status.text)
             } else {
                 format!("{now} {} ({left} left)\n", status.text)
             };
-            (logged, logged_at) = (status.text.clone(), Instant::now());
+            (logged, logged_at, status.is_last) = (status.cause.clone(), Instant::now(), false);
         }
         if is_terminal {
             let held = status

@@ -129,11 +129,22 @@ fn other_node(finding: &Finding, own: Option<&str>) -> String {
 
 /// What blocks, in one line; empty if nothing does.
 pub fn causes(own: Option<&str>, findings: &[Finding]) -> String {
+    text::some_of(&Vec::from_iter(briefs(own, findings)), "; ")
+}
+
+/// The first of them, and those after it that fit in `room` characters.
+pub fn first_causes(own: Option<&str>, findings: &[Finding], room: usize) -> String {
+    let mut briefs = briefs(own, findings);
+    let mut line = briefs.next().unwrap_or_default();
+    while let Some(brief) = briefs.next().filter(|brief| line.len() + brief.len() < room) {
+        line = format!("{line}; {brief}");
+    }
+    line
+}
+
+fn briefs<'a>(own: Option<&'a str>, findings: &'a [Finding]) -> impl Iterator<Item = String> + 'a {
     let mut seen = HashSet::new();
     let blocking = findings.iter().filter(|finding| finding.blocks());
-    let briefs: Vec<String> = blocking
-        .map(|finding| other_node(finding, own) + &finding.brief)
-        .filter(|brief| seen.insert(brief.clone()))
-        .collect();
-    text::some_of(&briefs, "; ")
+    let briefs = blocking.map(move |finding| other_node(finding, own) + &finding.brief);
+    briefs.filter(move |brief| seen.insert(brief.clone()))
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub const POLL: Duration = Duration::from_secs(1);
 
-/// After a write that found its object changed, the next reading is likely to settle it.
+/// After a write that found its object changed, or a single 429, the next reading is likely to settle it.
 const AFTER_A_CONFLICT: Duration = Duration::from_millis(250);
 
 /// A command that does not wait for a pass gives up after this many readings in a row that could not see.
@@ -245,7 +245,8 @@ impl<'a, S: Stage> Waiting<'a, S> {
     /// When the next reading may begin if something changes, and when it is due if nothing does.
     fn next_due(&mut self, last: Timing) -> (Duration, Duration) {
         let after_lists = last.ended + self.pause_for_lists();
-        let usual = after_lists.max(last.ended + POLL);
+        let is_soon = self.cx.cluster.pace.is_worth_repeating_soon() || self.cx.peers().pace.is_worth_repeating_soon();
+        let usual = after_lists.max(last.ended + if is_soon { AFTER_A_CONFLICT } else { POLL });
         // The reading that ends the hold takes the place of the one before it, so that two never fall in one second.
         let hold_ends = self
             .with_gate(|gate| gate.hold_ends().filter(|_| !gate.hold().is_zero()))

@@ -19,6 +19,8 @@ pub struct Budget<'a> {
     members: usize,
     /// For each of those that counts against it, why.
     spent: Vec<Vec<Finding>>,
+    /// Those of them whose Nodes alone show it.
+    plainly_spent: Vec<&'a Peer>,
     /// Why the Leases that were asked for could not be seen.
     blind: Option<&'a Fault>,
 }
@@ -38,6 +40,7 @@ impl<'a> Budget<'a> {
             nodes,
             members: 0,
             spent: Vec::new(),
+            plainly_spent: Vec::new(),
             blind,
         };
         // A degraded node counts only the peers that are down, or two degraded ones could never be repaired.
@@ -57,6 +60,7 @@ impl<'a> Budget<'a> {
             if !causes.iter().any(|cause| cause.check == Check::Halt) {
                 causes.splice(..0, peer.turn.as_deref().cloned());
             }
+            budget.plainly_spent.extend((!causes.is_empty()).then_some(peer));
             if let (Ok(histories), true) = (histories, causes.is_empty()) {
                 causes.extend(proof.objection(Check::Budget, &peer.name, histories));
             }
@@ -69,6 +73,20 @@ impl<'a> Budget<'a> {
 
     fn allowed(&self) -> usize {
         self.options.max_unavailable.rounded_down(self.members + 1)
+    }
+
+    /// As few nodes as leave no room while they stay as they are. It is empty if there are no such nodes.
+    pub fn in_the_way(mut self) -> Vec<String> {
+        let allowed = self.allowed();
+        // A node that is not Ready may soon be outside the budget.
+        if self.plainly_spent.len() < allowed || !self.this.is_ready {
+            return Vec::new();
+        }
+        self.plainly_spent.sort_by_key(|peer| peer.place_in_line());
+        self.plainly_spent[..allowed]
+            .iter()
+            .map(|peer| peer.name.clone())
+            .collect()
     }
 
     /// "1 of 4 nodes would be unavailable, 1 allowed", unless this node is outside the budget.

@@ -1,6 +1,7 @@
 //! The cluster can spare this node.
 
 use super::budget::Budget;
+use super::in_the_way::InTheWay;
 use super::options::CanStop;
 use super::peer::Peer;
 use super::proof::PeerProof;
@@ -12,6 +13,7 @@ use crate::health::{registration, this_machine};
 use crate::host;
 use crate::liveness::downtime::Downtime;
 use crate::liveness::history::LeaseHistories;
+use std::rc::Rc;
 
 pub struct CanStopCheck<'a> {
     options: &'a CanStop,
@@ -21,6 +23,8 @@ pub struct CanStopCheck<'a> {
     downtime: Downtime,
     /// The voters whose Leases and etcd pods matter, as of the last list.
     voters: Vec<String>,
+    /// The last list, while some of its nodes leave no room.
+    in_the_way: Option<InTheWay>,
 }
 
 #[derive(Clone)]
@@ -29,11 +33,25 @@ pub struct PeersSnapshot {
     pub nodes: Vec<Peer>,
     pub histories: Result<LeaseHistories, Fault>,
     pub boot_id: Result<String, Fault>,
+    /// Only the nodes that are in the way have been read since the list. It shows no room.
+    pub is_followed: bool,
 }
 
 impl PeersSnapshot {
     pub fn this(&self) -> Option<&Peer> {
         self.nodes.iter().find(|node| node.name == self.name.name)
+    }
+
+    /// As it will be once the nodes that are behind this one in line have withdrawn their turns.
+    pub fn withdraw_later_turns(&mut self) {
+        let Some(this) = self.this().filter(|this| this.turn.is_some()).cloned() else {
+            return;
+        };
+        let later = self
+            .nodes
+            .iter_mut()
+            .filter(|node| node.place_in_line() > this.place_in_line());
+        later.for_each(Peer::withdraw_turn);
     }
 
     pub(super) fn budget<'a>(&'a self, options: &'a CanStop, proof: PeerProof) -> Option<Budget<'a>> {
@@ -54,6 +72,7 @@ impl<'a> CanStopCheck<'a> {
             histories: LeaseHistories::default(),
             downtime: Downtime::default(),
             voters: Vec::new(),
+            in_the_way: None,
         }
     }
 
@@ -100,23 +119,16 @@ impl<'a> CanStopCheck<'a> {
             nodes: nodes?,
             histories,
             boot_id: host::boot_id(),
+            is_followed: false,
         })
     }
 
-    /// Returns whether they differ from the last list's.
-    fn note_voters(&mut self, snapshot: &PeersSnapshot) -> bool {
-        let voters = snapshot.quorum(self.options).map(|quorum| quorum.to_prove());
-        std::mem::replace(&mut self.voters, voters.unwrap_or_default()) != self.voters
+    /// Has the next reading list all Nodes.
+    pub fn list_again(&mut self) {
+        self.in_the_way = None;
     }
-}
 
-impl Stage for CanStopCheck<'_> {
-    type Snapshot = PeersSnapshot;
-    type Plan = ();
-
-    const SUBJECT: &'static str = "Nodes";
-
-    async fn read(&mut self, cx: &Context) -> Result<PeersSnapshot, Fault> {
+    async fn list(&mut self, cx: &Context) -> Result<PeersSnapshot, Fault> {
         let mut snapshot = self.read_leases_and_nodes(cx, cx.name().await?).await?;
         // With no proof for the budget, only the Leases of the voters that were known have been read.
         if self.note_voters(&snapshot) && self.budget_proof == PeerProof::None {
@@ -142,10 +154,39 @@ impl Stage for CanStopCheck<'_> {
                 snapshot.name = name;
             }
         }
+        // A confirmed turn is never failed by one that is not, since that node has yet to see this one's.
+        if snapshot.this().is_some_and(|this| this.place_in_line().0.is_none()) {
+            snapshot.withdraw_later_turns();
+        }
         Ok(snapshot)
     }
 
-    fn judge(&self, snapshot: &PeersSnapshot, out: &mut Assessment) {
+    /// Returns whether they differ from the last list's.
+    fn note_voters(&mut self, snapshot: &PeersSnapshot) -> bool {
+        let voters = snapshot.quorum(self.options).map(|quorum| quorum.to_prove());
+        std::mem::replace(&mut self.voters, voters.unwrap_or_default()) != self.voters
+    }
+}
+
+impl Stage for CanStopCheck<'_> {
+    type Snapshot = Rc<PeersSnapshot>;
+    type Plan = ();
+
+    const SUBJECT: &'static str = "Nodes";
+
+    async fn read(&mut self, cx: &Context) -> Result<Rc<PeersSnapshot>, Fault> {
+        if let Some(in_the_way) = &mut self.in_the_way {
+            if let Some(snapshot) = in_the_way.follow(cx, self.options, self.budget_proof).await? {
+                return Ok(snapshot);
+            }
+            self.in_the_way = None;
+        }
+        let snapshot = Rc::new(self.list(cx).await?);
+        self.in_the_way = InTheWay::of(&snapshot, self.options, self.budget_proof, cx.now());
+        Ok(snapshot)
+    }
+
+    fn judge(&self, snapshot: &Rc<PeersSnapshot>, out: &mut Assessment) {
         let Some(budget) = snapshot.budget(self.options, self.budget_proof) else {
             let is_here = |node: &&Peer, boot_id: &str| !boot_id.is_empty() && node.boot_id == boot_id;
             let found_name =

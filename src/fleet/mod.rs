@@ -6,6 +6,7 @@ mod can_stop;
 pub mod can_stop_check;
 mod cluster;
 mod enough_nodes;
+mod in_the_way;
 mod leaders;
 pub mod options;
 mod park_advice;

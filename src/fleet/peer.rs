@@ -41,6 +41,8 @@ pub struct Peer {
     pub degraded_by: Vec<String>,
     /// Why it counts as down though it may read Ready.
     pub turn: Option<Box<Finding>>,
+    /// As [`NodeState::unconfirmed_turn`] gives it.
+    pub unconfirmed_turn: Option<Box<(String, Phase)>>,
     pub has_our_cordon: bool,
     /// Somebody else's drain or maintenance is under way on it.
     pub maintenance: Option<Box<Finding>>,
@@ -99,6 +101,7 @@ impl Peer {
             vote: vote(node, &state),
             faults,
             turn: held_turn(node, &state, now).map(Box::new),
+            unconfirmed_turn: state.unconfirmed_turn().map(Box::new),
             has_our_cordon: state.cordon == Some(CordonOwner::Us),
             maintenance: maintenance(node).map(Box::new),
             // A sum, so that the order of the conditions does not matter.
@@ -134,6 +137,19 @@ impl Peer {
             }
         }
         Ok(peers)
+    }
+
+    /// Its place in an order that all nodes agree on: confirmed turns first, and then the others as they were asked for.
+    pub fn place_in_line(&self) -> (Option<&str>, &str) {
+        (self.unconfirmed_turn.as_ref().map(|turn| &*turn.0), &self.name)
+    }
+
+    /// As it will be once it has withdrawn a turn that is not confirmed.
+    pub fn withdraw_turn(&mut self) {
+        if let Some(turn) = self.unconfirmed_turn.take() {
+            (self.turn, self.phase) = (None, turn.1);
+            self.is_stuck_at_halt = self.phase == Phase::Halted;
+        }
     }
 
     /// A Node that is no member neither counts nor blocks others.

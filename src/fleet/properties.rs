@@ -28,11 +28,15 @@ fn asking(nodes: &[Node], histories: Result<LeaseHistories, Fault>) -> PeersSnap
         nodes: peers(nodes),
         histories,
         boot_id: Ok("boot".into()),
+        is_followed: false,
     }
 }
 
 fn can_stop(flags: &str, nodes: &[Node], histories: Result<LeaseHistories, Fault>) -> bool {
-    passes(assess(&CanStopCheck::new(&options(flags)), &asking(nodes, histories)))
+    passes(assess(
+        &CanStopCheck::new(&options(flags)),
+        &asking(nodes, histories).into(),
+    ))
 }
 
 /// After one reading, in which the nodes' Leases were this many seconds old.
@@ -103,8 +107,8 @@ proptest! {
         let may_stop = (ages.len() - lapsed) * 2 > nodes.len() && (proof == "none" || lapsed < budget);
         let options = options(&format!("--proof {proof} --max-unavailable {budget}"));
         let snapshot = asking(&nodes, Ok(aged(&nodes[1..], &ages)));
-        prop_assert_eq!(passes(assess(&CanStopCheck::in_one_reading(&options), &snapshot)), may_stop);
-        prop_assert!(!passes(assess(&CanStopCheck::new(&options), &snapshot)));
+        prop_assert_eq!(passes(assess(&CanStopCheck::in_one_reading(&options), &snapshot.clone().into())), may_stop);
+        prop_assert!(!passes(assess(&CanStopCheck::new(&options), &snapshot.into())));
     }
 
     #[test]

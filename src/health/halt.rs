@@ -10,7 +10,9 @@ pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
     let (time, why) = halt_time_and_reason(node.halt.as_deref()?);
     let age = time.and_then(|time| age(time, now));
     let when = age.map_or(String::new(), |age| format!(" {} ago", text::span(age)));
-    let why = text::quote(why);
+    // The halt is a summary, which begins by naming this node again.
+    let cause = why.strip_prefix(&node.name).and_then(|rest| rest.split_once(": "));
+    let why = text::quote(cause.map_or(why, |(_, cause)| cause));
     let finding = Finding::new(
         Check::Halt,
         "halted",
@@ -20,11 +22,8 @@ pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
     let way_back = if NodeState::of(node).is_halted_by_drain() {
         "mend the node that this names, and repeat the same pre-stop on the halted one"
     } else {
-        "once it is repaired, or a slow driver has come up, run node-gate post-start there"
+        "once it is mended, run node-gate post-start there"
     };
-    let step = format!(
-        "{way_back}: a pass lifts the halt; to let a fix or a rollback through first, run node-gate park there; \
-         to accept the node as it is, node-gate reset"
-    );
-    Some(finding.brief(format!("halted ({why})")).next_step(step))
+    let step = format!("{way_back}; or, to let a fix through first, run there: node-gate park");
+    Some(finding.brief("halted").next_step(step))
 }

@@ -9,28 +9,28 @@ use wildmatch::WildMatch;
 #[command(next_help_heading = "Health rules")]
 pub struct Rules {
     /// Conditions that must be True where present (repeats)
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", hide_short_help = true)]
     pub positive: Vec<Glob>,
     /// Conditions that must be False where present, whatever their name says (repeats)
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", hide_short_help = true)]
     pub negative: Vec<Glob>,
     /// Conditions that never block; never covers Ready (repeats)
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", hide_short_help = true)]
     pub ignore: Vec<Glob>,
     /// A condition that must be present, with its healthy status or the one given (repeats)
     #[arg(long, value_name = "TYPE[=STATUS]")]
     pub require: Vec<Requirement>,
     /// Read nothing into a condition's name: Ready must be True and all else False
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub strict: bool,
     /// Taint keys that never block (repeats)
-    #[arg(long, value_name = "GLOB", value_parser = taint_key)]
+    #[arg(long, value_name = "GLOB", value_parser = taint_key, hide_short_help = true)]
     pub ignore_taint: Vec<Glob>,
     /// Taint keys that block, besides the start-up and fault taints (repeats)
-    #[arg(long, value_name = "GLOB", value_parser = taint_key)]
+    #[arg(long, value_name = "GLOB", value_parser = taint_key, hide_short_help = true)]
     pub block_taint: Vec<Glob>,
     /// A cordon blocks
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub require_schedulable: bool,
 }
 

@@ -143,6 +143,14 @@ impl NodeState {
         }
     }
 
+    /// When it asked for a turn that it has not confirmed, and where it would stand without that.
+    pub fn unconfirmed_turn(&self) -> Option<(String, Phase)> {
+        let record = self.readable_record().filter(|record| !record.turn_is_confirmed)?;
+        let (asked, mut without) = (record.turn.clone()?, self.clone());
+        without.record.iter_mut().flatten().for_each(Record::drop_turn);
+        Some((asked, without.phase()))
+    }
+
     /// The leaving mark, while the machine that was to leave is still the Node's.
     pub fn leaving(&self) -> Option<&Leaving> {
         let mark = self.readable_record()?.leaving.as_ref()?;

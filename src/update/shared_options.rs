@@ -6,10 +6,10 @@ use std::path::PathBuf;
 #[derive(Args)]
 pub struct SharedOptions {
     /// For hooks that run at every start: leave alone a turn or a drain that was not begun under this name
-    #[arg(long, value_name = "NAME", value_parser = parse_owner)]
+    #[arg(long, value_name = "NAME", value_parser = parse_owner, hide_short_help = true)]
     pub owner: Option<String>,
     /// The kubeconfig for reading other nodes and their pods [default: the main one]
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", hide_short_help = true)]
     pub peers_kubeconfig: Option<PathBuf>,
 }
 

@@ -36,6 +36,7 @@ mod fleet {
 /// so the probes never run.
 mod update {
     mod baseline;
+    mod check_commands;
     mod compare;
     mod cordon;
     mod devices;
@@ -53,6 +54,7 @@ mod update {
     mod park;
     mod past;
     mod record;
+    mod relapse;
     mod scale_down_guards;
     mod scenarios;
     mod turns;
@@ -88,6 +90,7 @@ mod pods {
     mod canary;
     mod compare;
     mod drain;
+    mod host;
     mod network;
     mod rollout;
     mod surge;

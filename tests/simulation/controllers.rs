@@ -99,7 +99,9 @@ impl World {
             current.min_by_key(least_useful)
         } else {
             let available = pods.filter(|pod| self.is_available(pod)).count();
-            let next = outdated.min_by_key(least_useful);
+            let is_needed = outdated.clone().count() <= self.outdated_replicas(index)
+                && self.pods_of(index).any(|pod| pod.is_released && pod.is_live());
+            let next = outdated.min_by_key(least_useful).filter(|_| !is_needed);
             next.filter(|pod| !pod.is_ready || available > workload.replicas)
         };
         surplus.map(|pod| Action::Delete(pod.id))

@@ -12,6 +12,7 @@ pub struct Rollout {
     pub is_crowd: bool,
     /// Of 100 requests, how many meet trouble.
     pub trouble: u32,
+    pub reply_delay: Time,
     /// Whether commands are killed or stopped, and run again.
     pub has_kills: bool,
     pub has_dry_runs: bool,
@@ -46,6 +47,7 @@ pub fn rollout(seed: u64) -> Rollout {
         acts: (0..random.pick(&[0, 0, 1, 3]))
             .flat_map(|_| acts(random, &cluster))
             .collect(),
+        reply_delay: random.pick(&[0, 0, 0, 0, 200]),
         cluster,
     }
 }

@@ -3,6 +3,7 @@
 
 mod api_server;
 mod controllers;
+mod crowds;
 mod floors;
 mod generator;
 mod kubelets;
@@ -73,6 +74,11 @@ fn generated_rollouts_keep_every_promise() {
 #[test]
 fn many_hands_on_one_node_keep_every_promise() {
     play_seeds(300, |seed| (many_hands::play_seed(seed), "played".into()));
+}
+
+#[test]
+fn a_free_turn_is_taken_in_any_crowd() {
+    play_seeds(20, |seed| (crowds::play_seed(seed), "played".into()));
 }
 
 #[test]

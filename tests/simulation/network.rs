@@ -56,6 +56,9 @@ impl World {
     }
 
     fn random_trouble(&mut self, request: &Request) -> Option<Trouble> {
+        if self.busy_one_in.is_some_and(|count| self.random.u32(..count) == 0) {
+            return Some(Trouble::Refused(429));
+        }
         // Writes are few, and are where trouble does most.
         let weight = if request.method == http::Method::GET { 1 } else { 4 };
         if self.trouble == 0 || self.random.u32(..100) >= self.trouble * weight {
@@ -110,6 +113,13 @@ async fn deliver(request: Request) -> Option<(Reply, Time)> {
         Some(Trouble::LostReply) => return None,
         Some(Trouble::SlowReply(delay)) => pause(delay).await,
         _ => {}
+    }
+    let delay = with_world(|world| {
+        world.bytes_sent += answered.0.1.len();
+        world.reply_delay
+    });
+    if delay > 0 {
+        pause(delay).await;
     }
     Some(answered)
 }

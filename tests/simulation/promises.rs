@@ -7,6 +7,7 @@
 //! 5. The dry run refuses only what the real run refuses or has to wait for.
 //! 6. A surge leaves no pod over, and runs two pods only where their owner allows that. No count changes, since the
 //!    model's API server takes no write to a controller.
+//! 7. A turn that is free is taken, however many nodes ask for it.
 
 use super::manifests::GPU;
 use super::process::{KILLED, ProcessId};
@@ -289,6 +290,17 @@ impl World {
 
     pub fn note_exit(&mut self, id: ProcessId, code: u8, output: &str) {
         self.log(format!("#{id} exits {code}\n{}", output.trim_end()));
+        for step in output
+            .lines()
+            .filter_map(|line| line.trim_start().strip_prefix("next: "))
+        {
+            let commands =
+                ["kubectl ", "node-gate ", "--accept-loss "].map(|start| step.find(start).unwrap_or(step.len()));
+            assert!(
+                commands.into_iter().min() <= Some(160),
+                "a tired operator will not read this: {step}"
+            );
+        }
         let process = &mut self.ledger.processes[id];
         process.exit = Some(code);
         process.ended = self.now;

@@ -23,6 +23,7 @@ pub fn play_seed(seed: u64) -> (World, Outcome) {
     let (rollout, outcome) = (generator::rollout(seed), Cell::new(Outcome::Passed));
     let world = play(&rollout.cluster, seed, async {
         with_world(|world| world.log(format!("{rollout:?}")));
+        with_world(|world| world.reply_delay = rollout.reply_delay);
         tokio::task::spawn_local(play_acts(rollout.acts.clone()));
         outcome.set(roll(&rollout).await);
     });

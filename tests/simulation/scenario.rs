@@ -212,6 +212,8 @@ pub struct Update {
 pub enum Act {
     Cordon(NodeNumber),
     Uncordon(NodeNumber),
+    /// A `pre-stop` has written its turn, and has yet to list the others.
+    AskForTurn(NodeNumber),
     /// The node has this flaw from now on.
     Break(NodeNumber, Flaw),
     Mend(NodeNumber),

@@ -1,5 +1,6 @@
 //! The model's state, and how its time passes.
 
+use super::objects::timestamp;
 use super::promises::Ledger;
 use super::scenario::{self, Act, Cluster, Flaw, Kind, NodeNumber, node_name};
 use std::cell::RefCell;
@@ -59,6 +60,11 @@ pub struct World {
     pub pods_made: u32,
     /// Of 100 requests, how many meet trouble on their way.
     pub trouble: u32,
+    /// How long every reply takes on top of the usual, and of how many requests one gets a 429.
+    pub reply_delay: Time,
+    pub busy_one_in: Option<u32>,
+    /// The size of all replies so far.
+    pub bytes_sent: usize,
     /// Requests to refuse: a part of the method and path, the status, and how many more times.
     pub refusals: Vec<(String, u16, usize)>,
     /// A list of Nodes and its time, as a cache in between would keep it for a second.
@@ -202,6 +208,9 @@ impl World {
             pods: Vec::new(),
             pods_made: 0,
             trouble: 0,
+            reply_delay: 0,
+            busy_one_in: None,
+            bytes_sent: 0,
             refusals: Vec::new(),
             cached_nodes: None,
             ledger: Ledger::new(cluster.nodes),
@@ -356,6 +365,14 @@ impl World {
         match act {
             Act::Cordon(node) => _ = self.node_mut(*node).cordon.get_or_insert(Cordon::ByAdmin),
             Act::Uncordon(node) => self.node_mut(*node).cordon = None,
+            Act::AskForTurn(node) => {
+                let record = serde_json::json!({"version": 2, "run": "asker", "owner": null, "turn": timestamp(now),
+                    "turnIsConfirmed": false, "cordonIsOurs": false, "cordonIsLifted": false, "evictedDns": false,
+                    "haltedByDrain": false, "baseline": null});
+                self.node_mut(*node)
+                    .annotations
+                    .insert("node-gate/record".into(), record.to_string());
+            }
             Act::Break(node, flaw) => self.node_mut(*node).flaw = Some((flaw.clone(), now)),
             Act::Mend(node) => {
                 self.node_mut(*node).flaw = None;
@@ -403,7 +420,7 @@ impl World {
             }
             Act::Refuse { request, status, times } => self.refusals.push((request.clone(), *status, *times)),
         }
-        if let Act::Cordon(node) | Act::Uncordon(node) | Act::SetCondition(node, _) = act {
+        if let Act::Cordon(node) | Act::Uncordon(node) | Act::AskForTurn(node) | Act::SetCondition(node, _) = act {
             self.node_mut(*node).touch();
         }
         self.stir();

@@ -40,6 +40,7 @@ pub struct Gate {
     hold: Duration,
     timeout: Duration,
     findings: Vec<Finding>,
+    headline: Option<String>,
     /// Faults that were seen, and when, which the readings since have been unable to look at.
     standing: Vec<(Duration, Finding)>,
     last: Option<Timing>,
@@ -76,7 +77,7 @@ impl Gate {
             self.extend_hold(timing.ended, assessment.fingerprints, assessment.fingerprints_needed);
         }
         self.carry_over(&assessment.findings, &assessment.blind);
-        self.findings = assessment.findings;
+        (self.findings, self.headline) = (assessment.findings, assessment.headline);
         self.last = Some(timing);
         // The last reading must begin after the hold, so that it vouches for all of it.
         let has_held = self.hold.is_zero() || self.hold_ends().is_some_and(|end| timing.started >= end);
@@ -166,6 +167,10 @@ impl Gate {
     /// How long health has held by the latest reading.
     pub fn held(&self) -> Option<Duration> {
         Some(self.last?.started.saturating_sub(self.held_since?))
+    }
+
+    pub fn headline(&self) -> Option<&str> {
+        self.headline.as_deref()
     }
 
     pub fn findings(&self) -> &[Finding] {

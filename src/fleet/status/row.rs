@@ -50,13 +50,9 @@ impl Row {
         let name = text::shell_word(&node.name);
         let park = |is_halted: bool| options.park_commands.advice(&node.name, is_halted, node.is_silent());
         let judge_again = if state.is_halted_by_drain() {
-            format!(
-                "once the node that the reason names is mended, repeat the update of {name}, from the same pre-stop on"
-            )
+            format!("mend the node that this names, and repeat pre-stop on {name}")
         } else if node.is_silent() {
-            format!(
-                "bring it back and run node-gate post-start on it; if it will never return: kubectl delete node {name}"
-            )
+            format!("bring it back and run node-gate post-start on it, or kubectl delete node {name}")
         } else {
             format!("once it is mended, run node-gate post-start on {name}")
         };

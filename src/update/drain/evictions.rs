@@ -36,6 +36,11 @@ impl Eviction {
         matches!(self, Self::Refused(refusal) if matches!(refusal.fault.kind, Kind::Budget(_)))
     }
 
+    /// By a busy server, for the first time. The pace of the readings says when that may be asked again.
+    pub fn is_turned_away(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.fault.kind == Kind::Busy && refusal.tries == 1)
+    }
+
     pub fn is_unanswered(&self) -> bool {
         matches!(self, Self::Refused(refusal) if refusal.fault.kind == Kind::Unanswered)
     }

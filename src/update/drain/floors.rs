@@ -99,7 +99,7 @@ impl Floors<'_> {
         let staying = members
             .pods
             .iter()
-            .filter(stays)
+            .filter(|other| stays(other) && !snapshot.stopping_nodes.contains(&other.node))
             .filter(|other| is_back(other, snapshot.ready_for(other), members.spec.min_ready));
         let left = staying.clone().count() as u32;
         if !is_serving || self.is_exempt(pod, name, left) {
@@ -126,7 +126,7 @@ impl Floors<'_> {
 
     pub fn can_serve_alone(&self, pod: &Pod) -> bool {
         let ready_for = self.snapshot.ready_for(pod);
-        is_back(pod, ready_for, STEADY_AFTER) && !self.snapshot.has_returned(pod)
+        is_back(pod, ready_for, STEADY_AFTER) && !self.snapshot.is_about_to_stop(pod)
     }
 
     /// A Service's last Ready pod stays for as long as another of its pods is on its way.

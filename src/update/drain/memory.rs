@@ -54,6 +54,8 @@ pub struct Memory {
     pub been_back: BTreeSet<String>,
     still_here: BTreeSet<String>,
     last_change: Duration,
+    /// The most pods that any reading had to move.
+    pub most_leaving: usize,
 }
 
 impl Memory {
@@ -247,6 +249,7 @@ impl Memory {
             .wants_last_look
             .then(|| self.last_look_since.unwrap_or(snapshot.elapsed));
         self.is_over = plan.is_over;
+        self.most_leaving = self.most_leaving.max(snapshot.leaving.len());
         self.at_rest.clone_from(&plan.at_rest);
         self.note_surges(snapshot, plan);
         let been_back = self.been_back.len();

@@ -12,6 +12,7 @@ mod memory;
 mod moves;
 mod options;
 mod order;
+mod other_turns;
 mod plan;
 mod preview;
 #[cfg(test)]
@@ -249,6 +250,12 @@ impl Stage for Drained<'_, '_> {
             super::turn::judge(check, peers, Some(&snapshot.own), out);
         }
         report::drain(self.0.request, snapshot, &plan, out);
+        let (left, most) = (snapshot.leaving.len(), self.0.reader.memory.most_leaving);
+        out.headline = Some(format!(
+            "draining: {} of {} moved",
+            most.saturating_sub(left),
+            most.max(left)
+        ));
         plan
     }
 }

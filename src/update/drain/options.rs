@@ -24,10 +24,10 @@ pub struct Drain {
     /// Evict Jobs and other pods that are at work, in place of waiting for them
     #[arg(long, requires = "drain")]
     pub evict_jobs: bool,
-    /// Evict only the pods that match
+    /// Evict only the pods whose labels match this selector
     #[arg(long, value_name = "SELECTOR", requires = "drain")]
     pub drain_selector: Option<Selector>,
-    /// How long each pod gets to end [default: its own]
+    /// How long each evicted pod gets to end [default: its own grace period]
     #[arg(long, value_name = "DURATION", requires = "drain", value_parser = parse_duration)]
     pub grace_period: Option<Duration>,
 }

@@ -155,10 +155,11 @@ impl Floors<'_> {
                 });
             let is_due = is_started
                 && !needs_last_look
-                && leaving
-                    .eviction
-                    .refused_at()
-                    .is_none_or(|at| snapshot.elapsed >= at + RETRY)
+                && (leaving.eviction.is_turned_away()
+                    || leaving
+                        .eviction
+                        .refused_at()
+                        .is_none_or(|at| snapshot.elapsed >= at + RETRY))
                 && (is_tested || !is_single || !has_single_away)
                 && workload.is_none_or(|name| {
                     !held_sets.contains(name)

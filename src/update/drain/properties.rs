@@ -87,6 +87,7 @@ fn snapshot(kind: &str, layout: &[(bool, bool, bool)]) -> Snapshot {
         not_surged: [].into(),
         preemptions: [].into(),
         has_had_a_replacement: false,
+        stopping_nodes: [].into(),
         suspects: Vec::new(),
         troubled_nodes: [].into(),
         is_last_look: true,

@@ -4,6 +4,7 @@ use super::consent::{self, Treatment};
 use super::evictions::Eviction;
 use super::memory::Memory;
 use super::options::Request;
+use super::other_turns::OtherTurns;
 use super::snapshot::{LeavingPod, Snapshot};
 use super::surges::{Bar, surge_of};
 use super::ties::{Mobility, Ties};
@@ -41,6 +42,7 @@ pub struct Reader<'a> {
     downtime: Downtime,
     volumes: Volumes,
     ties: Ties,
+    other_turns: OtherTurns,
     workloads: WorkloadReader,
     /// Those that select a pod of this node's, and the uids of the pods whose Services have been looked up.
     services: Vec<Service>,
@@ -63,6 +65,7 @@ impl<'a> Reader<'a> {
             downtime: Downtime::default(),
             volumes: Volumes::default(),
             ties: Ties::default(),
+            other_turns: OtherTurns::default(),
             workloads: WorkloadReader::default(),
             services: Vec::new(),
             have_services: BTreeSet::new(),
@@ -76,6 +79,7 @@ impl<'a> Reader<'a> {
     /// Starts from this baseline. The wait for a turn may have been long, so the other nodes are looked at anew.
     pub fn begin(&mut self, baseline: Baseline) {
         (self.memory, self.ties) = (Memory::new(baseline), Ties::default());
+        self.other_turns = OtherTurns::default();
         self.services.clear();
         self.have_services.clear();
     }
@@ -117,6 +121,9 @@ impl<'a> Reader<'a> {
         self.ties.read(cx, &to_move, &self.volumes).await?;
         self.read_services(cx, &to_move).await?;
         let followed = self.read_workloads(cx, &to_move, &name, began).await;
+        self.other_turns
+            .read(cx, self.nodes_counted_on(&to_move, &name))
+            .await?;
         let surges = self.read_surges(cx, &pods, &to_move).await?;
         self.keep_guards_of_nodes(cx, &pods, &mut treatments).await?;
         let (ready_for, failing_for) = self.memory.times();
@@ -149,6 +156,7 @@ impl<'a> Reader<'a> {
         let mut snapshot = Snapshot {
             is_down: self.downtime.is_down(&own.node, host::now(), cx.now()),
             is_only_node: self.ties.is_only_node,
+            stopping_nodes: self.other_turns.stopping(&name, own.state.holds_turn(), cx.now()),
             suspects: own
                 .state
                 .readable_record()
@@ -254,6 +262,19 @@ impl<'a> Reader<'a> {
         self.memory
             .note_workloads(read, &self.ties.known, node, began, host::now());
         followed
+    }
+
+    /// The other nodes that have Ready pods in the namespaces of these.
+    fn nodes_counted_on(&self, to_move: &[&Pod], own: &str) -> BTreeSet<String> {
+        let namespaces = BTreeSet::from_iter(to_move.iter().map(|pod| &pod.namespace));
+        let pods = self
+            .memory
+            .workloads
+            .values()
+            .flatten()
+            .flat_map(|members| &members.pods);
+        let counted = pods.filter(|pod| pod.is_ready() && pod.node != own && namespaces.contains(&pod.namespace));
+        counted.map(|pod| pod.node.clone()).collect()
     }
 
     /// The credential is looked for only once a pod may need it.

@@ -83,7 +83,11 @@ pub fn drain(request: Request<'_>, snapshot: &Snapshot, plan: &Plan, out: &mut A
             .filter(|it| it.is_open() && !matches!(it.eviction, Eviction::Refused(_)))
             .map(|it| it.pod.path()),
     );
-    let not_evicted = format!("not evicted yet: {}", text::some_of(&open, ", "));
+    let mut not_evicted = format!("not evicted yet: {}", text::some_of(&open, ", "));
+    if !snapshot.stopping_nodes.is_empty() {
+        let nodes = text::quote(&text::some_of(&Vec::from_iter(&snapshot.stopping_nodes), ", "));
+        not_evicted += &format!("; pods on a node that holds a turn are not counted on: {nodes}");
+    }
     let is_confirmed = snapshot.is_last_look && (snapshot.peers.is_some() || request.budget.is_none());
     out.add(match (plan.is_over && is_confirmed, open.is_empty(), out.is_clear()) {
         (false, true, true) => Finding::new(

@@ -11,6 +11,7 @@ use crate::state::Suspect;
 use crate::update::lifecycle::OwnNode;
 use crate::update::workloads::{Counts, Members, WorkloadPods};
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 pub struct Snapshot {
@@ -51,6 +52,9 @@ pub struct Snapshot {
     /// A replacement has come back in this drain, so the other nodes have passed a test.
     pub has_had_a_replacement: bool,
 
+    /// The other nodes whose pods cannot be counted on, since they hold turns.
+    pub stopping_nodes: BTreeSet<String>,
+
     pub suspects: Vec<Suspect>,
     /// The suspects' Nodes, and those on which replacements fail. One that is gone is not here.
     pub troubled_nodes: BTreeMap<String, Node>,
@@ -60,7 +64,7 @@ pub struct Snapshot {
     /// The volumes of the pods that are still there. `None` until they matter.
     pub disks_in_use: Option<Vec<Disk>>,
     /// Read only once the drain itself is over.
-    pub peers: Option<Result<PeersSnapshot, Fault>>,
+    pub peers: Option<Result<Rc<PeersSnapshot>, Fault>>,
     /// The pods that left although their eviction was refused, by their paths, with that refusal.
     pub left_otherwise: BTreeMap<String, Fault>,
     /// What the credential may not read, so that the drain takes the careful side.
@@ -105,6 +109,11 @@ impl Snapshot {
                 .leaving
                 .iter()
                 .any(|it| it.eviction == Eviction::Returned && it.pod.uid == pod.uid)
+    }
+
+    /// Whether it will stop with this node, or with another that holds a turn.
+    pub fn is_about_to_stop(&self, pod: &Pod) -> bool {
+        self.has_returned(pod) || self.stopping_nodes.contains(&pod.node)
     }
 
     pub fn treated_as(&self, is_wanted: impl Fn(&Treatment) -> bool) -> bool {

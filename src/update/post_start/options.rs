@@ -9,14 +9,14 @@ use clap::Args;
 pub struct Options {
     #[command(flatten)]
     pub accepted: AcceptedLosses,
-    /// A cordon that is new since pre-stop, and is not ours, blocks
-    #[arg(long)]
+    /// Fail while the node has a cordon that something else has set since pre-stop
+    #[arg(long, hide_short_help = true)]
     pub expect_uncordon: bool,
-    /// Lift our cordon once the node reads healthy, for operators that do nothing on a cordoned node
-    #[arg(long)]
+    /// Lift the drain's cordon as soon as the node is healthy, for drivers and storage that do nothing on a cordoned node
+    #[arg(long, hide_short_help = true)]
     pub uncordon_early: bool,
-    /// For a timer that runs this again: do not halt a node that has neither a record nor a halt, as after a reset
-    #[arg(long)]
+    /// Only report on a node that has no update under way, and never halt it. For a timer that runs post-start again
+    #[arg(long, hide_short_help = true)]
     pub recheck: bool,
     #[command(flatten)]
     pub shared: SharedOptions,

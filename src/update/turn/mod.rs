@@ -1,6 +1,7 @@
 //! `pre-stop --take-turn`: the cluster can spare this node, safely even if others ask at once.
 //!
 //! A node writes its turn, and only then lists the others. So of any nodes that go, the last to write has seen all.
+//! Where nodes have asked at once, those that are first in line keep their turns, and wait for the others to withdraw.
 
 use super::lifecycle::{Lifecycle, OwnNode, TURN};
 use crate::engine::{Assessment, Blocked, Check, Context, Finding, Outcome, Stage, State};
@@ -10,31 +11,37 @@ use crate::fleet::options::CanStop;
 use crate::host;
 use crate::state::{NodeState, Refusal, Run, Step};
 use crate::text;
+use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
-/// Nodes that asked at once and withdrew ask again at random within this time.
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(2);
+/// The others take a request or two to withdraw. If they have not after some readings, one of them may have been killed.
+const QUICK_READINGS: u32 = 20;
+const BETWEEN_QUICK_READINGS: Duration = Duration::from_millis(100);
 
 /// Ends when the node holds a confirmed turn, or needs none.
 pub async fn take(cx: &Context, lifecycle: &Lifecycle, options: &CanStop) -> Result<(), Blocked> {
-    let mut waiting = cx.wait_for(
-        Turn {
-            check: CanStopCheck::new(options),
-            lifecycle,
-        },
-        Duration::ZERO,
-    );
+    let mut waiting = cx.wait_for(Turn::new(options, lifecycle), Duration::ZERO);
+    let mut quick_readings = 0;
     loop {
         let reading = lifecycle.next(&mut waiting).await?;
         let (own, step) = match (&reading.own, &reading.plan) {
             (Some(own), Some(step)) => (own, step),
             (None, _) if reading.has_passed() => return Ok(()),
+            (Some(own), None)
+                if own.state.unconfirmed_turn().is_some()
+                    && !waiting.stage.has_withdrawn
+                    && quick_readings < QUICK_READINGS =>
+            {
+                quick_readings += 1;
+                waiting.pause_for(BETWEEN_QUICK_READINGS);
+                continue;
+            }
             _ => continue,
         };
         if lifecycle.take(&mut waiting, &reading, own, step).await {
             match step {
                 Step::ConfirmTurn => break,
-                Step::WithdrawTurn => waiting.pause_for(LONGEST_BACK_OFF.mul_f64(fastrand::f64())),
+                Step::WithdrawTurn => (quick_readings, waiting.stage.has_withdrawn) = (0, true),
                 _ => waiting.pause_for(Duration::ZERO),
             }
         }
@@ -45,8 +52,7 @@ pub async fn take(cx: &Context, lifecycle: &Lifecycle, options: &CanStop) -> Res
 
 /// Judges as `take` would now, and writes nothing. Returns whether the turn would be given.
 pub async fn preview(cx: &Context, lifecycle: &Lifecycle, options: &CanStop) -> bool {
-    let check = CanStopCheck::new(options);
-    let mut waiting = cx.wait_for(Turn { check, lifecycle }, Duration::ZERO);
+    let mut waiting = cx.wait_for(Turn::new(options, lifecycle), Duration::ZERO);
     let Ok(reading) = waiting.decided().await else {
         return false;
     };
@@ -83,10 +89,32 @@ fn next_step(state: &NodeState, run: &Run, is_clear: bool, now: SystemTime) -> O
 struct Turn<'a> {
     check: CanStopCheck<'a>,
     lifecycle: &'a Lifecycle,
+    /// As of the last whole list.
+    own: Option<OwnNode>,
+    has_withdrawn: bool,
+}
+
+impl<'a> Turn<'a> {
+    fn new(options: &'a CanStop, lifecycle: &'a Lifecycle) -> Self {
+        Self {
+            check: CanStopCheck::new(options),
+            lifecycle,
+            own: None,
+            has_withdrawn: false,
+        }
+    }
+
+    /// Whether there would be room if those behind this node in line withdrew.
+    fn is_first_in_line(&self, peers: &PeersSnapshot, own: &OwnNode) -> bool {
+        let (mut without_later, mut out) = (peers.clone(), Assessment::default());
+        without_later.withdraw_later_turns();
+        judge(&self.check, &Ok(without_later.into()), Some(own), &mut out);
+        out.is_clear()
+    }
 }
 
 struct TurnSnapshot {
-    peers: Result<PeersSnapshot, Fault>,
+    peers: Result<Rc<PeersSnapshot>, Fault>,
     /// As the credential that writes sees it, after the list.
     own: Option<OwnNode>,
     now: SystemTime,
@@ -98,10 +126,18 @@ impl Stage for Turn<'_> {
 
     async fn read(&mut self, cx: &Context) -> Result<TurnSnapshot, Fault> {
         cx.name().await?;
+        // A turn that is asked for is kept or withdrawn on a whole list only.
+        if self.own.as_ref().is_some_and(|own| own.state.holds_turn()) && !self.has_withdrawn {
+            self.check.list_again();
+        }
         let peers = self.check.read(cx).await;
+        if !peers.as_ref().is_ok_and(|peers| peers.is_followed) {
+            self.own = self.lifecycle.read(cx).await?;
+            self.has_withdrawn = false;
+        }
         Ok(TurnSnapshot {
             peers,
-            own: self.lifecycle.read(cx).await?,
+            own: self.own.clone(),
             now: host::now(),
         })
     }
@@ -111,15 +147,23 @@ impl Stage for Turn<'_> {
             out.add(objection.finding());
             return None;
         }
+        if let Some(peers) = peers.as_ref().ok().filter(|peers| peers.is_followed) {
+            self.check.judge(peers, out);
+            return None;
+        }
         judge(&self.check, peers, own.as_ref(), out);
-        next_step(&own.as_ref()?.state, &self.lifecycle.run(), out.is_clear(), *now)
+        let own = own.as_ref()?;
+        match next_step(&own.state, &self.lifecycle.run(), out.is_clear(), *now)? {
+            Step::WithdrawTurn if peers.as_ref().is_ok_and(|peers| self.is_first_in_line(peers, own)) => None,
+            step => Some(step),
+        }
     }
 }
 
 /// The cluster can spare this node, and the list that says so shows it as it is.
 pub fn judge(
     check: &CanStopCheck<'_>,
-    peers: &Result<PeersSnapshot, Fault>,
+    peers: &Result<Rc<PeersSnapshot>, Fault>,
     own: Option<&OwnNode>,
     out: &mut Assessment,
 ) {

@@ -200,6 +200,23 @@ fn a_hangup_ends_the_wait_unless_it_runs_under_nohup() {
 }
 
 #[test]
+fn help_lists_each_command_once_and_wraps_and_a_bare_name_points_to_its_flag() {
+    let help = gate("--help").run().exits(0).stdout;
+    assert_eq!(
+        help.matches("\n  park ").count() + help.matches("node-gate park").count(),
+        1,
+        "{help}"
+    );
+    let [short, long] =
+        ["-h", "--help"].map(|flag| gate("post-start").arg(flag).env("COLUMNS", "80").run().exits(0).stdout);
+    assert!(
+        long.lines().all(|line| line.len() <= 80) && !short.contains("--recheck") && long.contains("--recheck"),
+        "{long}"
+    );
+    gate("park node-2").run().exits(2).logs("--node node-2");
+}
+
+#[test]
 fn the_manual_covers_every_flag() {
     let manual = read(repository("docs/reference.md"));
     let is_apart = |c: char| !c.is_ascii_lowercase() && c != '-';
@@ -218,6 +235,7 @@ fn the_manual_covers_every_flag() {
         "can-stop",
         "cluster",
         "deregister",
+        "manifests",
     ] {
         let help = gate(command).arg("--help").run().exits(0).stdout;
         let flags = help.split(is_apart).filter(|word| word.starts_with("--"));

@@ -17,8 +17,9 @@ fn anchors(page: &str) -> Vec<String> {
         .collect()
 }
 
+/// The pages link only to each other, so the links work in every package that has them all.
 #[test]
-fn every_link_leads_to_a_file_and_a_heading_that_exist() {
+fn every_link_leads_to_a_page_and_a_heading_that_exist() {
     let mut broken = Vec::new();
     for page in pages() {
         let text = read(&page);
@@ -30,12 +31,28 @@ fn every_link_leads_to_a_file_and_a_heading_that_exist() {
             } else {
                 page.with_file_name(file)
             };
-            if !target.exists() || !(anchor.is_empty() || anchors(&read(target)).iter().any(|known| known == anchor)) {
+            if !target
+                .canonicalize()
+                .is_ok_and(|target| pages().iter().any(|page| page.canonicalize().unwrap() == target))
+                || !(anchor.is_empty() || anchors(&read(target)).iter().any(|known| known == anchor))
+            {
                 broken.push(format!("{}: {link}", page.display()));
             }
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn each_bosh_property_is_on_its_page() {
+    let page = read(repository("docs/bosh.md"));
+    for name in crate::support::bosh::spec()["properties"].as_object().unwrap().keys() {
+        let last_part = name.rsplit('.').next().unwrap();
+        assert!(
+            page.contains(&format!("`{last_part}`")) || page.contains(&format!("`{name}`")),
+            "docs/bosh.md lacks {name}"
+        );
+    }
 }
 
 #[test]

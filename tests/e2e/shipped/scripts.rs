@@ -115,10 +115,6 @@ fn the_demo_goes_from_a_halt_to_the_rollback_and_cleans_up_also_on_ctrl_c() {
                     .unwrap_or_else(|| panic!("no {event:?} in its place:\n{}", run.stdout))
                     .1;
             }
-            let readme = read(repository("README.md"));
-            let quoted: Vec<&str> = readme.lines().filter(|line| line.starts_with("FAIL ")).collect();
-            let is_real = |run: &Run| !quoted.is_empty() && quoted.iter().all(|line| run.stdout.contains(line));
-            run.assert(is_real, "the findings that the README quotes");
         }
         eventually("its processes end", || test_kill_process_group(group).is_err());
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);

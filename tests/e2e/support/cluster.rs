@@ -251,7 +251,7 @@ impl std::ops::Deref for Cluster {
 #[derive(Clone)]
 pub struct Api {
     pub(super) agent: ureq::Agent,
-    pub(super) port: u16,
+    pub port: u16,
 }
 
 impl Api {

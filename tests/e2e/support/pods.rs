@@ -84,6 +84,11 @@ pub enum Fault {
     FailingRunc,
     /// kube-proxy and its rules are gone.
     NoKubeProxy,
+    /// kube-proxy is gone, and its rules still work.
+    DeadKubeProxy,
+    NoServingCertificate,
+    NoIpForwarding,
+    SmallerMtu,
     /// There is no route to other nodes' pods.
     UnreachablePeers,
     /// The node reaches everything, but its pods reach nothing.
@@ -98,6 +103,10 @@ impl Fault {
             Self::MissingCniPlugin => "missing-cni-plugin",
             Self::FailingRunc => "failing-runc",
             Self::NoKubeProxy => "no-kube-proxy",
+            Self::DeadKubeProxy => "dead-kube-proxy",
+            Self::NoServingCertificate => "no-serving-certificate",
+            Self::NoIpForwarding => "no-ip-forwarding",
+            Self::SmallerMtu => "smaller-mtu",
             Self::UnreachablePeers => "unreachable-peers",
             Self::DroppedForwarding => "dropped-forwarding",
             Self::LostPackets => "lost-packets",

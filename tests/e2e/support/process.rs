@@ -227,6 +227,26 @@ impl Running {
     pub fn finish(mut self) -> Run {
         let code = self.child.0.wait().unwrap().code();
         let (stdout, stderr) = (self.stdout.whole(), self.stderr.whole());
+        for step in stdout.lines().filter_map(|line| line.strip_prefix("        next: ")) {
+            let starts = [
+                "kubectl ",
+                "node-gate ",
+                "bosh ",
+                "ssh ",
+                "sudo ",
+                "ansible-playbook ",
+                "--accept-loss ",
+                "accept_loss",
+            ];
+            let before_command = starts
+                .map(|start| step.find(start).unwrap_or(step.len()))
+                .into_iter()
+                .min();
+            assert!(
+                before_command <= Some(160),
+                "a tired operator will not read this: {step}"
+            );
+        }
         Run {
             code,
             stdout,

@@ -4,6 +4,7 @@ use super::node::listener;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Mode {
@@ -21,6 +22,8 @@ struct State {
     mode: Mode,
     clients: Vec<TcpStream>,
     requests: Vec<String>,
+    delay: Duration,
+    bytes_from_server: usize,
 }
 
 pub struct Relay {
@@ -66,6 +69,17 @@ impl Relay {
         }
     }
 
+    /// Each reply then arrives this much later.
+    #[allow(dead_code, reason = "the benchmark uses it")]
+    pub fn delay_replies(&self, delay: Duration) {
+        self.state.lock().unwrap().delay = delay;
+    }
+
+    #[allow(dead_code, reason = "the benchmark uses it")]
+    pub fn bytes_from_server(&self) -> usize {
+        self.state.lock().unwrap().bytes_from_server
+    }
+
     pub fn connections(&self) -> usize {
         self.state.lock().unwrap().clients.len()
     }
@@ -87,11 +101,24 @@ fn serve(mut client: TcpStream, server: u16, state: &Arc<Mutex<State>>) -> std::
         state.lock().unwrap().requests.push(request);
     }
     let server = TcpStream::connect(("127.0.0.1", server)).inspect_err(|_| _ = client.shutdown(Shutdown::Both))?;
-    for (mut from, mut to) in [(client.try_clone()?, server.try_clone()?), (server, client)] {
-        let state = state.clone();
+    server.set_nodelay(true)?;
+    client.set_nodelay(true)?;
+    let last_request = Arc::new(Mutex::new(Instant::now()));
+    for (mut from, mut to, is_reply) in [
+        (client.try_clone()?, server.try_clone()?, false),
+        (server, client, true),
+    ] {
+        let (state, last_request) = (state.clone(), last_request.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 16384];
             while let Ok(count @ 1..) = from.read(&mut buffer) {
+                if is_reply {
+                    state.lock().unwrap().bytes_from_server += count;
+                    let due = *last_request.lock().unwrap() + state.lock().unwrap().delay;
+                    std::thread::sleep(due - Instant::now());
+                } else {
+                    *last_request.lock().unwrap() = Instant::now();
+                }
                 if state.lock().unwrap().mode != Mode::Silent && to.write_all(&buffer[..count]).is_err() {
                     break;
                 }

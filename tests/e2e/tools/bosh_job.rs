@@ -254,6 +254,19 @@ fn an_accepted_loss_renders_exactly_if_the_gate_accepts_it() {
 
 #[test]
 #[ignore = "needs Ruby"]
+fn a_check_stays_text() {
+    let command = "test \"$(ceph health)\" = 'HEALTH_OK' `x` \\ *; é";
+    let properties = json!({"post_start": {"check": command}, "pre_stop": {"check": [command]}}).to_string();
+    for hook in ["post_start", "check"] {
+        assert!(flags(&properties, &[hook]).contains(&format!("--check={command}")));
+    }
+    render("post_start: {check: [true]}", tempfile::tempdir().unwrap(), false)
+        .exits(1)
+        .logs("post_start.check");
+}
+
+#[test]
+#[ignore = "needs Ruby"]
 fn no_switch_renders_with_an_empty_value() {
     let spec = spec();
     let properties = spec["properties"].as_object().unwrap().iter();

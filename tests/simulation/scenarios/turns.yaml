@@ -100,3 +100,12 @@
     - sleep: 17
     - run: {node: 1, command: can-stop --timeout 5s, exits: 1, says: ["node-2: Lease not renewed"]}
     - run: {node: 1, command: can-stop --proof none, within: 1}
+
+- name: a drained node passes while others race for the second turn
+  cluster: {nodes: 6, workloads: [{placed: [1, 6], ends-in: 5}]}
+  steps:
+    - start: {node: 1, command: pre-stop --take-turn --drain --max-unavailable 2, within: 6}
+    - sleep: 1
+    - act: {ask-for-turn: 2}
+    - act: {ask-for-turn: 3}
+    - finish

@@ -6,6 +6,28 @@ use serde_json::json;
 
 #[test]
 #[ignore = "needs root and Ruby"]
+fn with_no_property_a_relapse_fails_the_deploy_and_a_node_that_it_never_touched_does_not() {
+    in_sandbox(|| {
+        let cluster = Cluster::start();
+        cluster.create(with_conditions("untouched", &[("Ready", "False")]));
+        let check = json!({"check": ["case \"$NODE_NAME\" in 'blue-'*) ;; *) exit 1 ;; esac"]});
+        let mut director = Director::new(&cluster, &Manifest::plain(1, 1).with_property("post_start", check));
+        director.restart("agent/0").passes();
+        cluster.set_ready("blue-agent-0", "False");
+        both_logs_end_with(
+            director.run_on("server/0", "post-deploy").exits(1),
+            "blue-agent-0: relapsed (Ready=False",
+        );
+        director.run_on("agent/0", "prepare-cluster").exits(2);
+        director
+            .run_on("server/0", "prepare-cluster")
+            .exits(0)
+            .says("node-gate-canary created");
+    });
+}
+
+#[test]
+#[ignore = "needs root and Ruby"]
 fn every_server_judges_the_cluster_but_for_nodes_that_bosh_has_stopped() {
     in_sandbox(|| {
         let cluster = Cluster::start();

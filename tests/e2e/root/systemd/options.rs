@@ -48,6 +48,17 @@ fn start(systemd: &Systemd, unit: &str, text: impl AsRef<[u8]>) -> (Run, String)
     outcome
 }
 
+#[test]
+#[ignore = "needs root and systemd"]
+fn a_check_in_quotes_stays_one_argument() {
+    in_sandbox(|| {
+        let systemd = systemd();
+        let line = r#"NODE_GATE_ARGS=--timeout 3s --node n --server http://127.0.0.1:1 --check 'echo "$NODE_NAME" says $((6 * 7)) | cat; false'"#;
+        let (run, log) = start(&systemd, "node-gate", format!("{line}\n"));
+        run.exits(1).assert(|_| log.contains("exits 1: n says 42"), &log);
+    });
+}
+
 /// Starts each unit that reads the file, with its own variable in place of NAME, and gives `check` the run and the log.
 fn start_each(systemd: &Systemd, text: &str, encode: fn(&str) -> Vec<u8>, check: impl Fn(Run, String)) {
     for (unit, variable) in READERS {

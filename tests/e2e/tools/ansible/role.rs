@@ -200,6 +200,35 @@ fn the_steps_that_write_are_a_change_only_when_they_do_and_never_in_check_mode()
 
 #[test]
 #[ignore = "needs ansible-playbook and an API server"]
+fn a_check_stays_text_and_fails_the_step() {
+    let (mut variables, folder) = (host_of(healthy("ansible-check")), tempfile::tempdir().unwrap());
+    variables["node_gate_timeout"] = "3s".into();
+    variables["node_gate_check"] = r#"printf '%s, "$HOME" ~ \\1\n' "$NODE_NAME"; false"#.into();
+    let (_, message) = failure(&role(folder.path(), "main", &variables).run().exits(2));
+    assert!(message.contains(r#"exits 1: ansible-check, "$HOME" ~ \1"#), "{message}");
+}
+
+#[test]
+#[ignore = "needs ansible-playbook and an API server"]
+fn the_cluster_is_prepared_in_one_step() {
+    let (cluster, folder) = (Cluster::start(), tempfile::tempdir().unwrap());
+    let variables = json!({"node_gate_binary": binary(), "node_gate_install_path": folder.path().join("node-gate"),
+        "node_gate_cluster_kubeconfig": cluster.admin_config(), "node_gate_drain": true,
+        "node_gate_manifests_args": ["--image", "a.test/busybox"]});
+    role(folder.path(), "prepare_cluster", &variables).run().exits(0);
+    assert_eq!(
+        cluster.kubectl("get daemonsets -A -o jsonpath={..image}"),
+        "a.test/busybox"
+    );
+    assert!(
+        cluster
+            .kubectl("get validatingadmissionpolicies")
+            .contains("node-gate-surge")
+    );
+}
+
+#[test]
+#[ignore = "needs ansible-playbook and an API server"]
 fn a_loss_fails_the_step_with_a_message_that_has_the_next_step() {
     let mut node = healthy("ansible-loss");
     node["status"]["allocatable"] = json!({"a.test/gpu": "2"});
