@@ -25,6 +25,7 @@ pub use object::{
 };
 pub use operation::Operation;
 pub use pace::ReadLimit;
+pub use refusal::NODE_USER;
 pub use resource_slices::SliceReader;
 pub use role::{PREPARE, PREPARE_FOR_DRAINS, Role};
 pub use selector::Selector;

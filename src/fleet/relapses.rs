@@ -8,7 +8,6 @@ use crate::health::rules::Rules;
 use crate::state::{LastPass, RECENT};
 use crate::text;
 use futures_util::future::try_join_all;
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
@@ -44,9 +43,9 @@ impl<'a> Relapses<'a> {
         if node.record.is_some() || node.halt.is_some() {
             return;
         }
-        if self.latest.len() < LATEST || passed > self.latest[LATEST - 1].0 {
-            self.latest.push((passed, node.clone()));
-            self.latest.sort_by_key(|(passed, _)| Reverse(*passed));
+        let place = self.latest.partition_point(|(later, _)| *later >= passed);
+        if place < LATEST {
+            self.latest.insert(place, (passed, node.clone()));
             self.latest.truncate(LATEST);
         }
         let is_recent = self.now <= passed + RECENT;

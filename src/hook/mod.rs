@@ -45,7 +45,7 @@ pub enum Question {
     /// Exit 0 if this node is one of exactly two voters
     TwoVoters(NodeOptions),
     /// Exit 0 once no node has relapsed
-    NoRelapse(ClusterOptions),
+    NoRelapse(Box<ClusterOptions>),
 }
 
 /// The exit code, or why the input is wrong.

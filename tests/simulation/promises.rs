@@ -281,7 +281,8 @@ impl World {
                 "left a turn or a cordon after its undo",
                 process.is("pre-stop")
                     && has_had_time_to_undo
-                    && (after.has_turn() > before.has_turn() || after.cordon.is_some() > before.cordon.is_some()),
+                    && ((after.has_turn() && !before.has_turn())
+                        || (after.cordon.is_some() && before.cordon.is_none())),
             ),
         ];
         let broken = checks.into_iter().filter(|(.., is_broken)| *is_broken);

@@ -188,10 +188,10 @@ async fn roll_a_fix(rollout: &Rollout) {
             )
         })
     };
-    if let Some(next) = nodes_that(|node| node.flaw.is_none()).last() {
-        if process::run(*next, &format!("{PRE_STOP} --timeout 20s")).await.code == 0 {
-            process::run(*next, "post-start --timeout 60s").await;
-        }
+    if let Some(next) = nodes_that(|node| node.flaw.is_none()).last()
+        && process::run(*next, &format!("{PRE_STOP} --timeout 20s")).await.code == 0
+    {
+        process::run(*next, "post-start --timeout 60s").await;
     }
     let broken = nodes_that(|node| node.flaw.is_some());
     let [node] = broken[..] else { return };

@@ -222,7 +222,7 @@ pub enum Act {
     Reboot(NodeNumber),
     /// A third party's condition becomes True.
     SetCondition(NodeNumber, String),
-    Add(Workload),
+    Add(Box<Workload>),
     Scale(String, usize),
     Delete(String),
     /// A new revision, whose pods work.

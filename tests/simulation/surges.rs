@@ -35,7 +35,7 @@ impl World {
             Some(_) if !self.cluster.old_role && !self.cluster.no_policies => {}
             _ => return failure(403, "Forbidden", json!({})),
         }
-        if patch["resourceVersion"] != pod.version.to_string() {
+        if patch["resourceVersion"].as_str() != Some(&pod.version.to_string()) {
             return failure(409, "Conflict", json!({"kind": "pods", "name": self.pod_name(pod)}));
         }
         if !request.is_dry_run() {

@@ -111,7 +111,6 @@ impl Stage for NodesAreListed<'_> {
         for (name, relapse) in relapses.finish(&cx.cluster).await? {
             rows.push(Row::of_relapse(&name, &relapse, self.0));
         }
-        rows.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(StatusSnapshot { node_count, rows })
     }
 

@@ -101,9 +101,10 @@ pub fn standings(request: Request<'_>, snapshot: &Snapshot) -> Standings {
         .counts
         .iter()
         .filter_map(|(name, counts)| Some((name, counts, snapshot.members(name)?)));
-    let mut standings: Standings = read
-        .map(|(name, counts, members)| (name.clone(), standing(request, snapshot, name, counts, members)))
-        .collect();
+    let mut standings = Standings::new();
+    for (name, counts, members) in read {
+        standings.insert(name.clone(), standing(request, snapshot, name, counts, members));
+    }
     excuse_dependants(snapshot, &mut standings);
     standings
 }

@@ -56,7 +56,8 @@ impl Stage for Preview<'_, '_> {
             .buffer_unordered(AT_ONCE)
             .collect()
             .await;
-        let refusals = BTreeMap::from_iter(answers.into_iter().flatten());
+        let mut refusals = BTreeMap::new();
+        refusals.extend(answers.into_iter().flatten());
         if let Some(fault) = refusals.values().find(|it| matches!(it.kind, Kind::Local | Kind::Busy)) {
             return Err(fault.clone());
         }

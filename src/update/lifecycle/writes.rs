@@ -20,7 +20,7 @@ const UNCORDON: Write = Write::new(
     "lifted before the verdict, so that pods can come back",
 );
 const HALT: Write = Write::new(Check::Halt, "halt", "the rollout is halted at this node")
-    .followed_by("mend the cause and run this again; or, to let a fix or a rollback through, run: node-gate park");
+    .followed_by("once it is mended, or if it was only slow, a second post-start lifts the halt; or, to let a fix or a rollback through, run: node-gate park");
 pub const PARK: Write = Write::new(Check::Record, "park", "marked as parked");
 const LEAVE: Write = Write::new(Check::Record, "leaving", "marked on the Node");
 const UNDO: Write = Write::new(Check::Record, "undo", "this run's changes were taken back").or_else(RUN_RESET);

@@ -1,7 +1,7 @@
 //! Finds a credential that may change the labels of this node's pods. A kubelet's own never may.
 
 use super::take_out;
-use crate::api::{Cluster, Operation, Pod, Surged};
+use crate::api::{Cluster, NODE_USER, Operation, Pod, Surged};
 use crate::engine::Context;
 use crate::fault::{Fault, Kind};
 use serde::Deserialize;
@@ -11,6 +11,8 @@ use std::time::Duration;
 /// The canary's service account. An admission policy confines its token to surges on the canary's node.
 const ACCOUNT: &str = "node-gate-canary";
 const NAMESPACE: &str = "kube-system";
+
+const NO_CANARY: &str = "this node has no canary";
 
 /// The shortest that the API server gives. A token is used for half of it.
 const TOKEN_LIFE: Duration = Duration::from_secs(600);
@@ -60,7 +62,11 @@ impl PatchAccess {
         };
         let is_canary = |pod: &&Pod| pod.is_canary() && pod.namespace == NAMESPACE && !pod.is_terminating;
         let why = match pods.iter().find(is_canary) {
-            None => "this node has no canary",
+            // No API server lets a kubelet do it, so that denial need not be seen to last.
+            None if matches!(&own_denial.kind, Kind::Denied { user: Some(user), .. } if user.starts_with(NODE_USER)) => {
+                return Ok(Self::Lacking(NO_CANARY));
+            }
+            None => NO_CANARY,
             Some(canary) => match token(&cx.cluster, canary).await {
                 Err(fault) if is_passing(&fault) => return Err(fault),
                 Err(_) => "the canary gives no token",

@@ -92,5 +92,5 @@ fn each_state_has_a_row_and_only_what_needs_a_person_is_exit_1() {
         .config(nobody)
         .run()
         .exits(3)
-        .says("cluster.yaml");
+        .says("node-gate manifests --role cluster");
 }

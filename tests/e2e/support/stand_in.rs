@@ -210,6 +210,9 @@ impl<'a> StandIn<'a> {
         if let Some((kind, name)) = owner.split_once('/') {
             pod["metadata"]["ownerReferences"] = json!([{"apiVersion": api_version_of(kind), "kind": kind, "name": name, "uid": name, "controller": true}]);
         }
+        if let Some(name) = owner.strip_prefix("DaemonSet/") {
+            add_daemon_set(self.cluster, &self.name, name);
+        }
         for (part, fields) in more.as_object().into_iter().flatten() {
             pod[part]
                 .as_object_mut()
@@ -278,6 +281,15 @@ impl<'a> StandIn<'a> {
         self.cluster
             .call("PATCH", &format!("{budgets}/{name}/status"), &json!({"status": status}));
     }
+}
+
+/// One that makes no pods, if it is not there yet. Without it, the loss of its pod would be taken for its deletion.
+pub fn add_daemon_set(cluster: &Cluster, namespace: &str, name: &str) {
+    let labels = json!({"made-by": "nobody"});
+    let pod = json!({"nodeSelector": labels, "containers": [{"name": "main", "image": "none"}]});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
+    let path = format!("/apis/apps/v1/namespaces/{namespace}/daemonsets");
+    let _ = cluster.try_call("POST", &path, &json!({"metadata": {"name": name}, "spec": spec}));
 }
 
 fn api_version_of(kind: &str) -> &'static str {

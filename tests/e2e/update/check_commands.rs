@@ -52,7 +52,8 @@ fn it_has_to_pass_throughout_the_hold_and_never_runs_twice_at_once() {
         tempfile::tempdir().unwrap(),
     );
     let wait = |check: &str| {
-        node.gate("wait --proof none --stable-for 4s --timeout 7s --check")
+        node.gate("wait --proof none --stable-for 4s --timeout 7s")
+            .arg("--check")
             .arg(check)
             .dir(folder.path())
             .run()
@@ -83,7 +84,8 @@ fn one_that_hangs_or_floods_ends_with_the_gate_however_that_ends() {
             let pid_file = folder.path().join(child.replace([' ', '/'], ""));
             let check = format!("trap '' TERM HUP; {child} & echo $! >'{}'; wait", pid_file.display());
             let running = node
-                .gate("wait --proof none --timeout 4s --check")
+                .gate("wait --proof none --timeout 4s")
+                .arg("--check")
                 .arg(check)
                 .start()
                 .until("has not ended");

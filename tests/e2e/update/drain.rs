@@ -269,7 +269,7 @@ fn evictions_are_few_at_a_time_and_stop_when_the_server_asks() {
     (0..20).for_each(|index| node.add_pod(&format!("web-{index}"), "ReplicaSet/web", Value::Null));
     let (evictions, _kubelet) = (AtomicUsize::new(0), node.keep_ending_pods());
     let mock = gateway(&node, move |request| {
-        if !request.contains("/eviction") || evictions.fetch_add(1, Ordering::SeqCst) >= 8 {
+        if !request.contains("/eviction") || evictions.fetch_add(1, Ordering::SeqCst) >= 10 {
             return Fate::Pass;
         }
         sleep(0.5);
@@ -281,7 +281,8 @@ fn evictions_are_few_at_a_time_and_stop_when_the_server_asks() {
         .into_iter()
         .filter(|(_, request)| request.contains("/eviction"));
     let (times, texts): (Vec<_>, Vec<_>) = requests.unzip();
-    assert!(times.len() == 28 && (times[8] - times[0]).as_secs() >= 3, "{times:?}");
+    // Eight are under way at once, and the third refusal ends the round.
+    assert!(times.len() == 30 && (times[10] - times[0]).as_secs() >= 3, "{times:?}");
     assert!(texts.iter().all(|text| text.contains(r#""preconditions":{"uid":""#)));
 }
 

@@ -122,6 +122,13 @@ fn the_tied_pod_of_a_webhook_on_nodes_stays_and_the_role_of_0_3_0_still_drains()
         "/apis/rbac.authorization.k8s.io/v1/clusterroles/node-gate-nodes",
         &json!({"rules": rules}),
     );
+    eventually("the role is in force", || {
+        cluster
+            .send("GET", "/apis/apps/v1/namespaces/n/deployments/any", "", Some("n"))
+            .unwrap()
+            .0
+            == 403
+    });
     let web = Deployment::new(&node, "web", 1, 1);
     let running = node.pre_stop("--drain").start().until("has no replacement");
     web.add(&other.name);
@@ -177,7 +184,8 @@ fn in_a_large_namespace_only_the_workloads_pods_are_read() {
     });
     let mock = gateway::gateway(&node, |_| gateway::Fate::Pass);
     let running = mock
-        .gate("pre-stop --drain --timeout 60s --node")
+        .gate("pre-stop --drain --timeout 60s")
+        .args("--node")
         .arg(&node.name)
         .start()
         .until("has no replacement");

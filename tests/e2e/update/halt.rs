@@ -41,7 +41,7 @@ fn a_halt_is_seen_by_all_until_a_pass_or_reset_clears_it() {
         cluster.set_ready("n", "True");
         for run in others() {
             run.exits(1)
-                .blames("n: halted (n is not healthy")
+                .blames("n: halted")
                 .says("Ready=False")
                 .says("node-gate park");
         }

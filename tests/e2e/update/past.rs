@@ -235,7 +235,7 @@ fn a_slow_driver_is_told_that_a_second_post_start_lifts_the_halt() {
     allocatable(&node, "a.test/gpu", "8");
     node.pre_stop("").run().exits(0);
     allocatable(&node, "a.test/gpu", "0");
-    halts(&node, "", "a.test/gpu").says("a second post-start passes and lifts the halt");
+    halts(&node, "", "a.test/gpu").says("a second post-start lifts the halt");
     allocatable(&node, "a.test/gpu", "8");
     let check = gate("check").input(node.node().to_string()).run();
     check

@@ -19,7 +19,7 @@
   steps:
     - run: {node: 1, command: pre-stop --take-turn --drain}
     - run: {node: 1, command: post-start}
-    - run: {node: 2, command: pre-stop --take-turn --drain, exits: 1, within: 2, says: [grafana-p3 has an emptyDir], never-says: [traefik, turn]}
+    - run: {node: 2, command: pre-stop --take-turn --drain, exits: 1, within: 1, says: [grafana-p3 has an emptyDir], never-says: [traefik, turn]}
     - evicted: [metrics-server, traefik]
 
 - name: an application that has moved fails its probes once its tied database has gone

@@ -101,6 +101,9 @@ impl Vm {
             Vec::from_iter(controller.map(
                 |kind| json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": true}),
             ));
+        if controller == Some("DaemonSet") {
+            crate::support::stand_in::add_daemon_set(&self.cluster, "default", name);
+        }
         let metadata = json!({"name": name, "labels": {"app": name}, "ownerReferences": owners});
         spec["nodeName"] = json!(NODE);
         spec["terminationGracePeriodSeconds"] = json!(0);
