@@ -13,7 +13,7 @@ pub struct ThisNode {
     pub node: Option<NodeName>,
 }
 
-/// For a command that is about one node, and has no flags of its own.
+// For a command that is about one node, and has no flags of its own.
 #[derive(Args)]
 pub struct NodeOptions {
     #[command(flatten)]

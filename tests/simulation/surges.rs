@@ -33,7 +33,8 @@ impl World {
         match &request.token {
             Some(_) if request.token != canary => return failure(401, "Unauthorized", json!({})),
             Some(_) if !self.cluster.old_role && !self.cluster.no_policies => {}
-            _ => return failure(403, "Forbidden", json!({})),
+            Some(_) => return failure(403, "Forbidden", json!({})),
+            None => return failure(403, r#"User "system:node:any" cannot patch pods"#, json!({})),
         }
         if patch["resourceVersion"].as_str() != Some(&pod.version.to_string()) {
             return failure(409, "Conflict", json!({"kind": "pods", "name": self.pod_name(pod)}));

@@ -207,7 +207,9 @@ fn excuse_dependants(snapshot: &Snapshot, standings: &mut Standings) {
         .iter_mut()
         .filter(|(_, it)| it.replicas == 1 && it.under_way > 0 && !it.is_surged)
     {
-        let is_excusable = matches!(&standing.gravest, Some((_, Some(pod))) if !pod.is_critical && !pod.node.is_empty())
+        // One that is Ready has shown that it needs nothing.
+        let may_be_stuck = |pod: &Pod| !pod.is_critical && !pod.node.is_empty() && !pod.is_ready();
+        let is_excusable = matches!(&standing.gravest, Some((_, Some(pod))) if may_be_stuck(pod))
             && snapshot.suspects.iter().all(|suspect| suspect.workload != *name);
         if let Some(needed) = waiting
             .iter()

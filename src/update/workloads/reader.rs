@@ -3,7 +3,7 @@
 use super::queries::{self, Wanted, Way};
 use super::specs::SpecReader;
 use super::{Counts, Workload, split_name};
-use crate::api::{Labels, Pod, Service, WorkloadSpec};
+use crate::api::{Pod, Service, WorkloadSpec};
 use crate::engine::Context;
 use crate::fault::Fault;
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,10 +35,13 @@ impl WorkloadReader {
     /// The result also has other workloads, with those of their pods that one of `services` selects.
     pub async fn read(&mut self, cx: &Context, workloads: &[(&String, &Counts)], services: &[Service]) -> WorkloadPods {
         self.specs.read(cx, workloads).await;
-        let (mut wanted, unknown) = (Wanted::new(), Labels::new());
+        let (mut wanted, mut found) = (Wanted::new(), WorkloadPods::new());
         for (name, _) in workloads {
-            let labels = self.specs.get(name).map_or(&unknown, |spec| &spec.labels);
-            wanted.entry(namespace_of(name)).or_default().push(labels);
+            match self.specs.get(name) {
+                Ok(spec) => wanted.entry(namespace_of(name)).or_default().push(&spec.labels),
+                // Its pods say nothing without its spec, and its unknown labels would force a list of each namespace.
+                Err(fault) => drop(found.insert((*name).clone(), Err(fault))),
+            }
         }
         for service in services {
             if let Some(labels) = wanted.get_mut(&*service.namespace) {
@@ -71,7 +74,6 @@ impl WorkloadReader {
             lists.extend(listed.map(|list| (Some(*namespace), list)));
         }
 
-        let mut found = WorkloadPods::new();
         for (namespace, List { read_at, mut pods }) in lists {
             let members = |pods: Option<Vec<Pod>>, spec| {
                 Rc::new(Members {

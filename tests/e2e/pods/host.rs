@@ -46,7 +46,7 @@ fn dns_that_only_a_pod_on_the_node_answered_is_a_note_once_the_drain_has_moved_i
         let node = rig.node("resolver").unwrap();
         let address = node["status"]["addresses"][0]["address"].as_str().unwrap();
         other.shell(&format!(
-            "nft 'table ip policy {{ chain forward {{ type filter hook forward priority 0; ip saddr {address} drop; }}; }}'"
+            "nft 'table ip only_pods {{ chain forward {{ type filter hook forward priority 0; ip saddr {address} drop; }}; }}'"
         ));
         resolver.gate("pre-stop --drain").run().exits(0).says("DNS");
         assert_eq!(other.pods(DNS).len(), 1);

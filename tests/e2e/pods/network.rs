@@ -138,7 +138,7 @@ fn dns_is_checked_under_any_name_and_domain_or_the_report_says_that_it_was_not()
         }
         pre_stop(worker);
         worker.inject(Fault::UnreachablePeers);
-        fails(worker, "post-start --stable-for 0s --timeout 10s").says("--accept-loss dns\n");
+        fails(worker, "post-start --stable-for 0s --timeout 10s").says("--accept-loss dns ");
         worker.mend(Fault::UnreachablePeers);
         passes(worker);
 

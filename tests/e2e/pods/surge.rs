@@ -65,7 +65,7 @@ fn a_good_update_fails_no_request_though_each_first_drain_is_killed() {
                 .run()
                 .exits(0)
                 .never_says("eyJ")
-                .never_says("is down");
+                .never_says("has one replica");
             assert_eq!(host.pods("app"), []);
             assert!(!host.shell("cat /var/lib/node-gate/*").contains("eyJ"));
             host.reboot();

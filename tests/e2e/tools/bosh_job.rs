@@ -40,8 +40,8 @@ const EVERY_PROPERTY: &str = "node_name: 42, context: c, server: 'https://127.0.
     ignore_taint: [a], block_taint: [b], accept_loss: [dns, a.test/fpga=1],
     post_start: {timeout: 1h 30m, stable_for: 0, proof: none, warn_only: true, require_schedulable: on, api_ready: true,
                  critical_pods: true, pods: ['a in (b, c),!d'], kubelet_version: 1.30, expect_uncordon: true,
-                 uncordon_early: true},
-    pre_stop: {selector: a=b, max_unavailable: 10%, proof: lease, voters: 0, warn_only: true,
+                 uncordon_early: true, check: [/bin/true]},
+    pre_stop: {timeout: 5m, selector: a=b, max_unavailable: 10%, proof: lease, voters: 0, warn_only: true,
                delete_emptydir_data: true, evict_jobs: true, ignore_workloads: true,
                evict_unmanaged: true, drain_selector: '!a', grace_period: 1m 0.5s}";
 
@@ -109,7 +109,7 @@ fn a_drain_has_the_programs_own_defaults() {
             .iter()
             .filter(|flag| *flag != "--as-admin")
             .collect::<Vec<_>>(),
-        ["--drain"]
+        ["--output=text", "--drain"]
     );
 }
 

@@ -238,9 +238,7 @@ fn a_slow_driver_is_told_that_a_second_post_start_lifts_the_halt() {
     halts(&node, "", "a.test/gpu").says("a second post-start lifts the halt");
     allocatable(&node, "a.test/gpu", "8");
     let check = gate("check").input(node.node().to_string()).run();
-    check
-        .exits(1)
-        .says("a slow driver has come up, run node-gate post-start there");
+    check.exits(1).says("once it is mended, run node-gate post-start there");
     passes(&node, "");
 }
 

@@ -10,8 +10,11 @@ fn with_no_property_a_relapse_fails_the_deploy_and_a_node_that_it_never_touched_
     in_sandbox(|| {
         let cluster = Cluster::start();
         cluster.create(with_conditions("untouched", &[("Ready", "False")]));
-        let check = json!({"check": ["case \"$NODE_NAME\" in 'blue-'*) ;; *) exit 1 ;; esac"]});
-        let mut director = Director::new(&cluster, &Manifest::plain(1, 1).with_property("post_start", check));
+        let check = json!(["case \"$NODE_NAME\" in 'blue-'*) ;; *) exit 1 ;; esac"]);
+        let mut director = Director::new(
+            &cluster,
+            &Manifest::plain(1, 1).with_property("post_start.check", check),
+        );
         director.restart("agent/0").passes();
         cluster.set_ready("blue-agent-0", "False");
         both_logs_end_with(

@@ -107,7 +107,9 @@ impl Vm {
         let metadata = json!({"name": name, "labels": {"app": name}, "ownerReferences": owners});
         spec["nodeName"] = json!(NODE);
         spec["terminationGracePeriodSeconds"] = json!(0);
-        spec["containers"] = json!([{"name": "main", "image": "none"}]);
+        if spec["containers"].is_null() {
+            spec["containers"] = json!([{"name": "main", "image": "none"}]);
+        }
         self.cluster
             .call("POST", PODS, &json!({"metadata": metadata, "spec": spec}));
         let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});

@@ -227,12 +227,13 @@ impl<'a> Director<'a> {
         self.paste(&line).remove(0)
     }
 
-    /// The Nodes that have an annotation or a cordon.
+    /// The Nodes that have a cordon, or an annotation besides the last pass, which is meant to stay.
     pub fn marked_nodes(&self) -> Vec<String> {
         let list = self.cluster.call("GET", "/api/v1/nodes", &Value::Null);
         let marked = list["items"].as_array().unwrap().iter().filter(|node| {
             let annotations = node["metadata"]["annotations"].as_object();
-            annotations.is_some_and(|all| !all.is_empty()) || node["spec"]["unschedulable"] == true
+            annotations.is_some_and(|all| all.keys().any(|key| key != "node-gate/passed"))
+                || node["spec"]["unschedulable"] == true
         });
         marked
             .map(|node| node["metadata"]["name"].as_str().unwrap().to_owned())
