@@ -147,13 +147,14 @@ fn fleet(program: &str) {
         }
     }
     let record = read(repository("tests/fixtures/records/version-1.json"));
-    let pass = read(repository("tests/fixtures/records/last-pass-1.json"));
+    // These Nodes have no GPUs, so a pass that had some would make each of them a relapse.
+    let pass = json!({"version": 1, "time": now(), "daemonSets": [], "resources": {}, "devices": {}}).to_string();
     let recorded = json!({"metadata": {"annotations": {"node-gate/record": record, "node-gate/passed": pass}}});
     (0..5000).for_each(|index| cluster.patch(&format!("node-{index:04}"), recorded.clone()));
     let [whole, status, theirs] = in_turn(
         3,
         [
-            &ours("cluster --proof none --stable-for 0s"),
+            &ours("cluster --proof none --stable-for 0s --timeout 30s"),
             &ours("status --warn-only"),
             &format!("kubectl get nodes -o json {config}"),
         ],

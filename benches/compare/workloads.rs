@@ -201,12 +201,13 @@ impl Bench<'_> {
         println!("{what}");
         at_most("  wall time", "s", seconds, most_seconds);
         at_most("  peak memory", "MB", megabytes, 12.0 * load.workloads as f64 / 110.0);
-        let requests = &self.audit.requests()[earlier..];
-        println!(
-            "  the dry run took {dry_run:.1} s; both made {} requests, {} in the busiest second",
-            requests.len(),
-            busiest_second(requests)
-        );
+        println!("  the dry run took {dry_run:.1} s");
+        // The audit log leaves out the gateway's credential.
+        if busy_one_in.is_none() {
+            let requests = &self.audit.requests()[earlier..];
+            let (count, busiest) = (requests.len(), busiest_second(requests));
+            println!("  both made {count} requests, {busiest} in the busiest second");
+        }
         seconds
     }
 

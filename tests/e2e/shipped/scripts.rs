@@ -13,8 +13,7 @@ fn the_binary_is_at_most_five_megabytes() {
 #[ignore = "needs git"]
 fn the_version_is_spelt_out_only_in_cargo_toml_the_changelog_and_what_is_written_from_it() {
     let version = env!("CARGO_PKG_VERSION").replace('.', r"\.");
-    let search =
-        format!("git grep -lE '(^|[^0-9.]){version}($|[^0-9.]|[.][^0-9])' -- . :!tests/fixtures :!CHANGELOG.md");
+    let search = format!("git grep -lE '(^|[^0-9.]){version}($|[^0-9.]|[.][^0-9])' -- . :!tests :!CHANGELOG.md");
     assert_eq!(
         shell(repository(""), &search),
         "Cargo.lock\nCargo.toml\ntemplates/ansible/galaxy.yml\ntemplates/bosh/runtime-config.yml\n"

@@ -41,7 +41,7 @@ const EVERY_PROPERTY: &str = "node_name: 42, context: c, server: 'https://127.0.
     post_start: {timeout: 1h 30m, stable_for: 0, proof: none, warn_only: true, require_schedulable: on, api_ready: true,
                  critical_pods: true, pods: ['a in (b, c),!d'], kubelet_version: 1.30, expect_uncordon: true,
                  uncordon_early: true, check: [/bin/true]},
-    pre_stop: {timeout: 5m, selector: a=b, max_unavailable: 10%, proof: lease, voters: 0, warn_only: true,
+    pre_stop: {timeout: 5m, check: [/bin/true], selector: a=b, max_unavailable: 10%, proof: lease, voters: 0, warn_only: true,
                delete_emptydir_data: true, evict_jobs: true, ignore_workloads: true,
                evict_unmanaged: true, drain_selector: '!a', grace_period: 1m 0.5s}";
 
@@ -77,7 +77,10 @@ fn every_flag_of_can_stop_and_pre_stop_has_a_property() {
         &flags(&properties, &["pre_stop", "can_stop", "quorum", "budget"]),
         "--require-schedulable",
     );
-    let mut with_a_turn = flags(&properties, &["pre_stop", "quorum", "budget", "record", "drain"]);
+    let mut with_a_turn = flags(
+        &properties,
+        &["pre_stop", "quorum", "budget", "record", "check", "drain"],
+    );
     with_a_turn.push("--take-turn".into());
     are_all_flags_of(
         "pre-stop",
