@@ -56,9 +56,9 @@ impl Watchdog {
     }
 }
 
-/// Gives up on an output that is blocked.
+/// Gives the report one slice to be printed, here or by the loop, and then gives up on an output that is blocked.
 fn print_briefly(report: String) {
-    let (printed, is_printed) = mpsc::channel();
-    let _ = std::thread::Builder::new().spawn(move || printed.send(std::io::stdout().write_all(report.as_bytes())));
-    let _ = is_printed.recv_timeout(SLICE);
+    let _ = std::thread::Builder::new().spawn(move || std::io::stdout().write_all(report.as_bytes()));
+    // In parts, so that one suspension cannot use up all of it.
+    (0..10).for_each(|_| std::thread::sleep(SLICE / 10));
 }
