@@ -3,7 +3,7 @@
 use encoding_rs_io::DecodeReaderBytes;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Options};
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read};
 
 /// A List of Nodes with managed fields is about 12 levels deep.
 const DEPTH_LIMIT: usize = 64;
@@ -16,17 +16,17 @@ pub fn text(input: impl Read, limit: u64) -> io::Result<String> {
     let not_text = || io::Error::other("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8");
     let mut input = input.take(limit + 1);
     // Room that is never written costs no memory, while a text that doubles as it grows is held twice as it is copied.
-    let mut text = String::new();
-    let _ = text.try_reserve_exact(limit as usize + 1);
-    match DecodeReaderBytes::new(&mut input).read_to_string(&mut text) {
+    let mut bytes = Vec::new();
+    let _ = bytes.try_reserve_exact(limit as usize + 1);
+    // `read_to_end` would write zeros far ahead of what it reads.
+    let copied = io::copy(&mut DecodeReaderBytes::new(&mut input), &mut BufWriter::new(&mut bytes));
+    match copied.and_then(|_| String::from_utf8(bytes).map_err(|_| not_text())) {
         _ if input.limit() == 0 => Err(too_large(limit)),
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(not_text()),
-        Err(error) => Err(error),
         // NUL is valid UTF-8, but no text begins with it.
-        Ok(_) if text.bytes().take(2).any(|byte| byte == 0) => Err(not_text()),
+        Ok(text) if text.bytes().take(2).any(|byte| byte == 0) => Err(not_text()),
         // Files that were joined with `cat` have a mark each.
-        Ok(_) if text.contains('\u{feff}') => Ok(text.replace('\u{feff}', "")),
-        Ok(_) => Ok(text),
+        Ok(text) if text.contains('\u{feff}') => Ok(text.replace('\u{feff}', "")),
+        text => text,
     }
 }
 

@@ -56,6 +56,16 @@ impl Fault {
         }
     }
 
+    /// Whether a later try may get another answer.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.kind, Kind::Local | Kind::Unanswered | Kind::Busy | Kind::Conflict)
+    }
+
+    /// Whether the API server has said nothing at all, not even no.
+    pub fn is_silence(&self) -> bool {
+        matches!(self.kind, Kind::Local | Kind::Unanswered)
+    }
+
     pub fn is_denial(&self) -> bool {
         matches!(self.kind, Kind::Denied { .. })
     }

@@ -101,7 +101,7 @@ pub fn busiest_second(requests: &[serde_json::Value]) -> f64 {
 
 pub fn at_most(what: &str, unit: &str, ours: f64, target: f64) {
     println!(
-        "{what:<40} node-gate {ours:>7.1} {unit}, target at most {target}: {}",
+        "{what:<40} node-gate {ours:>7.1} {unit}, target at most {target:.1}: {}",
         met(ours <= target)
     );
 }

@@ -1,9 +1,14 @@
 //! Rolling updates of three real nodes under traffic, with node-gate and then with kubectl.
 
+use crate::measure::at_most;
 use crate::support::applications::{Application, QUICK_AND_SLOW, THREE_NODES};
 use crate::support::pods::{Host, Rig};
 use crate::support::*;
 use std::time::Instant;
+
+/// The starts and endings that must follow one another in the ordinary cluster. One of two replicas starts in 3 s, is Ready
+/// for 10 s before it may serve alone, and then the other starts. Only then does the database sit out its 30 s.
+const LONGEST_CHAIN: f64 = 3.0 + 10.0 + 3.0 + 30.0;
 
 /// Returns the time that its drain took.
 type Update = fn(Host) -> f64;
@@ -41,7 +46,7 @@ fn ordinary_cluster() -> Vec<Application<'static>> {
     let mut applications = vec![
         Application {
             more_spec: spread,
-            ..new("spread", &[1, 2, 3, 1, 2, 3])
+            ..new("spread", &[1, 2, 3])
         },
         new("together", &[1, 1]),
         new("single-1", &[1]),
@@ -94,17 +99,23 @@ pub fn run(part: &str) {
         "singles" => vec![single("one", &THREE_NODES[..1]), single("other", &THREE_NODES[1..2])],
         _ => QUICK_AND_SLOW.to_vec(),
     };
-    let pods = applications.iter().map(|application| application.starts_on.len()).sum();
     let with_traffic = Vec::from_iter(applications.iter().take(4).map(|application| application.name));
     if part == "ordinary" {
         rig.kubectl("create cronjob report --image rig.test/busybox:1 --schedule '* * * * *' -- sleep 5");
     }
     for (tool, update) in [("node-gate", with_node_gate as Update), ("kubectl", with_kubectl)] {
         each_at_once(&applications, |application| rig.add_application(*application));
+        let mut pods = applications.iter().map(|application| application.starts_on.len()).sum();
+        if part == "ordinary" {
+            // The scheduler chooses the order in which the nodes get their second replica.
+            rig.kubectl("scale deployment spread --replicas 6");
+            pods += 3;
+            rig.await_serving("app", pods);
+        }
         // No pod is so new that it may not serve alone.
         sleep(10.0);
         let (traffic, began) = (rig.send_traffic(&with_traffic), Instant::now());
-        let drains = THREE_NODES.map(|name| format!("{:.1}", update(rig.host(name))));
+        let drains = THREE_NODES.map(|name| update(rig.host(name)));
         // An application can still be down when the last command has ended.
         rig.await_serving("app", pods);
         let (seconds, tally) = (began.elapsed().as_secs_f64(), traffic.stop());
@@ -113,8 +124,12 @@ pub fn run(part: &str) {
             applications.len(),
             tally.failures.len(),
             tally.sent,
-            drains.join(", ")
+            drains.map(|seconds| format!("{seconds:.1}")).join(", ")
         );
+        if (part, tool) == ("ordinary", "node-gate") {
+            let longest = drains.into_iter().fold(0.0, f64::max);
+            at_most("  the longest drain", "s", longest, LONGEST_CHAIN + 5.0);
+        }
         let names = Vec::from_iter(applications.iter().map(|application| application.name));
         rig.kubectl(&format!("delete deployment,service {}", names.join(" ")));
         rig.kubectl(&format!("label nodes --all {}-", names.join("- ")));

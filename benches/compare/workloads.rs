@@ -1,7 +1,7 @@
 //! Drains of a full node that keep its applications up, with this process as their controllers and kubelets.
 
 use crate::measure::{at_most, busiest_second, peak_mb};
-use crate::support::cluster::Audit;
+use crate::support::cluster::{Audit, controlled_by};
 use crate::support::gateway::{Fate, gateway};
 use crate::support::stand_in::StandIn;
 use crate::support::*;
@@ -37,11 +37,6 @@ struct Workload {
     namespace: String,
     name: String,
     replica_set: Value,
-}
-
-fn controlled_by(owner: &Value) -> Value {
-    let metadata = &owner["metadata"];
-    json!([{"apiVersion": "apps/v1", "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"], "controller": true}])
 }
 
 impl Workload {
@@ -89,23 +84,10 @@ fn set_ready(cluster: &Cluster, pod: &str, since: &str) {
     cluster.call("PATCH", &format!("{pod}/status"), &json!({"status": status}));
 }
 
-fn add_canary(cluster: &Cluster, node: &str) {
-    let set = cluster.call(
-        "GET",
-        "/apis/apps/v1/namespaces/kube-system/daemonsets/node-gate-canary",
-        &Value::Null,
-    );
-    let mut pod = set["spec"]["template"].clone();
-    pod["metadata"]["name"] = format!("canary-{node}").into();
-    pod["metadata"]["ownerReferences"] = controlled_by(&set);
-    pod["spec"]["nodeName"] = node.into();
-    cluster.call("POST", "/api/v1/namespaces/kube-system/pods", &pod);
-}
-
 /// Fills a new node, and runs `measure` while each pod that leaves its ReplicaSet is replaced.
 fn draining<T>(cluster: &Cluster, node: &str, load: Load, measure: impl FnOnce() -> T) -> T {
     cluster.create(healthy(node));
-    add_canary(cluster, node);
+    cluster.add_canary(node);
     let add_workload = |index: usize| {
         let namespace = load
             .shared_namespace
@@ -200,7 +182,12 @@ impl Bench<'_> {
         );
         println!("{what}");
         at_most("  wall time", "s", seconds, most_seconds);
-        at_most("  peak memory", "MB", megabytes, 12.0 * load.workloads as f64 / 110.0);
+        at_most(
+            "  peak memory",
+            "MB",
+            megabytes,
+            if load.workloads > 110 { 16.0 } else { 12.0 },
+        );
         println!("  the dry run took {dry_run:.1} s");
         // The audit log leaves out the gateway's credential.
         if busy_one_in.is_none() {

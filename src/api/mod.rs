@@ -10,6 +10,7 @@ mod operation;
 mod pace;
 mod read;
 mod refusal;
+mod request;
 mod resource_slices;
 mod role;
 mod selector;
@@ -21,23 +22,22 @@ pub use identity::Identity;
 pub use node_name::{NodeName, Origin};
 pub use object::{
     ALLOW_DOWNTIME, Claim, Condition, Disk, HALTED, Labels, Lease, Node, Object, Owner, PASSED, Pod, READY, RECORD,
-    SCALE_DOWN_GUARDS, SURGED, Service, Surged, TEMPLATE_HASH, Taint, Volume, WorkloadSpec, age, ago, timestamp,
+    SCALE_DOWN_GUARDS, SURGED, Service, Surged, TEMPLATE_HASH, Taint, Volume, WorkloadSpec, ago, timestamp,
 };
 pub use operation::Operation;
-pub use pace::ReadLimit;
+pub use pace::{Pace, ReadLimit};
 pub use refusal::NODE_USER;
 pub use resource_slices::SliceReader;
 pub use role::{PREPARE, PREPARE_FOR_DRAINS, Role};
 pub use selector::Selector;
 pub use wakeup::Wakeup;
-pub use workloads::{PodQuery, scalable_kind};
+pub use workloads::{AppsKind, PodQuery, scalable_kind};
 
 use crate::api::object::bounded;
 use crate::connect::{Connector, Link, REQUEST_LIMIT, Source, WaitingFor};
 use crate::fault::{Fault, Kind};
 use crate::text;
 use denials::Denials;
-use pace::Pace;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;

@@ -113,8 +113,13 @@ impl Pace {
             .map_or(Duration::ZERO, |time| time - Instant::now())
     }
 
-    /// Four times as long as this round's lists took, so that the gate keeps no server busy.
+    /// How long this round's lists took.
+    pub fn time_listing(&self) -> Duration {
+        self.listing_this_round.get().min(LONGEST_PAUSE)
+    }
+
+    /// Four times as long as that, so that the gate keeps no server busy.
     pub fn pause_for_lists(&self) -> Duration {
-        (self.listing_this_round.get() * 4).min(LONGEST_PAUSE)
+        (self.time_listing() * 4).min(LONGEST_PAUSE)
     }
 }

@@ -42,7 +42,7 @@ impl SliceReader {
 async fn list(cluster: &Cluster, version: &str, node: &str) -> Result<Vec<ResourceSlice>, Fault> {
     let params = ListParams::default().fields(&format!("spec.nodeName={node}"));
     cluster
-        .collect_at(format!("/apis/{GROUP}/{version}/resourceslices"), params)
+        .collect_at(format!("/apis/{GROUP}/{version}/resourceslices"), None, params)
         .await
 }
 

@@ -3,10 +3,11 @@
 use super::node_name::is_dns_name;
 use super::object::DisruptionBudget;
 use super::object::webhook::Configurations;
-use super::read::{Take, in_namespace};
 use super::refusal::not_the_answer;
+use super::request::Take;
 use super::{Cluster, Operation, Pod, Selector, WorkloadSpec};
 use crate::fault::{Fault, Kind, Seen};
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, ListParams};
 
@@ -25,6 +26,14 @@ pub fn scalable_kind(api_version: &str, plural: &str) -> ApiResource {
     }
 }
 
+/// The controllers whose whole spec is read.
+#[derive(Clone, Copy)]
+pub enum AppsKind {
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+}
+
 /// One list of pods.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodQuery<'a> {
@@ -37,34 +46,21 @@ pub struct PodQuery<'a> {
 impl Cluster {
     pub async fn pods(&self, query: &PodQuery<'_>, take: Take<'_, Pod>) -> Result<(), Fault> {
         let params = ListParams::default().labels(&query.labels).limit(PODS_A_PAGE);
-        self.list(&in_namespace(query.namespace), query.namespace, params, take)
-            .await
+        self.list(query.namespace, params, take).await
     }
 
     /// `None` if it is gone.
-    pub async fn deployment_or_stateful_set(
-        &self,
-        is_stateful_set: bool,
-        namespace: &str,
-        name: &str,
-    ) -> Seen<WorkloadSpec> {
-        let (resource, answer) = if is_stateful_set {
-            ("statefulsets", "StatefulSet")
-        } else {
-            ("deployments", "Deployment")
-        };
+    pub async fn controller(&self, kind: AppsKind, namespace: &str, name: &str) -> Seen<WorkloadSpec> {
         if !is_dns_name(namespace) || !is_dns_name(name) {
             return Ok(None);
         }
-        let operation = Operation {
-            verb: "get",
-            resource,
-            answer,
-            namespace: Some(namespace),
-            name,
+        let operation = match kind {
+            AppsKind::Deployment => Operation::to::<Deployment>("get", Some(namespace), name),
+            AppsKind::StatefulSet => Operation::to::<StatefulSet>("get", Some(namespace), name),
+            AppsKind::DaemonSet => Operation::to::<DaemonSet>("get", Some(namespace), name),
         };
-        self.get_at(format!("/apis/apps/v1/namespaces/{namespace}/{resource}"), operation)
-            .await
+        let path = format!("/apis/apps/v1/namespaces/{namespace}/{}", operation.resource);
+        self.get_at(path, operation).await
     }
 
     /// `None` if it is gone.
@@ -72,7 +68,7 @@ impl Cluster {
         if !is_dns_name(name) {
             return Ok(None);
         }
-        self.get(in_namespace(Some(namespace)), Some(namespace), name).await
+        self.get(Some(namespace), name).await
     }
 
     /// `path` is `namespace/name`.
@@ -80,16 +76,7 @@ impl Cluster {
         let Some((namespace, name)) = path.split_once('/').filter(|(a, b)| is_dns_name(a) && is_dns_name(b)) else {
             return Ok(false);
         };
-        let operation = Operation {
-            verb: "get",
-            resource: "daemonsets",
-            answer: "DaemonSet",
-            namespace: Some(namespace),
-            name,
-        };
-        let found: Option<WorkloadSpec> = self
-            .get_at(format!("/apis/apps/v1/namespaces/{namespace}/daemonsets"), operation)
-            .await?;
+        let found = self.controller(AppsKind::DaemonSet, namespace, name).await?;
         Ok(found.is_none_or(|spec| spec.replicas == Some(0)))
     }
 

@@ -12,7 +12,7 @@ use options::Deregister;
 use std::time::Duration;
 
 impl Command for &Deregister {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Setup::new("deregister", "is not deregistered", &self.live).about(&self.this)
     }
 

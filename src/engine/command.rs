@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 pub trait Command {
-    fn setup(&self) -> Setup<'_>;
+    fn setup(&self) -> Setup;
 
     /// Returns what the summary says of the node: "is healthy".
     async fn steps(&self, cx: &Context) -> Result<String, Blocked>;
@@ -27,7 +27,7 @@ pub trait Command {
 
 /// A [`Command`] of any type, so that the engine is in the binary once.
 pub trait AnyCommand {
-    fn setup(&self) -> Setup<'_>;
+    fn setup(&self) -> Setup;
     fn steps<'a>(&'a self, cx: &'a Context) -> LocalBoxFuture<'a, Result<String, Blocked>>;
     fn unconfirmed_pass(&self) -> Option<Finding>;
     fn take_listing(&self) -> Option<Listing>;
@@ -35,7 +35,7 @@ pub trait AnyCommand {
 }
 
 impl<C: Command> AnyCommand for C {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Command::setup(self)
     }
 

@@ -2,11 +2,10 @@
 
 use super::gate::{Gate, Interruption};
 use super::journal::Journal;
-use super::options::Format;
 use super::progress::Progress;
 use super::report::{self, Report, Verdict};
 use super::ticker::Ticker;
-use super::watchdog::{LastWords, Watchdog};
+use super::watchdog::{FallbackReport, Watchdog};
 use super::{Check, Ending, Finding, Outcome, Setup, State, digest};
 use crate::api::{Cluster, Identity, Lease, NodeName, Role};
 use crate::connect::WaitingFor;
@@ -21,24 +20,18 @@ use tokio::time::Instant;
 const LAST_CHANCE: Duration = Duration::from_millis(250);
 
 /// The watchdog's report has only so many findings, since it is made anew after every reading.
-const FINDINGS_IN_LAST_WORDS: usize = 6;
+const FINDINGS_IN_FALLBACK: usize = 6;
 
 pub struct Context {
     pub cluster: Cluster,
     peers: Option<Cluster>,
     pub journal: Journal,
-    timeout: Duration,
+    pub(super) setup: Setup,
     pub(super) ticker: Ticker,
     pub(super) deadline: Duration,
-    patience: Option<Duration>,
     last_progress: Cell<Duration>,
     pub(super) progress: Progress,
     pub(super) watchdog: Watchdog,
-    command: &'static str,
-    refusal: &'static str,
-    waits_for_a_pass: bool,
-    format: Format,
-    warn_only: bool,
     pub(super) gate: RefCell<Option<Gate>>,
     pub(super) reading_since: Cell<Option<Duration>>,
     /// How many readings could not see all that they asked for.
@@ -47,43 +40,33 @@ pub struct Context {
     settled: RefCell<Vec<Finding>>,
     waiting_for: WaitingFor,
     name: RefCell<Option<NodeName>>,
-    is_name_given: bool,
     identity: Identity,
-    is_about_a_node: bool,
 }
 
 impl Context {
-    pub(super) fn new(setup: &Setup<'_>, began: Instant, progress: Progress, watchdog: Watchdog) -> Self {
+    pub(super) fn new(setup: Setup, began: Instant, progress: Progress, watchdog: Watchdog) -> Self {
         let waiting_for = WaitingFor::new("the first reading".to_owned().into());
-        let name = setup.this.and_then(|this| this.node.clone());
+        let name = setup.this.as_ref().and_then(|this| this.node.clone());
         let cluster = |source, role| Cluster::new(source, role, waiting_for.clone());
         let cx = Self {
-            cluster: cluster(setup.source.clone(), Role::of_command(setup.command)),
+            cluster: cluster(setup.live.source.clone(), Role::of_command(setup.command)),
             peers: setup.peers.clone().map(|source| cluster(source, Role::PEERS)),
             journal: Journal::default(),
-            timeout: setup.live.timeout,
             ticker: Ticker::new(began),
             deadline: setup.live.timeout - setup.reserve,
-            patience: setup.live.patience,
             last_progress: Cell::default(),
             progress,
             watchdog,
-            command: setup.command,
-            refusal: setup.refusal,
-            waits_for_a_pass: setup.waits_for_a_pass,
-            format: setup.live.output.output,
-            warn_only: setup.live.warn_only,
             gate: RefCell::default(),
             reading_since: Cell::default(),
             blind_readings: Cell::default(),
             settled: RefCell::default(),
             waiting_for,
-            is_name_given: name.is_some(),
             identity: Identity::default(),
             name: name.into(),
-            is_about_a_node: setup.this.is_some(),
+            setup,
         };
-        cx.set_last_words(&Ending::Failed, &[]);
+        cx.set_fallback_report(&Ending::Failed, &[]);
         cx
     }
 
@@ -103,13 +86,19 @@ impl Context {
 
     /// No reading begins at or after this time.
     pub(super) fn gives_up_at(&self) -> Duration {
-        let patience_ends = self.patience.map(|patience| self.last_progress.get() + patience);
+        let patience_ends = self
+            .setup
+            .live
+            .patience
+            .map(|patience| self.last_progress.get() + patience);
         patience_ends.map_or(self.deadline, |end| end.min(self.deadline))
     }
 
     /// Makes a command's last write and then announces its verdict, within `limit` and never past the timeout.
     pub async fn finish(&self, limit: Duration, write: impl Future<Output = ()>, announce: impl Future<Output = ()>) {
-        let limit = limit.min(self.timeout.saturating_sub(self.now())).max(LAST_CHANCE);
+        let limit = limit
+            .min(self.setup.live.timeout.saturating_sub(self.now()))
+            .max(LAST_CHANCE);
         let end = self.now() + limit;
         self.ticker.within(end - limit / 5, write).await;
         self.ticker
@@ -120,7 +109,8 @@ impl Context {
     /// This node's name. It can change with the credential, but not once something has been written under it.
     pub async fn name(&self) -> Result<NodeName, Fault> {
         let known = self.name.borrow().clone();
-        if let Some(name) = known.filter(|_| self.is_name_given || !self.journal.is_empty()) {
+        let is_given = self.setup.this.as_ref().is_some_and(|this| this.node.is_some());
+        if let Some(name) = known.filter(|_| is_given || !self.journal.is_empty()) {
             return Ok(name);
         }
         let name = self.identity.node_name(&self.cluster).await?;
@@ -134,19 +124,13 @@ impl Context {
 
     /// What the report is about: the node's name, or words for it.
     pub fn subject(&self) -> String {
-        self.known_name().unwrap_or(
-            if self.is_about_a_node {
-                "this node"
-            } else {
-                "the cluster"
-            }
-            .into(),
-        )
+        let words = self.setup.this.as_ref().map_or("the cluster", |_| "this node");
+        self.known_name().unwrap_or(words.into())
     }
 
     pub(super) fn show_progress(&self, gate: &Gate) {
-        self.set_last_words(&Ending::Failed, gate.findings());
-        if self.waits_for_a_pass || gate.findings().iter().any(Finding::is_undecided) {
+        self.set_fallback_report(&Ending::Failed, gate.findings());
+        if self.setup.waits_for_a_pass || gate.findings().iter().any(Finding::is_undecided) {
             self.progress
                 .update(&self.subject(), gate, self.deadline - self.gives_up_at());
         }
@@ -154,7 +138,7 @@ impl Context {
 
     pub(super) fn report(&self, ending: &Ending, mut findings: Vec<Finding>) -> Report {
         let (node, subject, elapsed) = (self.known_name(), self.subject(), self.now());
-        let (refusal, causes) = (self.refusal, report::causes(node.as_deref(), &findings));
+        let (refusal, causes) = (self.setup.refusal, report::causes(node.as_deref(), &findings));
         let after = format!("after {}: {causes}", text::span(elapsed));
         let (verdict, summary) = match (ending, Verdict::of(&findings)) {
             (Ending::Passed(summary), _) => (Verdict::Pass, format!("{subject} {summary}")),
@@ -163,14 +147,16 @@ impl Context {
                 let summary = format!("bypassed: {file}, so {subject} was not judged");
                 (Verdict::Bypassed, text::clean(&summary))
             }
-            (_, Verdict::Fail) if !self.waits_for_a_pass => (Verdict::Fail, format!("{subject} {refusal}: {causes}")),
+            (_, Verdict::Fail) if !self.setup.waits_for_a_pass => {
+                (Verdict::Fail, format!("{subject} {refusal}: {causes}"))
+            }
             (_, Verdict::Fail) => (Verdict::Fail, format!("{subject} {refusal} {after}")),
             _ => (Verdict::Unknown, format!("{subject} could not be judged {after}")),
         };
         findings.extend(report::way_to_accept_losses(&findings));
         Report {
             verdict,
-            command: self.command,
+            command: self.setup.command,
             node,
             elapsed,
             summary,
@@ -180,17 +166,17 @@ impl Context {
     }
 
     /// Gives the watchdog the verdict so far, in case this thread gets no more time before the deadline.
-    pub(super) fn set_last_words(&self, ending: &Ending, findings: &[Finding]) {
+    pub(super) fn set_fallback_report(&self, ending: &Ending, findings: &[Finding]) {
         let gravest = findings.iter().map(|finding| finding.state).max();
         let shown = findings
             .iter()
             .filter(|finding| finding.blocks() && Some(finding.state) == gravest);
-        let mut findings: Vec<Finding> = shown.take(FINDINGS_IN_LAST_WORDS).cloned().collect();
+        let mut findings: Vec<Finding> = shown.take(FINDINGS_IN_FALLBACK).cloned().collect();
         let starved = "the process got too little time to finish";
         if findings.is_empty() && !matches!(ending, Ending::Passed(_)) {
             findings.push(Finding::new(Check::Api, "reading", State::Unknown, starved));
         }
-        if self.deadline < self.timeout && !matches!(ending, Ending::Passed(_)) {
+        if self.deadline < self.setup.live.timeout && !matches!(ending, Ending::Passed(_)) {
             let detail = format!("{starved}, so its halt or undo may not have been written");
             findings.push(Finding {
                 write: Some(Outcome::Unconfirmed),
@@ -198,9 +184,9 @@ impl Context {
             });
         }
         let report = self.report(ending, findings);
-        self.watchdog.set_last_words(LastWords {
-            exit_code: ending.exit_code(&report, self.warn_only),
-            report: report.render(self.format),
+        self.watchdog.set_fallback_report(FallbackReport {
+            exit_code: ending.exit_code(&report, self.setup.live.warn_only),
+            report: report.render(self.setup.live.output.format),
         });
     }
 

@@ -1,6 +1,6 @@
 //! What checks produce: findings, and the fingerprints by which the gate notices change.
 
-use crate::fault::{Fault, Kind};
+use crate::fault::Fault;
 use crate::text;
 use serde::Serialize;
 use std::fmt;
@@ -106,7 +106,7 @@ impl Finding {
         let next_step = fault.next_step.as_deref().map(text::clean);
         Self {
             next_step,
-            unanswered: check == Check::Api && matches!(fault.kind, Kind::Local | Kind::Unanswered),
+            unanswered: check == Check::Api && fault.is_silence(),
             ..Self::new(check, subject, State::Unknown, &fault.cause)
         }
     }

@@ -28,7 +28,7 @@ use bypass::Bypass;
 use progress::Progress;
 use report::Report;
 use std::time::{Duration, Instant};
-use watchdog::{LastWords, Watchdog};
+use watchdog::{FallbackReport, Watchdog};
 
 /// The time for last writes that someone is waiting on, as after a bypass.
 pub const CLEAN_UP: Duration = Duration::from_secs(2);
@@ -39,17 +39,18 @@ pub const PATIENT_CLEAN_UP: Duration = Duration::from_secs(6);
 /// Runs a command as this process: with its signals, its output and a watchdog. Returns the exit code.
 pub fn supervise(command: &dyn AnyCommand, began: Instant) -> u8 {
     let setup = command.setup();
-    let (live, deadline) = (setup.live, began + setup.live.timeout);
-    let progress = if live.output.quiet {
+    let deadline = began + setup.live.timeout;
+    let progress = if setup.live.output.quiet {
         Progress::default()
     } else {
         Progress::start(deadline)
     };
-    let cx = Context::new(&setup, began.into(), progress, Watchdog::start(deadline));
+    let cx = Context::new(setup, began.into(), progress, Watchdog::start(deadline));
+    let live = &cx.setup.live;
     let (ending, mut report) = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime.block_on(async {
             let mut signals = signals::Signals::catch();
-            run(command, &setup, &cx, signals.next()).await
+            run(command, &cx, signals.next()).await
         }),
         Err(error) => {
             let finding = Finding::unseen(Check::Api, "runtime", &Fault::new(format!("cannot start: {error}")));
@@ -59,7 +60,7 @@ pub fn supervise(command: &dyn AnyCommand, began: Instant) -> u8 {
     report.elapsed = began.elapsed();
 
     let exit_code = ending.exit_code(&report, live.warn_only);
-    cx.watchdog.set_last_words(LastWords {
+    cx.watchdog.set_fallback_report(FallbackReport {
         exit_code,
         report: String::new(),
     });
@@ -71,39 +72,33 @@ pub fn supervise(command: &dyn AnyCommand, began: Instant) -> u8 {
         is_waived.then(|| "not passed, but --warn-only makes the exit code 0".into())
     };
     cx.progress.finish(last_progress);
-    report.print(live.output.output);
+    report.print(live.output.format);
     exit_code
 }
 
 /// Runs a command within a test, with `signal` in place of real ones. Returns the exit code and the report.
 #[cfg(test)]
 pub async fn run_in_test(command: &dyn AnyCommand, signal: impl Future<Output = u8>) -> (u8, Report) {
-    let setup = command.setup();
     let cx = Context::new(
-        &setup,
+        command.setup(),
         tokio::time::Instant::now(),
         Progress::default(),
         Watchdog::default(),
     );
-    let (ending, report) = run(command, &setup, &cx, signal).await;
-    (ending.exit_code(&report, setup.live.warn_only), report)
+    let (ending, report) = run(command, &cx, signal).await;
+    (ending.exit_code(&report, cx.setup.live.warn_only), report)
 }
 
 /// Runs a command's steps, and cleans up after them. Nothing on this thread may block.
-async fn run(
-    command: &dyn AnyCommand,
-    setup: &Setup<'_>,
-    cx: &Context,
-    signal: impl Future<Output = u8>,
-) -> (Ending, Report) {
-    let live = setup.live;
+async fn run(command: &dyn AnyCommand, cx: &Context, signal: impl Future<Output = u8>) -> (Ending, Report) {
+    let live = &cx.setup.live;
     let mut bypass = Bypass::watch(live.bypass_file.clone(), live.bypass_after.clone());
     let steps = async {
         bypass.first_look.wait().await;
         command.steps(cx).await
     };
     // A write that a last reading called for may run into the reserve, but has to leave half.
-    let limit = live.timeout - setup.reserve / 2;
+    let limit = live.timeout - cx.setup.reserve / 2;
     let ending = tokio::select! {
         biased;
         signal = signal => Ending::Signal(signal),
@@ -114,7 +109,7 @@ async fn run(
         },
     };
     let findings = cx.conclude(&ending, command.unconfirmed_pass());
-    cx.set_last_words(&ending, &findings);
+    cx.set_fallback_report(&ending, &findings);
     let mut report = cx.report(&ending, findings);
     report.findings.extend(bypass.lapse());
     command.clean_up(cx, &ending, &report.summary).await;

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use std::path::PathBuf;
 use std::time::Duration;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ThisNode {
     /// The Node's name [default: NODE_NAME, the name in the kubelet's credential, or the host name]
     #[arg(long, value_name = "NAME")]
@@ -22,7 +22,7 @@ pub struct NodeOptions {
     pub live: Live,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Live {
     /// Hard limit on the whole process: 90s, 5m, or bare seconds
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_timeout)]
@@ -45,11 +45,17 @@ pub struct Live {
     pub output: Output,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Output {
     /// The verdict's format
-    #[arg(short, long, value_name = "FORMAT", value_enum, default_value = "text")]
-    pub output: Format,
+    #[arg(
+        short = 'o',
+        long = "output",
+        value_name = "FORMAT",
+        value_enum,
+        default_value = "text"
+    )]
+    pub format: Format,
     /// Print no progress
     #[arg(short, long)]
     pub quiet: bool,

@@ -18,7 +18,7 @@ const ROOM_FOR_CAUSES: usize = 100;
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 #[derive(Clone, Default)]
-struct Status {
+struct ProgressLine {
     text: String,
     /// A line is logged when this changes.
     cause: String,
@@ -31,7 +31,7 @@ struct Status {
 
 /// The way to the writer, and a channel that closes when it is done. The default is silent.
 #[derive(Default)]
-pub struct Progress(Option<(SyncSender<Status>, Receiver<()>)>);
+pub struct Progress(Option<(SyncSender<ProgressLine>, Receiver<()>)>);
 
 impl Progress {
     pub fn start(deadline: Instant) -> Self {
@@ -63,7 +63,7 @@ impl Progress {
         };
         let held = gate.held().filter(|_| !gate.hold().is_zero());
         let held = held.map(|held| format!("{}s of {hold}", held.min(gate.hold()).as_secs()));
-        self.send(Status {
+        self.send(ProgressLine {
             cause: if causes.is_empty() { text.clone() } else { causes },
             text,
             held,
@@ -74,10 +74,10 @@ impl Progress {
 
     pub fn finish(mut self, last_word: Option<String>) {
         if let Some(text) = last_word {
-            self.send(Status {
+            self.send(ProgressLine {
                 text,
                 is_last: true,
-                ..Status::default()
+                ..ProgressLine::default()
             });
         }
         if let Some((sender, finished)) = self.0.take() {
@@ -86,19 +86,19 @@ impl Progress {
         }
     }
 
-    fn send(&self, status: Status) {
+    fn send(&self, status: ProgressLine) {
         if let Some((sender, _)) = &self.0 {
             let _ = sender.try_send(status);
         }
     }
 }
 
-fn write_all(statuses: &Receiver<Status>, deadline: Instant) {
+fn write_all(statuses: &Receiver<ProgressLine>, deadline: Instant) {
     let is_terminal = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     let write = |text: &str| _ = std::io::stderr().write_all(text.as_bytes());
-    let mut status = Status {
+    let mut status = ProgressLine {
         text: "waiting for the first reading".into(),
-        ..Status::default()
+        ..ProgressLine::default()
     };
     let (mut logged, mut logged_at) = (String::new(), Instant::now());
     loop {

@@ -6,14 +6,13 @@ use crate::connect::Source;
 use std::path::Path;
 use std::time::Duration;
 
-pub struct Setup<'a> {
+pub struct Setup {
     pub(super) command: &'static str,
     /// Said of the node when it does not pass: "is not healthy".
     pub(super) refusal: &'static str,
-    pub(super) live: &'a Live,
+    pub(super) live: Live,
     /// `None` for a command that is about the whole cluster.
-    pub(super) this: Option<&'a ThisNode>,
-    pub(super) source: Source,
+    pub(super) this: Option<ThisNode>,
     /// The credential for reading other nodes, if it is not the main one.
     pub(super) peers: Option<Source>,
     /// False for a command that judges things as they are now, so that the time which it took says nothing.
@@ -22,27 +21,26 @@ pub struct Setup<'a> {
     pub(super) reserve: Duration,
 }
 
-impl<'a> Setup<'a> {
-    pub fn new(command: &'static str, refusal: &'static str, live: &'a Live) -> Self {
+impl Setup {
+    pub fn new(command: &'static str, refusal: &'static str, live: &Live) -> Self {
         Self {
             command,
             refusal,
-            live,
+            live: live.clone(),
             this: None,
-            source: live.source.clone(),
             peers: None,
             waits_for_a_pass: true,
             reserve: Duration::ZERO,
         }
     }
 
-    pub fn about(mut self, this: &'a ThisNode) -> Self {
-        self.this = Some(this);
+    pub fn about(mut self, this: &ThisNode) -> Self {
+        self.this = Some(this.clone());
         self
     }
 
     pub fn with_kubelets_credential(mut self) -> Self {
-        self.source.may_use_kubelets = true;
+        self.live.source.may_use_kubelets = true;
         self
     }
 
@@ -53,10 +51,10 @@ impl<'a> Setup<'a> {
                 kubeconfig: Some(path.into()),
                 ..Source::default()
             });
-        } else if self.source.as_admin && self.source.kubeconfig.is_none() {
-            self.peers = Some(self.source.clone());
+        } else if self.live.source.as_admin && self.live.source.kubeconfig.is_none() {
+            self.peers = Some(self.live.source.clone());
         }
-        self.source.as_admin = false;
+        self.live.source.as_admin = false;
         self
     }
 

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::gate::{Decision, Gate, Timing};
 use super::{Assessment, Check, Finding, State, Write};
-use crate::api::ReadLimit;
+use crate::api::{Pace, ReadLimit};
 use crate::fault::{Fault, Kind};
 use std::ops::Deref;
 use std::time::Duration;
@@ -191,9 +191,9 @@ impl<'a, S: Stage> Waiting<'a, S> {
         self.planned = Some(self.cx.now() + time);
     }
 
-    /// The same, but no sooner than the lists of the last reading allow.
+    /// The same, but for at least as long as the lists of the last reading took.
     pub fn pause_at_least(&mut self, time: Duration) {
-        self.pause_for(time.max(self.pause_for_lists()));
+        self.pause_for(time.max(self.longest(Pace::time_listing)));
     }
 
     /// Blocks on a write that failed, until the next reading calls for it again or shows it done.
@@ -234,17 +234,14 @@ impl<'a, S: Stage> Waiting<'a, S> {
         })
     }
 
-    fn pause_for_lists(&self) -> Duration {
-        self.cx
-            .cluster
-            .pace
-            .pause_for_lists()
-            .max(self.cx.peers().pace.pause_for_lists())
+    /// The longer of what the two credentials' paces ask for.
+    fn longest(&self, time: fn(&Pace) -> Duration) -> Duration {
+        time(&self.cx.cluster.pace).max(time(&self.cx.peers().pace))
     }
 
     /// When the next reading may begin if something changes, and when it is due if nothing does.
     fn next_due(&mut self, last: Timing) -> (Duration, Duration) {
-        let after_lists = last.ended + self.pause_for_lists();
+        let after_lists = last.ended + self.longest(Pace::pause_for_lists);
         let is_soon = self.cx.cluster.pace.is_worth_repeating_soon() || self.cx.peers().pace.is_worth_repeating_soon();
         let usual = after_lists.max(last.ended + if is_soon { AFTER_A_CONFLICT } else { POLL });
         // The reading that ends the hold takes the place of the one before it, so that two never fall in one second.
@@ -252,13 +249,7 @@ impl<'a, S: Stage> Waiting<'a, S> {
             .with_gate(|gate| gate.hold_ends().filter(|_| !gate.hold().is_zero()))
             .filter(|end| *end > last.started && *end < usual + POLL);
         let due = self.planned.take().or(hold_ends).unwrap_or(usual);
-        let allowed = self.cx.now()
-            + self
-                .cx
-                .cluster
-                .pace
-                .retry_after()
-                .max(self.cx.peers().pace.retry_after());
+        let allowed = self.cx.now() + self.longest(Pace::retry_after);
         (after_lists.min(due).max(allowed), due.max(allowed))
     }
 

@@ -11,7 +11,7 @@ const SLICES_FOR_THE_LOOP: u32 = 7;
 
 /// How the process ends if the loop does not end it.
 #[derive(Default)]
-pub struct LastWords {
+pub struct FallbackReport {
     pub exit_code: u8,
     /// Empty once the loop has begun to print its own.
     pub report: String,
@@ -20,7 +20,7 @@ pub struct LastWords {
 /// The default has no thread, and never ends the process.
 #[derive(Default)]
 pub struct Watchdog {
-    last_words: Arc<Mutex<LastWords>>,
+    fallback: Arc<Mutex<FallbackReport>>,
     hurry: Option<Sender<()>>,
 }
 
@@ -28,10 +28,10 @@ impl Watchdog {
     pub fn start(deadline: Instant) -> Self {
         let (hurry, is_hurried) = mpsc::channel();
         let watchdog = Self {
-            last_words: Arc::default(),
+            fallback: Arc::default(),
             hurry: Some(hurry),
         };
-        let last_words = watchdog.last_words.clone();
+        let fallback = watchdog.fallback.clone();
         // Without a thread the loop still keeps the deadline; only a blocked output is then unguarded.
         let _ = std::thread::Builder::new().spawn(move || {
             let _ = is_hurried.recv_timeout(deadline.saturating_duration_since(Instant::now()));
@@ -39,15 +39,15 @@ impl Watchdog {
             (0..SLICES_FOR_THE_LOOP).for_each(|_| std::thread::sleep(SLICE));
             crate::connect::end_plugin();
             // The lock is kept until the exit, so that the loop cannot print a second report.
-            let mut last_words = last_words.lock().unwrap_or_else(PoisonError::into_inner);
-            print_briefly(std::mem::take(&mut last_words.report));
-            std::process::exit(last_words.exit_code.into());
+            let mut fallback = fallback.lock().unwrap_or_else(PoisonError::into_inner);
+            print_briefly(std::mem::take(&mut fallback.report));
+            std::process::exit(fallback.exit_code.into());
         });
         watchdog
     }
 
-    pub fn set_last_words(&self, last_words: LastWords) {
-        *self.last_words.lock().unwrap_or_else(PoisonError::into_inner) = last_words;
+    pub fn set_fallback_report(&self, fallback: FallbackReport) {
+        *self.fallback.lock().unwrap_or_else(PoisonError::into_inner) = fallback;
     }
 
     /// Stops waiting for the deadline.

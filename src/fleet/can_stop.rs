@@ -5,7 +5,7 @@ use super::options::CanStop;
 use crate::engine::{Blocked, Command, Context, Setup};
 
 impl Command for &CanStop {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Setup::new("can-stop", "cannot be spared", &self.live).about(&self.this)
     }
 

@@ -107,8 +107,10 @@ impl<'a> CanStopCheck<'a> {
         });
         // Boxed, since each future that holds them would otherwise have room for both.
         let (leases, nodes) = (Box::pin(leases), Box::pin(nodes));
-        // A Node has to be newer than the renewal that vouches for it. A first sample shows no renewal.
-        let (sample, nodes) = if self.histories.is_empty() {
+        // A Node has to be newer than the renewal that vouches for it. A first sample shows none, and an age needs none.
+        let needs_renewals =
+            self.budget_proof == PeerProof::Lease || !self.voters.is_empty() || self.histories.lack_an_age();
+        let (sample, nodes) = if self.histories.is_empty() || !needs_renewals {
             cluster.side_by_side(leases, nodes).await
         } else {
             (leases.await, nodes.await)

@@ -4,13 +4,13 @@ use super::leaders;
 use super::options::ClusterOptions;
 use super::peer::Peer;
 use super::proof::PeerProof;
-use super::ready_nodes::Count;
+use super::ready_nodes::ReadyNodes;
 use crate::engine::{Assessment, Check, Context, Finding, Stage};
 use crate::fault::Fault;
 use crate::health::api_ready;
 use crate::liveness::history::LeaseHistories;
 
-pub struct Fleet<'a> {
+pub struct EnoughNodes<'a> {
     options: &'a ClusterOptions,
     kubelets: LeaseHistories,
     leaders: LeaseHistories,
@@ -25,12 +25,12 @@ pub struct ClusterSnapshot {
 }
 
 impl ClusterSnapshot {
-    pub fn count<'a>(&'a self, options: &'a ClusterOptions) -> Result<Count<'a>, &'a Fault> {
-        Ok(Count::new(options, self.nodes.as_ref()?, self.kubelets.as_ref()))
+    pub fn count<'a>(&'a self, options: &'a ClusterOptions) -> Result<ReadyNodes<'a>, &'a Fault> {
+        Ok(ReadyNodes::new(options, self.nodes.as_ref()?, self.kubelets.as_ref()))
     }
 }
 
-impl<'a> Fleet<'a> {
+impl<'a> EnoughNodes<'a> {
     pub fn new(options: &'a ClusterOptions) -> Self {
         Self {
             options,
@@ -40,7 +40,7 @@ impl<'a> Fleet<'a> {
     }
 }
 
-impl Stage for Fleet<'_> {
+impl Stage for EnoughNodes<'_> {
     type Snapshot = ClusterSnapshot;
     type Plan = ();
 

@@ -9,6 +9,7 @@ use crate::engine::Context;
 use crate::fault::Fault;
 use std::rc::Rc;
 use std::time::Duration;
+use tokio::time::sleep;
 
 /// A list of so few Nodes costs little more than one of them.
 const SMALL_CLUSTER: usize = 10;
@@ -19,8 +20,9 @@ const NODES_A_READING: usize = 3;
 /// Every so many readings, this node is read too. If it is down, it needs no room.
 const READINGS_BETWEEN_OWN: usize = 10;
 
-/// Nodes that wait spread their requests over this time, so that the first to see room has it before most others look.
-const LONGEST_PAUSE: Duration = Duration::from_millis(1500);
+/// Nodes that wait spread their requests over a time that grows with the cluster, as a crowd and its lists do.
+const SPREAD_A_NODE: Duration = Duration::from_millis(15);
+const LONGEST_SPREAD: Duration = Duration::from_secs(10);
 
 /// Room can also come of a change that is not followed, as when nodes are added under a budget in percent.
 const LIST_LASTS: Duration = Duration::from_secs(900);
@@ -50,7 +52,22 @@ impl InTheWay {
         options: &CanStop,
         proof: PeerProof,
     ) -> Result<Option<Rc<PeersSnapshot>>, Fault> {
-        tokio::time::sleep(LONGEST_PAUSE.mul_f64(fastrand::f64())).await;
+        let nodes = self.snapshot.nodes.len();
+        let spread = (SPREAD_A_NODE * nodes as u32).min(LONGEST_SPREAD);
+        sleep(spread.mul_f64(fastrand::f64() / 2.0)).await;
+        let is_the_same = self.read_again(cx, options, proof).await?;
+        if is_the_same && cx.now() < self.list_again_at {
+            return Ok(Some(self.snapshot.clone()));
+        }
+        // Few draw an early time and most a late one, so the first has the turn before the crowd lists. Of as many waiters as
+        // there are nodes, about one draws no pause at all.
+        let share = 1.0 + fastrand::f64().log(nodes as f64);
+        sleep(spread.mul_f64(share.max(0.0))).await;
+        Ok(None)
+    }
+
+    /// Returns whether the same nodes are still in the way.
+    async fn read_again(&mut self, cx: &Context, options: &CanStop, proof: PeerProof) -> Result<bool, Fault> {
         let (cluster, snapshot) = (cx.peers(), Rc::make_mut(&mut self.snapshot));
         self.readings += 1;
         let count = self.names.len().min(NODES_A_READING);
@@ -67,7 +84,7 @@ impl InTheWay {
                 present.into_iter().next(),
                 snapshot.nodes.iter_mut().find(|it| it.name == *name),
             ) else {
-                return Ok(None);
+                return Ok(false);
             };
             *known = present;
         }
@@ -76,7 +93,6 @@ impl InTheWay {
             .budget(options, proof)
             .map(|budget| budget.in_the_way())
             .unwrap_or_default();
-        let is_the_same = self.names.iter().all(|name| still_in_the_way.contains(name));
-        Ok((is_the_same && cx.now() < self.list_again_at).then(|| self.snapshot.clone()))
+        Ok(self.names.iter().all(|name| still_in_the_way.contains(name)))
     }
 }

@@ -1,7 +1,7 @@
 //! Properties of the verdicts of `can-stop` and `cluster`, over random Nodes and flags.
 
 use super::can_stop_check::{CanStopCheck, PeersSnapshot};
-use super::enough_nodes::{self, Fleet};
+use super::enough_nodes::{self, EnoughNodes};
 use super::peer::Peer;
 use crate::api::{Lease, Node, Taint};
 use crate::engine::Sample;
@@ -61,7 +61,7 @@ fn cluster(flags: &str, nodes: &[Node], kubelets: Option<Result<LeaseHistories, 
         kubelets,
         nodes: Ok(peers(nodes)),
     };
-    passes(assess(&Fleet::new(&options(flags)), &snapshot))
+    passes(assess(&EnoughNodes::new(&options(flags)), &snapshot))
 }
 
 fn voters(count: usize) -> Vec<Node> {

@@ -11,7 +11,7 @@ use crate::liveness::history::LeaseHistories;
 use crate::state::Phase;
 use crate::text;
 
-pub struct Count<'a> {
+pub struct ReadyNodes<'a> {
     options: &'a ClusterOptions,
     nodes: &'a [Peer],
     /// For each member, what keeps it from counting.
@@ -22,7 +22,7 @@ pub struct Count<'a> {
     blind: Option<&'a Fault>,
 }
 
-impl<'a> Count<'a> {
+impl<'a> ReadyNodes<'a> {
     pub fn new(
         options: &'a ClusterOptions,
         nodes: &'a [Peer],

@@ -53,7 +53,7 @@ pub fn run(options: &Options, began: Instant) -> Result<u8, String> {
         (None, failing) => format!("{failing} of {all} Nodes would stop a rollout: {causes}"),
     };
     let verdict = Verdict::of(&findings);
-    if options.output.quiet && options.output.output == Format::Text {
+    if options.output.quiet && options.output.format == Format::Text {
         findings.retain(Finding::blocks);
     }
     Report {
@@ -65,6 +65,6 @@ pub fn run(options: &Options, began: Instant) -> Result<u8, String> {
         findings,
         listing: None,
     }
-    .print(options.output.output);
+    .print(options.output.format);
     Ok(verdict.exit_code(false))
 }

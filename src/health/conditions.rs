@@ -69,10 +69,7 @@ fn judge_one(rules: &Rules, condition: &Condition, now: SystemTime) -> Finding {
     let kind = condition.name();
     let described = |state: State, remark: &str| {
         let status = text::quote(condition.status_name());
-        let age = condition
-            .age(now)
-            .map(|age| format!(" for {}", text::span(age)))
-            .unwrap_or_default();
+        let age = condition.for_how_long(now);
         let detail = format!(
             "{status}{age}, {remark}{}",
             text::explanation(&condition.reason, &condition.message)

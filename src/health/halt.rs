@@ -1,6 +1,6 @@
 //! A node at which a rollout has halted stays unhealthy for others, however well it reads.
 
-use crate::api::{Node, age};
+use crate::api::{Node, ago};
 use crate::engine::{Check, Finding, State};
 use crate::state::{NodeState, halt_time_and_reason};
 use crate::text;
@@ -8,8 +8,7 @@ use std::time::SystemTime;
 
 pub fn judge(node: &Node, now: SystemTime) -> Option<Finding> {
     let (time, why) = halt_time_and_reason(node.halt.as_deref()?);
-    let age = time.and_then(|time| age(time, now));
-    let when = age.map_or(String::new(), |age| format!(" {} ago", text::span(age)));
+    let when = ago(time.unwrap_or_default(), now);
     // The halt is a summary, which begins by naming this node again.
     let cause = why.strip_prefix(&node.name).and_then(|rest| rest.split_once(": "));
     let why = text::quote(cause.map_or(why, |(_, cause)| cause));

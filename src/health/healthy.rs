@@ -8,7 +8,7 @@ use crate::engine::{Assessment, Check, Context, Finding, Sample, Stage};
 use crate::fault::{Fault, Seen};
 use crate::host;
 use crate::liveness::history::LeaseHistories;
-use crate::liveness::proof::{self, Life};
+use crate::liveness::proof::{self, SignsOfLife};
 use std::time::{Duration, SystemTime};
 
 pub struct Healthy<'a> {
@@ -39,7 +39,7 @@ pub struct HealthSnapshot {
     pub now: SystemTime,
     pub name: NodeName,
     pub node: Seen<Node>,
-    pub life: Life,
+    pub life: SignsOfLife,
     /// `None` where they were not asked for.
     pub pods: Option<Result<Vec<Pod>, Fault>>,
     pub readyz: Option<Result<Vec<String>, Fault>>,
@@ -97,7 +97,7 @@ impl<'a> Healthy<'a> {
             lease,
         } = before;
         let node = cx.cluster.node(&name.name).await;
-        let mut life = Life::Unasked;
+        let mut life = SignsOfLife::Unasked;
         if let Ok(node) = &node {
             let version = node.as_ref().map(|node| node.resource_version.clone());
             self.seen = Some((name.name.clone(), version.unwrap_or_default()));
@@ -117,11 +117,13 @@ impl<'a> Healthy<'a> {
     }
 
     /// `lease` was read before the Node, if renewals are being counted.
-    async fn life(&mut self, cx: &Context, node: &Node, lease: Option<Result<Sample, Fault>>) -> Life {
+    async fn life(&mut self, cx: &Context, node: &Node, lease: Option<Result<Sample, Fault>>) -> SignsOfLife {
         match (self.options.proof, lease) {
             (Proof::Local, lease) => self.local_life(cx, node, lease).await,
-            (Proof::Lease, Some(lease)) => Life::Lease(self.histories.follow(lease.map(|sample| sample.of(&node.uid)))),
-            _ => Life::Unasked,
+            (Proof::Lease, Some(lease)) => {
+                SignsOfLife::Lease(self.histories.follow(lease.map(|sample| sample.of(&node.uid))))
+            }
+            _ => SignsOfLife::Unasked,
         }
     }
 
@@ -129,7 +131,7 @@ impl<'a> Healthy<'a> {
         matches!(&self.fresh_until, Some((name, until)) if name == node && now < *until)
     }
 
-    async fn local_life(&mut self, cx: &Context, node: &Node, mut lease: Option<Result<Sample, Fault>>) -> Life {
+    async fn local_life(&mut self, cx: &Context, node: &Node, mut lease: Option<Result<Sample, Fault>>) -> SignsOfLife {
         let is_fresh = self.lease_is_fresh(&node.name, cx.now());
         // The request runs while /proc is searched, so it adds little to a short run.
         let read_lease = async {
@@ -144,14 +146,14 @@ impl<'a> Healthy<'a> {
         self.needs_renewals = cannot_look || kubelet.is_some_and(|kubelet| !kubelet.has_reported(node, host::now()));
         let Some(lease) = lease else {
             // No history shows neither a lapse nor a renewal.
-            return Life::Local(host, Ok(LeaseHistories::default()));
+            return SignsOfLife::Local(host, Ok(LeaseHistories::default()));
         };
         let asked_at = lease.as_ref().map(|sample| sample.started).unwrap_or_default();
         let holder = (&node.uid, kubelet.map(|kubelet| kubelet.socket));
         let histories = self.histories.follow(lease.map(|sample| sample.of(holder)));
         let history = self.histories.get(&node.name);
         self.fresh_until = history.map(|history| (node.name.clone(), asked_at + history.time_left()));
-        Life::Local(host, histories)
+        SignsOfLife::Local(host, histories)
     }
 }
 

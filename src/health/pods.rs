@@ -91,11 +91,7 @@ pub struct Trouble {
 
 impl Trouble {
     pub fn of(pod: &Pod, now: SystemTime) -> Self {
-        let age = pod
-            .ready
-            .age(now)
-            .map(|age| format!(" for {}", text::span(age)))
-            .unwrap_or_default();
+        let age = pod.ready.for_how_long(now);
         let (reason, detail) = match pod.stuck() {
             _ if pod.is_finished() => {
                 let reason = if pod.reason.is_empty() { &pod.phase } else { &pod.reason };

@@ -7,7 +7,7 @@ use crate::engine::{Assessment, Sample};
 use crate::fault::Fault;
 use crate::host::{Host, Kubelet, Process};
 use crate::liveness::history::LeaseHistories;
-use crate::liveness::proof::Life;
+use crate::liveness::proof::SignsOfLife;
 use crate::testing::{assess, condition, healthy, now, options, seeded};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -69,13 +69,13 @@ fn any_flags() -> impl Strategy<Value = String> {
 }
 
 /// A kubelet that started at the given second. The heartbeat is from second 600.
-fn started_at(second: u64, histories: Result<LeaseHistories, Fault>) -> Life {
+fn started_at(second: u64, histories: Result<LeaseHistories, Fault>) -> SignsOfLife {
     let process = Process {
         pid: 1,
         started: UNIX_EPOCH + Duration::from_secs(second),
         is_stopped: false,
     };
-    Life::Local(
+    SignsOfLife::Local(
         Ok(Host {
             boot_id: "boot".into(),
             kubelet: Ok(Some(Kubelet {
@@ -174,7 +174,7 @@ fn a_reading_that_failed_never_passes() {
             ..whole.clone()
         },
         HealthSnapshot {
-            life: Life::Local(Err(fault()), Ok(LeaseHistories::default())),
+            life: SignsOfLife::Local(Err(fault()), Ok(LeaseHistories::default())),
             ..whole.clone()
         },
         HealthSnapshot {
@@ -182,7 +182,7 @@ fn a_reading_that_failed_never_passes() {
             ..whole.clone()
         },
         HealthSnapshot {
-            life: Life::Lease(Err(fault())),
+            life: SignsOfLife::Lease(Err(fault())),
             ..whole.clone()
         },
     ] {
@@ -212,7 +212,7 @@ proptest! {
     fn a_lease_that_renews_at_most_once_is_no_proof(seconds in sample_times(), count in 0..2_usize) {
         let nodes = [healthy("n")];
         let histories = renewed(seconds.into_iter(), &nodes, &[count]);
-        for life in [Life::Lease(Ok(histories.clone())), started_at(900, Ok(histories))] {
+        for life in [SignsOfLife::Lease(Ok(histories.clone())), started_at(900, Ok(histories))] {
             let snapshot = HealthSnapshot { life, ..snapshot(nodes[0].clone()) };
             prop_assert!(!passes(wait("", &snapshot)));
         }

@@ -6,6 +6,9 @@ use std::time::{Duration, SystemTime};
 /// The least time after a restart, and the time before a pod may serve alone.
 pub const STEADY_AFTER: Duration = Duration::from_secs(10);
 
+/// A pod that has been on its node for this long without being Ready is not merely starting.
+pub const LONGEST_START: Duration = Duration::from_secs(120);
+
 /// The most time after a restart.
 const LONGEST_PROBATION: Duration = Duration::from_secs(120);
 

@@ -4,7 +4,7 @@
 
 use super::conditions;
 use super::pods::Trouble;
-use super::readiness::seems_to_work;
+use super::readiness::{LONGEST_START, seems_to_work};
 use super::rules::Rules;
 use crate::api::object::node::amount;
 use crate::api::{Node, Pod, timestamp};
@@ -14,9 +14,6 @@ use std::time::{Duration, SystemTime};
 
 /// Twice the longest pause that a kubelet makes between two starts of a container.
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(600);
-
-/// A pod that has not been Ready for this long is not merely starting.
-const LONGEST_START: Duration = Duration::from_secs(120);
 
 fn is_within_hour(pass: &LastPass, time: Option<SystemTime>) -> bool {
     time.is_some_and(|time| pass.was_recent_at(time))

@@ -7,7 +7,7 @@ use crate::text;
 use std::time::Duration;
 
 impl Command for &Wait {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Setup::new("wait", "is not healthy", &self.live)
             .about(&self.this)
             .with_kubelets_credential()

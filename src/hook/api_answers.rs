@@ -2,12 +2,12 @@
 
 use crate::engine::options::NodeOptions;
 use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Setup, Stage, State};
-use crate::fault::{Fault, Kind};
+use crate::fault::Fault;
 
 pub struct ApiAnswers<'a>(pub &'a NodeOptions);
 
 impl Command for ApiAnswers<'_> {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Setup::new("wait", "gets no answer", &self.0.live)
             .about(&self.0.this)
             .with_kubelets_credential()
@@ -28,7 +28,7 @@ impl Stage for AnyAnswer {
     async fn read(&mut self, cx: &Context) -> Result<(), Fault> {
         let own_node = async { cx.cluster.node(&cx.name().await?.name).await };
         match own_node.await {
-            Err(fault) if matches!(fault.kind, Kind::Local | Kind::Unanswered) => Err(fault),
+            Err(fault) if fault.is_silence() => Err(fault),
             _ => Ok(()),
         }
     }

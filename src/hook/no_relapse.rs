@@ -9,7 +9,7 @@ use crate::host;
 pub struct NoRelapse<'a>(pub &'a ClusterOptions);
 
 impl Command for NoRelapse<'_> {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Setup::new("cluster", "is not healthy", &self.0.live)
     }
 

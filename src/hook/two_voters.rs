@@ -11,7 +11,7 @@ use crate::host;
 pub struct TwoVoters<'a>(pub &'a NodeOptions);
 
 impl Command for TwoVoters<'_> {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Setup::new("can-stop", "is not one of two voters", &self.0.live)
             .about(&self.0.this)
             .without_waiting()

@@ -99,6 +99,13 @@ impl LeaseHistories {
         self.by_name.is_empty()
     }
 
+    /// Whether one of them is held, and has an age that cannot be told.
+    pub fn lack_an_age(&self) -> bool {
+        self.by_name
+            .values()
+            .any(|lease| lease.is_held() && lease.age.is_none())
+    }
+
     /// Adds a sample, and returns what is known now.
     ///
     /// This is the one place that forgets. A change across a break may be long past, and a silence the API server's.

@@ -13,14 +13,14 @@ const FROM_ELSEWHERE: &str = "from another machine or a container, use --proof l
 
 /// The signs of life that `--proof` asks for.
 #[derive(Clone)]
-pub enum Life {
+pub enum SignsOfLife {
     Unasked,
     Lease(Result<LeaseHistories, Fault>),
     /// The Lease must not have lapsed. Where the heartbeat is not enough, it must be seen to renew.
     Local(Result<Host, Fault>, Result<LeaseHistories, Fault>),
 }
 
-impl Life {
+impl SignsOfLife {
     /// When the kubelet on this machine was started, if that is known.
     pub fn started(&self) -> Option<SystemTime> {
         let Self::Local(Ok(host), _) = self else { return None };
@@ -28,14 +28,14 @@ impl Life {
     }
 }
 
-pub fn judge(life: &Life, node: &Node, now: SystemTime, out: &mut Assessment) {
+pub fn judge(life: &SignsOfLife, node: &Node, now: SystemTime, out: &mut Assessment) {
     match life {
-        Life::Unasked => {}
-        Life::Lease(histories) => out.add(by_lease(histories, node)),
-        Life::Local(Err(fault), _) => out.add(
+        SignsOfLife::Unasked => {}
+        SignsOfLife::Lease(histories) => out.add(by_lease(histories, node)),
+        SignsOfLife::Local(Err(fault), _) => out.add(
             Finding::unseen(Check::Proof, "kubelet", fault).next_step("where /proc cannot be read, use --proof lease"),
         ),
-        Life::Local(Ok(host), histories) => {
+        SignsOfLife::Local(Ok(host), histories) => {
             out.add(locally(host, histories, node, now));
             out.fingerprints.extend(
                 host.running_kubelet()

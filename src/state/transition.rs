@@ -10,12 +10,11 @@ use super::step::Step;
 
 /// The only source of patches to the Node. `None` means that it is already so.
 pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Patch>, Refusal> {
-    let step = match step {
-        Step::HandBackAfterWarning if state.is_halted() || state.phase() == Phase::Parked => &Step::Cordon,
-        Step::HandBackAfterWarning => &Step::HandBack(None),
-        step => step,
+    let is_out = state.is_halted() || state.phase() == Phase::Parked;
+    let is_hand_back = match step {
+        Step::HandBackAfterWarning => !is_out,
+        step => matches!(step, Step::HandBack(_) | Step::Reset),
     };
-    let is_hand_back = matches!(step, Step::HandBack(_) | Step::Reset);
     if let Some(refusal) = run.refusal(state).filter(|_| !matches!(step, Step::Reset)) {
         return Err(refusal);
     }
@@ -23,7 +22,7 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
     match (step, state.record.as_ref().err()) {
         (Step::HandBack(_) | Step::Halt(_), _) if state.is_halted_by_drain() => return Err(Refusal::HaltedByDrain),
         (Step::HandBack(pass), _) => next.pass(pass.as_ref()),
-        (Step::HandBackAfterWarning, _) => next.pass(None),
+        (Step::HandBackAfterWarning, _) if !is_out => next.pass(None),
         (Step::Reset, _) => next.reset(),
         // A node that has passed is never halted, whatever became of the hand-back.
         (Step::Halt(_), _) if run.may_have_handed_back() => next.cordon(),
@@ -41,7 +40,7 @@ pub fn patch_for(state: &NodeState, step: &Step, run: &Run) -> Result<Option<Pat
         (Step::ConfirmTurn, _) => next.confirm_turn(run),
         (Step::WithdrawTurn, _) => next.withdraw_turn(run),
         (Step::Record(recording), _) => next.record(recording, run)?,
-        (Step::Cordon, _) => next.cordon(),
+        (Step::Cordon | Step::HandBackAfterWarning, _) => next.cordon(),
         (Step::OpenForPods, _) => next.open_for_pods(),
         (Step::FinishDrain(recording), _) => {
             next.record(recording, run)?;

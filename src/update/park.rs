@@ -59,7 +59,7 @@ impl<'a> Park<'a> {
 }
 
 impl Command for Park<'_> {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Setup::new("park", "is not parked", &self.options.common.live)
             .about(&self.options.common.this)
             .with_kubelets_credential()

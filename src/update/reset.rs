@@ -12,7 +12,7 @@ use std::time::Duration;
 pub struct Reset<'a>(pub &'a NodeOptions);
 
 impl Command for Reset<'_> {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Setup::new("reset", "is not handed back", &self.0.live)
             .about(&self.0.this)
             .with_kubelets_credential()

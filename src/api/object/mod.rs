@@ -3,6 +3,7 @@
 //! k8s-openapi's own refuse timestamps that the API server accepts, and would keep every image name of 5,000 Nodes.
 
 pub mod bounded;
+mod container;
 mod disruption_budget;
 mod lease;
 mod metadata;
@@ -162,6 +163,12 @@ impl Condition {
 
     pub fn age(&self, now: SystemTime) -> Option<Duration> {
         age(&self.last_transition_time, now)
+    }
+
+    /// " for 4m", or nothing if the time cannot be told.
+    pub fn for_how_long(&self, now: SystemTime) -> String {
+        let age = self.age(now).map(|age| format!(" for {}", text::span(age)));
+        age.unwrap_or_default()
     }
 }
 

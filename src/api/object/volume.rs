@@ -15,7 +15,7 @@ pub struct VolumeSource {
     name: String,
     persistent_volume_claim: Option<ClaimName>,
     ephemeral: Option<Unused>,
-    empty_dir: Option<EmptyDir>,
+    empty_dir: Option<EmptyDirSource>,
     csi: Option<Csi>,
     #[serde(deserialize_with = "bounded::or_default")]
     node_affinity: NodeAffinity,
@@ -64,7 +64,7 @@ struct Csi {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-struct EmptyDir {
+struct EmptyDirSource {
     #[serde(deserialize_with = "bounded::text")]
     medium: String,
 }

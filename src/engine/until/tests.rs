@@ -12,7 +12,7 @@ fn seconds(count: u64) -> Duration {
 fn context(deadline: u64) -> Context {
     let live: Live = crate::testing::options(&format!("--timeout {deadline}"));
     Context::new(
-        &Setup::new("wait", "", &live),
+        Setup::new("wait", "", &live),
         Instant::now(),
         Default::default(),
         Default::default(),

@@ -46,7 +46,7 @@ impl<'a> Status<'a> {
 }
 
 impl Command for Status<'_> {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         Setup::new("status", "needs attention", &self.options.live).without_waiting()
     }
 

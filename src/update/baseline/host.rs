@@ -14,7 +14,7 @@ const CLOCK_TOLERANCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Host {
+pub struct HostBaseline {
     kube_proxy: bool,
     kubelet_tls: bool,
     forwards_ipv4: bool,
@@ -26,7 +26,7 @@ pub struct Host {
     unknown: Map<String, Value>,
 }
 
-impl Host {
+impl HostBaseline {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

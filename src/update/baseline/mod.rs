@@ -83,8 +83,8 @@ pub struct Baseline {
     /// DNS fell silent when the drain moved its pod off this node, as under a policy that admits only pods.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     dns_needs_local_pod: bool,
-    #[serde(default, skip_serializing_if = "host::Host::is_empty")]
-    host: host::Host,
+    #[serde(default, skip_serializing_if = "host::HostBaseline::is_empty")]
+    host: host::HostBaseline,
 
     /// What later releases record.
     #[serde(flatten)]

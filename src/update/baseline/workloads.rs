@@ -5,23 +5,13 @@ use crate::api::{Pod, timestamp};
 use crate::engine::{Assessment, Check, Finding, State};
 use crate::health::pods;
 use crate::text;
-use crate::update::workloads::{Counts, Members, Workload, WorkloadPods, split_name};
+use crate::update::workloads::{Counts, Members, WorkloadPods, by_workload, split_name};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// By their names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Workloads(pub BTreeMap<String, Counts>);
-
-fn by_workload(pods: &[Pod]) -> BTreeMap<String, Vec<&Pod>> {
-    let mut by_name = BTreeMap::<String, Vec<&Pod>>::new();
-    for pod in pods.iter().filter(|pod| pod.is_live()) {
-        if let Some(workload) = Workload::of(pod) {
-            by_name.entry(workload.name).or_default().push(pod);
-        }
-    }
-    by_name
-}
 
 fn ready<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> u32 {
     pods.into_iter().filter(|pod| pod.is_ready()).count() as u32

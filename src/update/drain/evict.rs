@@ -5,18 +5,18 @@ use super::options::Drain;
 use super::order::OLDEST_COUNT;
 use super::plan::Action;
 use super::snapshot::{LeavingPod, Snapshot};
-use super::surges::Bar;
+use super::surges::NoSurge;
 use crate::api::{Cluster, Pod};
 use crate::engine::{Context, Reading, Stage};
 use crate::fault::{Fault, Kind, or_absent};
 use crate::update::surge::{self, AT_ONCE, EVICTION, PUT_BACK, PatchAccess, SURGE};
 use futures_util::{StreamExt, stream};
 
-enum Answer {
+enum ActionResult {
     Eviction(Result<(), Fault>),
     /// The pod is evicted with no surge from now on.
-    NoSurge(Bar),
-    PutBack(Bar),
+    SurgeForbidden(NoSurge),
+    PutBack(NoSurge),
     /// The next reading shows what became of it.
     Patch(Result<(), Fault>),
 }
@@ -40,14 +40,14 @@ pub async fn carry_out(
         let answer = match action {
             Action::Evict => {
                 let eviction = cx.cluster.evict(pod, options.grace_period, false);
-                Answer::Eviction(or_absent(cx.act(reading, EVICTION, &path, eviction).await).map(drop))
+                ActionResult::Eviction(or_absent(cx.act(reading, EVICTION, &path, eviction).await).map(drop))
             }
             Action::Surge => start_surge(cx, reading, patcher?, pod).await?,
             Action::PutBack(why) => {
                 let patch = surge::put_back(patcher?, pod, pod.surged.as_ref()?);
                 match cx.act(reading, PUT_BACK, &path, patch).await {
-                    Ok(()) => Answer::PutBack(Bar::because(why)),
-                    failure => Answer::Patch(failure),
+                    Ok(()) => ActionResult::PutBack(NoSurge::because(why)),
+                    failure => ActionResult::Patch(failure),
                 }
             }
         };
@@ -56,14 +56,16 @@ pub async fn carry_out(
     let (mut answers, mut is_refused) = (stream::iter(actions).map(act).buffer_unordered(AT_ONCE), false);
     while let Some(sent) = answers.next().await {
         match sent {
-            Some((uid, path, Answer::Eviction(answer))) => memory.evictions.note(uid, path, began, answer),
-            Some((uid, _, Answer::NoSurge(bar))) => _ = memory.bars.insert(uid, bar),
-            Some((uid, _, Answer::PutBack(bar))) => {
+            Some((uid, path, ActionResult::Eviction(answer))) => memory.evictions.note(uid, path, began, answer),
+            Some((uid, _, ActionResult::SurgeForbidden(reason))) => _ = memory.ruled_out.insert(uid, reason),
+            Some((uid, _, ActionResult::PutBack(reason))) => {
                 memory.put_back.insert(uid.clone());
-                memory.bars.insert(uid, bar);
+                memory.ruled_out.insert(uid, reason);
             }
-            Some((.., Answer::Patch(Err(fault)))) => is_refused |= fault.kind == Kind::Refused || fault.is_denial(),
-            Some((uid, _, Answer::Patch(Ok(())))) => memory.evictions.forget_refusal(&uid),
+            Some((.., ActionResult::Patch(Err(fault)))) => {
+                is_refused |= fault.kind == Kind::Refused || fault.is_denial()
+            }
+            Some((uid, _, ActionResult::Patch(Ok(())))) => memory.evictions.forget_refusal(&uid),
             None => {}
         }
     }
@@ -78,17 +80,17 @@ async fn start_surge(
     reading: &Reading<impl Stage<Snapshot = Snapshot>>,
     patcher: &Cluster,
     pod: &Pod,
-) -> Option<Answer> {
+) -> Option<ActionResult> {
     if let Some(refusal) = lasting_refusal(cx, pod).await {
-        return Some(Answer::Eviction(Err(refusal)));
+        return Some(ActionResult::Eviction(Err(refusal)));
     }
     let patch = surge::take_out(patcher, pod, reading.surges.get(&pod.uid)?.as_ref().ok()?, false);
     Some(match cx.act(reading, SURGE, &pod.path(), patch).await {
         Err(Fault {
             kind: Kind::Webhook { name, .. },
             ..
-        }) => Answer::NoSurge(Bar::Because(format!("{name} forbids a change to its pod"))),
-        answer => Answer::Patch(answer),
+        }) => ActionResult::SurgeForbidden(NoSurge::Because(format!("{name} forbids a change to its pod"))),
+        answer => ActionResult::Patch(answer),
     })
 }
 

@@ -8,14 +8,14 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Eviction {
     Untried,
-    Refused(Refusal),
+    Refused(RefusedEviction),
     Evicted,
     /// It replaces one that left, in spite of the cordon. Evicting it would be a loop.
     Returned,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
+pub struct RefusedEviction {
     /// On the gate's own clock.
     pub at: Duration,
     pod: String,
@@ -47,7 +47,7 @@ impl Eviction {
 
     /// Whether somebody has said no. A request that failed on its way is not that.
     pub fn is_refused(&self) -> bool {
-        let Self::Refused(Refusal { fault, tries, .. }) = self else {
+        let Self::Refused(RefusedEviction { fault, tries, .. }) = self else {
             return false;
         };
         match fault.kind {
@@ -144,7 +144,7 @@ impl Evictions {
         };
         let eviction = answer.map_or_else(
             |fault| {
-                Eviction::Refused(Refusal {
+                Eviction::Refused(RefusedEviction {
                     at,
                     pod: path,
                     fault,

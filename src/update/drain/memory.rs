@@ -5,14 +5,14 @@ use super::evictions::{Eviction, Evictions};
 use super::moves::{Standing, Symptom, is_failing};
 use super::plan::Plan;
 use super::snapshot::{LeavingPod, Snapshot};
-use super::surges::Bar;
+use super::surges::NoSurge;
 use super::ties::Mobility;
 use crate::api::{Pod, Service, timestamp};
 use crate::health::pods::fingerprint;
 use crate::health::readiness::ready_for;
 use crate::text;
 use crate::update::baseline::Baseline;
-use crate::update::workloads::{Counts, Members, Workload, WorkloadPods, namespace_of};
+use crate::update::workloads::{Counts, Members, WorkloadPods, by_workload, namespace_of};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
@@ -32,10 +32,10 @@ pub struct Memory {
     /// Those whose moves this run has seen to their end.
     finished: BTreeSet<String>,
     /// What has turned out to stand against a pod's surge, by its uid.
-    pub bars: BTreeMap<String, Bar>,
+    pub ruled_out: BTreeMap<String, NoSurge>,
     /// The uids of the pods that have been given back to their ReplicaSets.
     pub put_back: BTreeSet<String>,
-    pub not_surged: BTreeMap<String, Bar>,
+    pub not_surged: BTreeMap<String, NoSurge>,
     /// The surged workloads that have no replacement, and since when they have been the same.
     not_made: (BTreeSet<String>, Duration),
     pub preemptions: BTreeMap<String, String>,
@@ -85,12 +85,7 @@ impl Memory {
 
     /// Takes in the workloads' pods that are to leave, and returns the names of those workloads.
     pub fn note_leaving(&mut self, pods: &[&Pod], now: SystemTime) -> BTreeSet<String> {
-        let mut by_workload = BTreeMap::<String, Vec<&Pod>>::new();
-        for pod in pods.iter().filter(|pod| pod.is_live()) {
-            if let Some(workload) = Workload::of(pod) {
-                by_workload.entry(workload.name).or_default().push(pod);
-            }
-        }
+        let by_workload = by_workload(pods.iter().copied());
         for (name, pods) in &by_workload {
             self.baseline
                 .workloads
@@ -202,6 +197,11 @@ impl Memory {
         seen.flat_map(|(name, members)| members.pods.iter().map(move |pod| (name, members, pod)))
     }
 
+    /// Those of every workload that has been read.
+    pub fn all_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods().map(|(.., pod)| pod)
+    }
+
     /// How long each pod has been Ready, and how long each has been failing, by their uids.
     pub fn times(&self) -> (BTreeMap<String, Duration>, BTreeMap<String, Duration>) {
         let (mut ready, mut failing) = (BTreeMap::new(), BTreeMap::new());
@@ -265,10 +265,7 @@ impl Memory {
             if !has_passed && !plan.finishes_moves {
                 continue;
             }
-            let has_pods_to_evict = snapshot
-                .leaving
-                .iter()
-                .any(|it| it.workload.as_ref() == Some(name) && it.is_open());
+            let has_pods_to_evict = snapshot.to_evict(name).next().is_some();
             if counts.waits || (!has_passed && has_pods_to_evict) || (standing.under_way > 0 && !has_passed) {
                 counts.finish_moves(&standing.back);
             } else {
@@ -280,7 +277,11 @@ impl Memory {
         if has_passed {
             self.baseline.drain_began = None;
         }
+        self.note_progress(snapshot, plan, self.been_back.len() > been_back)
+    }
 
+    /// Returns whether a replacement has come back, a pod has ended, or one is within its own grace period.
+    fn note_progress(&mut self, snapshot: &Snapshot, plan: &Plan, has_one_come_back: bool) -> bool {
         let leaving = snapshot.leaving.iter().map(|it| &it.pod);
         let at_work = snapshot.staying.iter().filter(|(_, it)| *it == Treatment::Awaited);
         let here = leaving
@@ -289,7 +290,7 @@ impl Memory {
             .map(|pod| pod.uid.clone())
             .collect();
         let earlier = std::mem::replace(&mut self.still_here, here);
-        let has_moved_on = self.been_back.len() > been_back || !earlier.is_subset(&self.still_here);
+        let has_moved_on = has_one_come_back || !earlier.is_subset(&self.still_here);
         let evicts_anew = |it: &LeavingPod| it.eviction == Eviction::Untried && plan.actions.contains_key(&it.pod.uid);
         if has_moved_on || snapshot.leaving.iter().any(evicts_anew) {
             self.last_change = snapshot.elapsed;
@@ -311,11 +312,12 @@ impl Memory {
         for leaving in snapshot
             .leaving
             .iter()
-            .filter(|it| plan.takes_down(it) && *snapshot.mobility_of(&it.pod) != Mobility::Tied)
+            .filter(|it| plan.takes_down(it) && !snapshot.is_tied(&it.pod))
         {
-            let bar = snapshot.surges.get(&leaving.pod.uid).and_then(|it| it.clone().err());
-            let bar = bar.unwrap_or(Bar::because("its loss is accepted"));
-            self.not_surged.extend(leaving.workload.clone().map(|name| (name, bar)));
+            let reason = snapshot.surges.get(&leaving.pod.uid).and_then(|it| it.clone().err());
+            let reason = reason.unwrap_or(NoSurge::because("its loss is accepted"));
+            self.not_surged
+                .extend(leaving.workload.clone().map(|name| (name, reason)));
         }
     }
 

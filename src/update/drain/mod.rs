@@ -10,15 +10,18 @@ mod evictions;
 mod floors;
 mod memory;
 mod moves;
+mod obstacles;
 mod options;
 mod order;
 mod other_turns;
 mod plan;
+mod planner;
 mod preview;
 #[cfg(test)]
 mod properties;
 mod reader;
 mod report;
+mod services;
 mod snapshot;
 mod surges;
 mod suspects;
@@ -106,7 +109,7 @@ impl<'a> Drainer<'a> {
             if memory.take_in(&reading, plan, reading.has_passed()) {
                 cx.note_progress();
             }
-            let pause = (memory.unchanged_for(cx.now()) / 8).clamp(SHORTEST_POLL, POLL);
+            let pause = SHORTEST_POLL.max(memory.unchanged_for(cx.now()) / 8);
             // The counts are on the Node before any of those pods is evicted. This also sets the cordon again if it was lifted.
             let recording = Recording {
                 suspects: Some(plan.suspects.clone()),
@@ -133,9 +136,9 @@ impl<'a> Drainer<'a> {
             }
             match (plan.is_over, reading.peers.is_some()) {
                 (true, false) => waiting.pause_at_least(Duration::ZERO),
-                // Only the other nodes hold it now, and a list of them is costly.
-                (true, true) => {}
-                (false, _) => waiting.pause_at_least(pause),
+                (false, _) if pause < POLL => waiting.pause_at_least(pause),
+                // Nothing has moved for a while, or only the other nodes hold it now, so the usual pause will do.
+                _ => {}
             }
         }
     }

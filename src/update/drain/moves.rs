@@ -1,20 +1,18 @@
 //! Where each workload's moves stand.
 
+use super::floors::is_stateful_set;
 use super::options::Request;
 use super::snapshot::Snapshot;
-use super::ties::Mobility;
 use crate::api::Pod;
-use crate::health::readiness::is_back;
+use crate::health::readiness::{LONGEST_START, is_back};
 use crate::update::workloads::{Counts, Members, namespace_of};
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-/// A replacement that has been on its node for this long without being Ready is not merely starting.
-pub const LONGEST_START: Duration = Duration::from_secs(120);
-
 /// By the workload's name.
 pub type Standings = BTreeMap<String, Standing>;
 
+/// Where one workload's moves stand.
 #[derive(Clone, Debug, Default)]
 pub struct Standing {
     /// How many pods its controller wants.
@@ -82,16 +80,24 @@ pub fn is_failing(pod: &Pod, ready_for: Duration, now: SystemTime) -> bool {
 }
 
 fn symptom(pod: &Pod, counts: &Counts, members: &Members, snapshot: &Snapshot) -> Symptom {
-    match () {
-        () if is_back(pod, snapshot.ready_for(pod), members.spec.min_ready) => Symptom::Back,
-        () if pod.node.is_empty() && !pod.nominated_node.is_empty() => Symptom::Preempting,
-        () if pod.node.is_empty() && pod.unschedulable.is_some() => Symptom::Unschedulable,
-        () if pod.node.is_empty() => Symptom::Starting,
-        () if snapshot.failing_for.contains_key(&pod.uid) && counts.should_work(pod) => Symptom::Failing,
-        () if pod.is_ready() => Symptom::Settling,
-        () if !counts.should_work(pod) => Symptom::NewRelease,
-        () if is_overdue(pod, snapshot.now) => Symptom::Slow,
-        () => Symptom::Starting,
+    if is_back(pod, snapshot.ready_for(pod), members.spec.min_ready) {
+        Symptom::Back
+    } else if pod.node.is_empty() {
+        match (pod.nominated_node.is_empty(), &pod.unschedulable) {
+            (false, _) => Symptom::Preempting,
+            (true, Some(_)) => Symptom::Unschedulable,
+            (true, None) => Symptom::Starting,
+        }
+    } else if snapshot.failing_for.contains_key(&pod.uid) && counts.should_work(pod) {
+        Symptom::Failing
+    } else if pod.is_ready() {
+        Symptom::Settling
+    } else if !counts.should_work(pod) {
+        Symptom::NewRelease
+    } else if is_overdue(pod, snapshot.now) {
+        Symptom::Slow
+    } else {
+        Symptom::Starting
     }
 }
 
@@ -137,9 +143,7 @@ fn standing(request: Request<'_>, snapshot: &Snapshot, name: &str, counts: &Coun
     };
     let gone = counts.moving().saturating_sub(staying().count() as u32);
     let moves = gone.min(expected);
-    let tied_here = staying()
-        .filter(|pod| *snapshot.mobility_of(pod) == Mobility::Tied)
-        .count();
+    let tied_here = staying().filter(|pod| snapshot.is_tied(pod)).count();
     let tied = counts.tied.saturating_sub(tied_here as u32).min(moves);
 
     // Nothing says which pod replaces which. The first to be made are taken, and those of broken pods may be among them.
@@ -154,7 +158,7 @@ fn standing(request: Request<'_>, snapshot: &Snapshot, name: &str, counts: &Coun
         .filter_map(|(_, pod)| pod.cloned())
         .collect();
     // An ordered StatefulSet makes no further member while one waits.
-    let is_held_up = name.starts_with("statefulset/")
+    let is_held_up = is_stateful_set(name)
         && !members.spec.is_parallel
         && (tied > 0 || symptoms.iter().any(|(symptom, _)| *symptom == Symptom::Unschedulable));
     symptoms.truncate((moves - tied + counts.broken_here) as usize);

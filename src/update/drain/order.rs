@@ -2,10 +2,10 @@
 
 use super::consent::{Treatment, is_stuck_job};
 use super::evictions::Eviction;
-use super::floors::{Floors, ordinal};
+use super::floors::ordinal;
 use super::plan::Action;
+use super::planner::Planner;
 use super::snapshot::LeavingPod;
-use super::ties::Mobility;
 use super::vendors::{is_csi_controller, is_job};
 use super::volumes;
 use crate::api::Owner;
@@ -45,11 +45,11 @@ pub struct Order {
     pub wants_last_look: bool,
 }
 
-impl Floors<'_> {
+impl Planner<'_> {
     pub fn group(&self, leaving: &LeavingPod) -> Group {
         let pod = &leaving.pod;
         let standing = leaving.workload.as_ref().and_then(|name| self.standings.get(name));
-        match *self.snapshot.mobility_of(pod) == Mobility::Free {
+        match self.snapshot.is_free(pod) {
             _ if is_csi_controller(pod) => Group::Last,
             false if pod.is_critical => Group::Last,
             false => Group::Tied,
@@ -65,11 +65,7 @@ impl Floors<'_> {
     fn earliest_moving(&self) -> Option<Group> {
         let moving = self.standings.iter().filter(|(_, standing)| standing.is_awaited());
         let groups = moving.map(|(name, standing)| {
-            let own = self
-                .snapshot
-                .leaving
-                .iter()
-                .filter(|it| it.workload.as_ref() == Some(name));
+            let own = self.snapshot.leaving_of(name);
             let usual = if standing.replicas >= 2 {
                 Group::Harmless
             } else {
@@ -91,10 +87,10 @@ impl Floors<'_> {
         if snapshot.is_down {
             // Pods cannot end there, so the last groups wait only until the others have been asked.
             let is_yet_to_ask =
-                |it: &LeavingPod| it.is_open() && !it.eviction.is_refused() && self.allow(it, &BTreeSet::new());
+                |it: &LeavingPod| it.needs_eviction() && !it.eviction.is_refused() && self.allow(it, &BTreeSet::new());
             return group < Group::CriticalSingle || !earlier.any(is_yet_to_ask);
         }
-        let holds_up = |other: &LeavingPod| match other.is_open() {
+        let holds_up = |other: &LeavingPod| match other.needs_eviction() {
             // A storage operator's budget may be waiting for the pods that mount a claim, so no refusal holds those up.
             true => leaving.pod.claims.is_empty() || !other.eviction.is_refused(),
             false => other.eviction != Eviction::Returned && matches!(group, Group::CriticalSingle | Group::Last),
@@ -109,17 +105,12 @@ impl Floors<'_> {
             && (group != Group::Last || are_detached())
     }
 
-    pub fn order(&self) -> Order {
-        let snapshot = self.snapshot;
-        let groups: Vec<Group> = snapshot.leaving.iter().map(|it| self.group(it)).collect();
-        let mut open: Vec<_> = snapshot
-            .leaving
-            .iter()
-            .zip(groups.iter().copied())
-            .filter(|(it, _)| it.is_open())
-            .collect();
+    /// The pods that are yet to be evicted, in the order in which they get their try.
+    fn queue(&self, groups: &[Group]) -> Vec<(&LeavingPod, Group)> {
+        let all = self.snapshot.leaving.iter().zip(groups.iter().copied());
+        let mut queue = Vec::from_iter(all.filter(|(it, _)| it.needs_eviction()));
         // An eviction with no answer may yet happen, so it keeps its place. After that, every pod gets its try in turn.
-        open.sort_by_key(|(it, _)| {
+        queue.sort_by_key(|(it, _)| {
             let ordinal = ordinal(&it.pod, it.workload.as_deref().unwrap_or_default());
             (
                 !it.eviction.is_unanswered(),
@@ -128,14 +119,42 @@ impl Floors<'_> {
                 it.eviction.refused_at(),
             )
         });
+        queue
+    }
+
+    /// Whether its eviction takes down a workload of one replica whose loss is not accepted.
+    fn is_single_replica(&self, leaving: &LeavingPod, group: Group) -> bool {
+        let Some(name) = &leaving.workload else { return false };
+        matches!(group, Group::Single | Group::CriticalSingle)
+            && leaving.pod.is_ready()
+            && self.standings.get(name).is_some_and(|it| it.replicas == 1)
+            && !self.request.accepted.accepts(name)
+    }
+
+    /// Whether its workload was counted just now, and its last refusal is long enough ago.
+    fn may_be_tried(&self, leaving: &LeavingPod) -> bool {
+        let (eviction, now) = (&leaving.eviction, self.snapshot.elapsed);
+        let is_counted = |name: &String| {
+            self.snapshot
+                .members(name)
+                .is_some_and(|it| now <= it.read_at + OLDEST_COUNT)
+        };
+        (eviction.is_turned_away() || eviction.refused_at().is_none_or(|at| now >= at + RETRY))
+            && leaving.workload.as_ref().is_none_or(is_counted)
+    }
+
+    pub fn order(&self) -> Order {
+        let snapshot = self.snapshot;
+        let groups: Vec<Group> = snapshot.leaving.iter().map(|it| self.group(it)).collect();
         let earliest_moving = self.earliest_moving().filter(|_| !snapshot.is_down);
         let is_all_read = snapshot.counts.keys().all(|name| self.standings.contains_key(name));
+        // Until a replacement has come back, single replicas go one at a time.
         let is_tested =
             snapshot.has_had_a_replacement || snapshot.is_down || self.standings.values().any(|it| !it.back.is_empty());
         let mut has_single_away = self.standings.values().any(|it| it.replicas == 1 && it.is_awaited());
         let (mut order, mut going, mut held_sets) = (Order::default(), BTreeSet::new(), BTreeSet::new());
         let mut surging = BTreeSet::new();
-        for (leaving, group) in open {
+        for (leaving, group) in self.queue(&groups) {
             if let Some(why) = self.reason_to_put_back(leaving) {
                 order.actions.insert(leaving.pod.uid.clone(), Action::PutBack(why));
                 continue;
@@ -145,28 +164,16 @@ impl Floors<'_> {
                 && (group == Group::Harmless || is_all_read)
                 && self.has_started(group, leaving, &groups);
             order.next.extend(workload.filter(|_| is_started).cloned());
-            let needs_last_look = is_started && *snapshot.mobility_of(pod) != Mobility::Free && !snapshot.is_last_look;
+            let needs_last_look = is_started && !snapshot.is_free(pod) && !snapshot.is_last_look;
             order.wants_last_look |= needs_last_look;
-            let wants_surge = self.wants_surge(leaving);
-            let is_single = matches!(group, Group::Single | Group::CriticalSingle)
-                && pod.is_ready()
-                && workload.is_some_and(|name| {
-                    self.standings.get(name).is_some_and(|it| it.replicas == 1) && !self.request.accepted.accepts(name)
-                });
-            let is_due = is_started
+            let (wants_surge, is_single) = (self.wants_surge(leaving), self.is_single_replica(leaving, group));
+            let is_next = is_started
                 && !needs_last_look
-                && (leaving.eviction.is_turned_away()
-                    || leaving
-                        .eviction
-                        .refused_at()
-                        .is_none_or(|at| snapshot.elapsed >= at + RETRY))
+                && self.may_be_tried(leaving)
                 && (is_tested || !is_single || !has_single_away)
-                && workload.is_none_or(|name| {
-                    !held_sets.contains(name)
-                        && snapshot
-                            .members(name)
-                            .is_some_and(|it| snapshot.elapsed <= it.read_at + OLDEST_COUNT)
-                })
+                && workload.is_none_or(|name| !held_sets.contains(name));
+            // A workload surges one pod at a time.
+            let is_due = is_next
                 && if wants_surge {
                     surging.insert(workload)
                 } else {

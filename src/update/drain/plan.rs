@@ -3,14 +3,15 @@
 use super::Shortfall;
 use super::consent::Treatment;
 use super::evictions::Eviction;
-use super::floors::{Floors, Obstacle};
-use super::moves::{self, LONGEST_START, Standing, Standings};
+use super::moves::{Standing, Standings};
+use super::obstacles::Obstacle;
 use super::options::Request;
 use super::order::Order;
+use super::planner::Planner;
 use super::snapshot::{LeavingPod, Snapshot};
-use super::ties::Mobility;
 use super::{suspects, volumes};
 use crate::api::Pod;
+use crate::health::readiness::LONGEST_START;
 use crate::state::Suspect;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -43,46 +44,44 @@ fn lacks_consent(snapshot: &Snapshot) -> bool {
     !snapshot.is_down && snapshot.treated_as(|it| matches!(it, Treatment::NeedsConsent { .. }))
 }
 
+/// Pods cannot end on a node that is down, so it is enough that each has been asked to, or has to stay.
+fn has_asked_for_all(planner: &Planner<'_>) -> bool {
+    let mut leaving = planner.snapshot.leaving.iter();
+    leaving.all(|it| !it.needs_eviction() || it.eviction.is_refused() || !planner.allow(it, &BTreeSet::new()))
+}
+
+fn has_nothing_left(
+    Planner {
+        snapshot, standings, ..
+    }: &Planner<'_>,
+) -> bool {
+    let are_detached = |staying: &Vec<_>| volumes::left_behind(&snapshot.own.node, staying).0.is_empty();
+    snapshot.leaving.iter().all(|it| it.eviction == Eviction::Returned)
+        && !snapshot.treated_as(|it| *it == Treatment::Awaited)
+        && !standings.values().any(Standing::is_awaited)
+        && snapshot.disks_in_use.iter().all(are_detached)
+}
+
 impl Plan {
     pub fn new(request: Request<'_>, snapshot: &Snapshot) -> Self {
-        let standings = moves::standings(request, snapshot);
-        let floors = Floors {
-            request,
-            snapshot,
-            standings: &standings,
-        };
-        let (obstacles, suspects) = (floors.obstacles(), suspects::follow(snapshot, &standings));
+        let planner = Planner::new(request, snapshot);
+        let standings = &planner.standings;
+        let (obstacles, suspects) = (planner.obstacles(), suspects::follow(snapshot, standings));
         let has_failure = !snapshot.is_down && standings.values().any(|it| it.is_awaited() && !it.failing.is_empty());
         // A drain that is not going to end should take down no more than it has.
         let is_held = has_failure || !suspects.is_empty() || !obstacles.is_empty() || lacks_consent(snapshot);
-        let Order {
-            actions,
-            next,
-            wants_last_look,
-        } = if is_held { Order::default() } else { floors.order() };
+        let order = if is_held { Order::default() } else { planner.order() };
 
         let is_at_rest = |(name, standing): &(&String, &Standing)| {
-            !is_held && standing.under_way + standing.waiting == 0 && !next.contains(*name)
+            !is_held && standing.under_way + standing.waiting == 0 && !order.next.contains(*name)
         };
-        let is_gone = |it: &LeavingPod| it.eviction == Eviction::Returned;
-        let has_been_asked =
-            |it: &LeavingPod| !it.is_open() || it.eviction.is_refused() || !floors.allow(it, &BTreeSet::new());
-        let are_detached = snapshot
-            .disks_in_use
-            .iter()
-            .all(|staying| volumes::left_behind(&snapshot.own.node, staying).0.is_empty());
         let is_over = snapshot.counts.len() == standings.len()
             && if snapshot.is_down {
-                snapshot.leaving.iter().all(has_been_asked)
+                has_asked_for_all(&planner)
             } else {
-                !is_held
-                    && snapshot.leaving.iter().all(is_gone)
-                    && !snapshot.treated_as(|it| *it == Treatment::Awaited)
-                    && !standings.values().any(Standing::is_awaited)
-                    && are_detached
+                !is_held && has_nothing_left(&planner)
             };
-        let is_bound =
-            |it: &LeavingPod| actions.contains_key(&it.pod.uid) && *snapshot.mobility_of(&it.pod) != Mobility::Free;
+        let is_bound = |it: &LeavingPod| order.actions.contains_key(&it.pod.uid) && !snapshot.is_free(&it.pod);
         Self {
             finishes_moves: snapshot.leaving.iter().any(is_bound),
             at_rest: standings
@@ -90,12 +89,12 @@ impl Plan {
                 .filter(is_at_rest)
                 .map(|(name, _)| name.clone())
                 .collect(),
-            wants_last_look: wants_last_look || (is_over && !snapshot.is_last_look),
+            wants_last_look: order.wants_last_look || (is_over && !snapshot.is_last_look),
             is_over,
-            standings,
+            standings: planner.standings,
             obstacles,
             suspects,
-            actions,
+            actions: order.actions,
         }
     }
 

@@ -1,11 +1,10 @@
 //! What a drain would do if it began now. It takes the same snapshot, makes the same plan, and evicts nothing.
 
-use super::floors::Floors;
 use super::order::Group;
 use super::plan::Plan;
+use super::planner::Planner;
 use super::snapshot::{LeavingPod, Snapshot};
-use super::ties::Mobility;
-use super::{Drainer, evict, moves, report};
+use super::{Drainer, evict, report};
 use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
 use crate::fault::{Fault, Kind, or_absent};
 use crate::text;
@@ -36,21 +35,16 @@ impl Stage for Preview<'_, '_> {
 
     async fn read(&mut self, cx: &Context) -> Result<Self::Snapshot, Fault> {
         let snapshot = self.0.reader.read_everything(cx).await?;
-        let standings = moves::standings(self.0.request, &snapshot);
-        let floors = Floors {
-            request: self.0.request,
-            snapshot: &snapshot,
-            standings: &standings,
-        };
+        let planner = Planner::new(self.0.request, &snapshot);
         let try_out = async |LeavingPod { pod, workload, .. }: &LeavingPod| {
-            let refusal = if pod.is_ready() && workload.as_ref().is_some_and(|name| floors.may_surge(pod, name)) {
+            let refusal = if pod.is_ready() && workload.as_ref().is_some_and(|name| planner.may_surge(pod, name)) {
                 evict::lasting_refusal(cx, pod).await
             } else {
                 or_absent(cx.cluster.evict(pod, None, true).await).err()
             };
             Some((pod.uid.clone(), refusal?))
         };
-        let open = snapshot.leaving.iter().filter(|it| it.is_open());
+        let open = snapshot.leaving.iter().filter(|it| it.needs_eviction());
         let answers: Vec<_> = stream::iter(open)
             .map(try_out)
             .buffer_unordered(AT_ONCE)
@@ -75,18 +69,17 @@ impl Stage for Preview<'_, '_> {
             out.findings
                 .extend(refusal.map(|fault| report::refusal(&leaving.pod, fault, snapshot)));
         }
-        let floors = Floors {
-            request,
-            snapshot,
-            standings: &plan.standings,
-        };
+        let planner = Planner::new(request, snapshot);
         let mut lines = BTreeMap::<(Group, String), Vec<&LeavingPod>>::new();
-        for leaving in snapshot.leaving.iter().filter(|it| it.is_open()) {
+        for leaving in snapshot.leaving.iter().filter(|it| it.needs_eviction()) {
             let subject = leaving
                 .workload
                 .clone()
                 .unwrap_or_else(|| format!("pod/{}", leaving.pod.path()));
-            lines.entry((floors.group(leaving), subject)).or_default().push(leaving);
+            lines
+                .entry((planner.group(leaving), subject))
+                .or_default()
+                .push(leaving);
         }
         if lines.is_empty() {
             out.add(Finding::new(Check::Drain, "pods", State::Note, "none would be evicted"));
@@ -105,7 +98,7 @@ impl Stage for Preview<'_, '_> {
             let detail = format!(
                 "{} would be evicted in step {step}{}",
                 text::count(pods.len(), "pod"),
-                outlook(&pods, &floors, &plan)
+                outlook(&pods, &planner, &plan)
             );
             out.add(Finding::new(Check::Drain, &subject, State::Note, detail));
         }
@@ -113,23 +106,23 @@ impl Stage for Preview<'_, '_> {
 }
 
 /// What becomes of the workload when these of its pods go.
-fn outlook(pods: &[&LeavingPod], floors: &Floors<'_>, plan: &Plan) -> String {
-    let snapshot = floors.snapshot;
+fn outlook(pods: &[&LeavingPod], planner: &Planner<'_>, plan: &Plan) -> String {
+    let snapshot = planner.snapshot;
     let Some(standing) = plan.standing(pods[0]) else {
         return String::new();
     };
     let left = standing
         .ready
         .saturating_sub(pods.iter().filter(|it| it.pod.is_ready()).count() as u32);
-    let is_tied = *snapshot.mobility_of(&pods[0].pod) == Mobility::Tied;
+    let is_tied = snapshot.is_tied(&pods[0].pod);
     match standing.replicas {
         _ if standing.ready == 0 => "; none of its pods is Ready now".into(),
         _ if is_tied && left == 0 => "; it can run nowhere else, so it would be down until this node is back".into(),
         _ if is_tied => format!("; no other node can take them, so {left} would serve until this node is back"),
-        _ if standing.is_surged || floors.wants_surge(pods[0]) => "; its replacement would be started first".into(),
+        _ if standing.is_surged || planner.wants_surge(pods[0]) => "; its replacement would be started first".into(),
         1 => {
-            let bar = snapshot.surges.get(&pods[0].pod.uid).and_then(|it| it.as_ref().err());
-            let why = bar.map_or("its loss is accepted", |bar| bar.why());
+            let reason = snapshot.surges.get(&pods[0].pod.uid).and_then(|it| it.as_ref().err());
+            let why = reason.map_or("its loss is accepted", |reason| reason.why());
             format!("; it has one replica, so it would be down until its replacement is Ready: {why}")
         }
         _ if left == 0 && pods.iter().any(|it| it.pod.allows_downtime) => {

@@ -5,14 +5,14 @@ use super::evictions::Eviction;
 use super::memory::Memory;
 use super::options::Request;
 use super::other_turns::OtherTurns;
+use super::services::ServiceReader;
 use super::snapshot::{LeavingPod, Snapshot};
-use super::surges::{Bar, surge_of};
-use super::ties::{Mobility, Ties};
+use super::surges::{NoSurge, surge_of};
+use super::ties::Ties;
 use super::vendors::is_csi_controller;
 use super::volumes::Volumes;
-use crate::api::{Disk, Node, Owner, Pod, Service, Surged, TEMPLATE_HASH};
-use crate::engine::Context;
-use crate::engine::Stage;
+use crate::api::{Disk, Node, Owner, Pod, Surged, TEMPLATE_HASH};
+use crate::engine::{Context, Stage};
 use crate::fault::Fault;
 use crate::fleet::can_stop_check::CanStopCheck;
 use crate::host;
@@ -24,14 +24,8 @@ use crate::update::workloads::{Workload, WorkloadReader, namespace_of};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-/// With more namespaces than this, one list of all Services takes less time than one for each.
-const MOST_LISTS_OF_SERVICES: usize = 8;
-
 /// The run before this one may have put a pod back just now.
 const TIME_TO_ADOPT: Duration = Duration::from_millis(1500);
-
-/// The port of nearly every webhook's Service.
-const WEBHOOK_PORT: u16 = 443;
 
 pub struct Reader<'a> {
     request: Request<'a>,
@@ -44,12 +38,7 @@ pub struct Reader<'a> {
     ties: Ties,
     other_turns: OtherTurns,
     workloads: WorkloadReader,
-    /// Those that select a pod of this node's, and the uids of the pods whose Services have been looked up.
-    services: Vec<Service>,
-    have_services: BTreeSet<String>,
-    /// The Services of the webhooks on Nodes, once a tied pod has made them matter. The error is a lasting denial.
-    webhooks: Option<Result<Vec<String>, Fault>>,
-    may_not_list_services: bool,
+    services: ServiceReader,
     pub patch_access: PatchAccess,
     /// No eviction will show which pods a budget holds.
     pub is_preview: bool,
@@ -67,10 +56,7 @@ impl<'a> Reader<'a> {
             ties: Ties::default(),
             other_turns: OtherTurns::default(),
             workloads: WorkloadReader::default(),
-            services: Vec::new(),
-            have_services: BTreeSet::new(),
-            webhooks: None,
-            may_not_list_services: false,
+            services: ServiceReader::default(),
             patch_access: PatchAccess::default(),
             is_preview: false,
         }
@@ -80,8 +66,7 @@ impl<'a> Reader<'a> {
     pub fn begin(&mut self, baseline: Baseline) {
         (self.memory, self.ties) = (Memory::new(baseline), Ties::default());
         self.other_turns = OtherTurns::default();
-        self.services.clear();
-        self.have_services.clear();
+        self.services.forget_services();
     }
 
     /// For a drain that has not begun. Each reading looks anew at where the pods could go.
@@ -93,17 +78,7 @@ impl<'a> Reader<'a> {
     pub async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
         let (name, started) = (cx.name().await?.name, cx.now());
         let pods = cx.cluster.pods_on(&name).await?;
-        let may_be_put_back = |pod: &Pod| {
-            self.memory.put_back.contains(&pod.uid)
-                || (pod.labels.contains_key(TEMPLATE_HASH) && started < TIME_TO_ADOPT)
-        };
-        let is_orphan = |pod: &&Pod| pod.owner == Owner::Nobody && pod.is_live() && may_be_put_back(pod);
-        if let Some(pod) = pods.iter().find(is_orphan) {
-            return Err(Fault::new(format!(
-                "pod {} has yet to be taken back by its ReplicaSet",
-                pod.path()
-            )));
-        }
+        self.require_adoption(&pods, started)?;
         let began = self
             .memory
             .began(pods.first().and_then(|pod| pod.served).unwrap_or_else(host::now));
@@ -119,7 +94,7 @@ impl<'a> Reader<'a> {
 
         self.volumes.read(cx, &to_move).await?;
         self.ties.read(cx, &to_move, &self.volumes).await?;
-        self.read_services(cx, &to_move).await?;
+        self.services.read(cx, &to_move).await?;
         let followed = self.read_workloads(cx, &to_move, &name, began).await;
         self.other_turns
             .read(cx, self.nodes_counted_on(&to_move, &name))
@@ -173,7 +148,7 @@ impl<'a> Reader<'a> {
             workloads: self.memory.workloads.clone(),
             ready_for,
             failing_for,
-            services: self.memory.services_with_floors(&self.services, began),
+            services: self.memory.services_with_floors(&self.services.found, began),
             surges,
             no_pod_made_for: self.memory.no_pod_made_for(cx.now()),
             not_surged: self.memory.not_surged.clone(),
@@ -189,6 +164,21 @@ impl<'a> Reader<'a> {
         snapshot.disks_in_use = self.read_disks(cx, &snapshot).await?;
         snapshot.troubled_nodes = read_troubled_nodes(cx, &snapshot).await?;
         Ok(snapshot)
+    }
+
+    /// A pod that was put back has no controller for a moment, and must not be taken for one that needs consent.
+    fn require_adoption(&self, pods: &[Pod], elapsed: Duration) -> Result<(), Fault> {
+        let may_be_put_back = |pod: &Pod| {
+            self.memory.put_back.contains(&pod.uid)
+                || (pod.labels.contains_key(TEMPLATE_HASH) && elapsed < TIME_TO_ADOPT)
+        };
+        let is_orphan = |pod: &&Pod| pod.owner == Owner::Nobody && pod.is_live() && may_be_put_back(pod);
+        match pods.iter().find(is_orphan).map(Pod::path) {
+            Some(pod) => Err(Fault::new(format!(
+                "pod {pod} has yet to be taken back by its ReplicaSet"
+            ))),
+            None => Ok(()),
+        }
     }
 
     async fn treatments(&self, cx: &Context, pods: &[Pod]) -> Result<Vec<Treatment>, Fault> {
@@ -215,32 +205,6 @@ impl<'a> Reader<'a> {
         Ok(pods.iter().map(treatment).collect())
     }
 
-    async fn read_services(&mut self, cx: &Context, to_move: &[&Pod]) -> Result<(), Fault> {
-        let new: Vec<&Pod> = to_move
-            .iter()
-            .copied()
-            .filter(|pod| !self.have_services.contains(&pod.uid))
-            .collect();
-        let mut namespaces = BTreeSet::from_iter(new.iter().map(|pod| Some(&*pod.namespace)));
-        if namespaces.len() > MOST_LISTS_OF_SERVICES {
-            namespaces = [None].into();
-        }
-        for namespace in namespaces {
-            let is_known = |service: &Service| {
-                self.services
-                    .iter()
-                    .any(|known| known.name == service.name && known.namespace == service.namespace)
-            };
-            let is_wanted = |service: &Service| new.iter().any(|pod| service.selects(pod)) && !is_known(service);
-            match cx.cluster.services_that(namespace, &is_wanted).await {
-                Err(fault) if fault.is_lasting_denial() => self.may_not_list_services = true,
-                found => self.services.extend(found?),
-            }
-        }
-        self.have_services.extend(new.iter().map(|pod| pod.uid.clone()));
-        Ok(())
-    }
-
     /// Reads the namespaces in which something is due. Returns the names of all workloads that the drain follows.
     async fn read_workloads(
         &mut self,
@@ -258,7 +222,7 @@ impl<'a> Reader<'a> {
         let changing = due.iter().filter(|(name, _)| self.memory.is_due(name, cx.now()));
         let namespaces = BTreeSet::from_iter(changing.map(|(name, _)| namespace_of(name)));
         due.retain(|(name, _)| namespaces.contains(namespace_of(name)));
-        let read = self.workloads.read(cx, &due, &self.services).await;
+        let read = self.workloads.read(cx, &due, &self.services.found).await;
         self.memory
             .note_workloads(read, &self.ties.known, node, began, host::now());
         followed
@@ -267,12 +231,7 @@ impl<'a> Reader<'a> {
     /// The other nodes that have Ready pods in the namespaces of these.
     fn nodes_counted_on(&self, to_move: &[&Pod], own: &str) -> BTreeSet<String> {
         let namespaces = BTreeSet::from_iter(to_move.iter().map(|pod| &pod.namespace));
-        let pods = self
-            .memory
-            .workloads
-            .values()
-            .flatten()
-            .flat_map(|members| &members.pods);
+        let pods = self.memory.all_pods();
         let counted = pods.filter(|pod| pod.is_ready() && pod.node != own && namespaces.contains(&pod.namespace));
         counted.map(|pod| pod.node.clone()).collect()
     }
@@ -283,18 +242,16 @@ impl<'a> Reader<'a> {
         cx: &Context,
         pods: &[Pod],
         to_move: &[&Pod],
-    ) -> Result<BTreeMap<String, Result<Surged, Bar>>, Fault> {
+    ) -> Result<BTreeMap<String, Result<Surged, NoSurge>>, Fault> {
         let (mut surges, mut has_looked) = (BTreeMap::new(), false);
         for pod in to_move {
             let members = Workload::of(pod).and_then(|it| self.memory.workloads.get(&it.name)?.as_ref().ok());
             let Some(members) = members else { continue };
-            let mut surge = match self.memory.bars.get(&pod.uid) {
-                Some(bar) => Err(bar.clone()),
-                None if self.ties.known.get(&pod.uid) == Some(&Mobility::Tied) => {
-                    Err(Bar::because("no other node fits it"))
-                }
-                None if self.may_not_list_services => Err(Bar::because("its Services cannot be read")),
-                None => surge_of(pod, &members.spec, &self.services),
+            let mut surge = match self.memory.ruled_out.get(&pod.uid) {
+                Some(reason) => Err(reason.clone()),
+                None if self.ties.is_tied(pod) => Err(NoSurge::because("no other node fits it")),
+                None if self.services.may_not_list => Err(NoSurge::because("its Services cannot be read")),
+                None => surge_of(pod, &members.spec, &self.services.found),
             };
             let is_alone = members.pods.iter().filter(|it| it.is_ready()).count() == 1;
             let may_need_it =
@@ -304,7 +261,7 @@ impl<'a> Reader<'a> {
                 has_looked = true;
             }
             if let (Ok(_), PatchAccess::Lacking(why)) = (&surge, &self.patch_access) {
-                surge = Err(Bar::Unprepared(why));
+                surge = Err(NoSurge::Unprepared(why));
             }
             surges.insert(pod.uid.clone(), surge);
         }
@@ -318,34 +275,16 @@ impl<'a> Reader<'a> {
         pods: &[Pod],
         treatments: &mut [Treatment],
     ) -> Result<(), Fault> {
-        let is_tied = |pod: &Pod| pod.is_live() && self.ties.known.get(&pod.uid) == Some(&Mobility::Tied);
-        for service in &self.services {
+        let is_tied = |pod: &Pod| pod.is_live() && self.ties.is_tied(pod);
+        for service in self.services.found.clone() {
             let Some(first) = pods.iter().position(|pod| is_tied(pod) && service.selects(pod)) else {
                 continue;
             };
-            let all = self
-                .memory
-                .workloads
-                .values()
-                .flatten()
-                .flat_map(|members| &members.pods);
-            if all
-                .filter(|pod| service.selects(pod))
-                .any(|pod| pod.is_ready() && !is_tied(pod))
+            let serves_meanwhile = |pod: &Pod| service.selects(pod) && pod.is_ready() && !is_tied(pod);
+            if !self.memory.all_pods().any(serves_meanwhile)
+                && self.services.is_webhook_on_nodes(cx, &service).await?
+                && treatments[first] == Treatment::Leaves
             {
-                continue;
-            }
-            if self.webhooks.is_none() {
-                self.webhooks = Some(match cx.peers().node_webhooks().await {
-                    Err(fault) if !fault.is_lasting_denial() => return Err(fault),
-                    answer => answer,
-                });
-            }
-            let is_needed = match &self.webhooks {
-                Some(Ok(needed)) => needed.contains(&service.path()),
-                _ => service.has_port(WEBHOOK_PORT),
-            };
-            if is_needed && treatments[first] == Treatment::Leaves {
                 treatments[first] = Treatment::GuardsNodes(service.path());
             }
         }
@@ -357,7 +296,7 @@ impl<'a> Reader<'a> {
         let is_last = |it: &LeavingPod| {
             it.eviction == Eviction::Returned
                 || is_csi_controller(&it.pod)
-                || (it.pod.is_critical && *snapshot.mobility_of(&it.pod) != Mobility::Free)
+                || (it.pod.is_critical && !snapshot.is_free(&it.pod))
         };
         if snapshot.own.node.volumes_attached.is_empty() || !snapshot.leaving.iter().all(is_last) {
             return Ok(None);
@@ -379,8 +318,8 @@ impl<'a> Reader<'a> {
                 self.workloads.specs.has_only_scales.get(),
                 "Deployments and StatefulSets",
             ),
-            (matches!(self.webhooks, Some(Err(_))), "webhook configurations"),
-            (self.may_not_list_services, "Services"),
+            (self.services.may_not_read_webhooks(), "webhook configurations"),
+            (self.services.may_not_list, "Services"),
         ];
         denials
             .into_iter()
@@ -391,10 +330,9 @@ impl<'a> Reader<'a> {
 
 async fn read_troubled_nodes(cx: &Context, snapshot: &Snapshot) -> Result<BTreeMap<String, Node>, Fault> {
     let mut names = BTreeSet::from_iter(snapshot.suspects.iter().map(|suspect| &suspect.node));
-    for (name, counts) in &snapshot.counts {
-        let pods = snapshot.members(name).into_iter().flat_map(|members| &members.pods);
-        let failing =
-            pods.filter(|pod| snapshot.failing_for.contains_key(&pod.uid) && counts.is_new(pod, snapshot.began));
+    for name in snapshot.counts.keys() {
+        let pods = snapshot.pods_of(name).iter();
+        let failing = pods.filter(|pod| snapshot.failing_for.contains_key(&pod.uid) && snapshot.is_new(name, pod));
         names.extend(failing.map(|pod| &pod.node));
     }
     let mut nodes = BTreeMap::new();

@@ -2,7 +2,7 @@
 
 use super::consent::Treatment;
 use super::evictions::Eviction;
-use super::surges::Bar;
+use super::surges::NoSurge;
 use super::ties::Mobility;
 use crate::api::{Disk, Node, Pod, Service, Surged};
 use crate::fault::Fault;
@@ -31,11 +31,11 @@ pub struct Snapshot {
     pub mobility: BTreeMap<String, Mobility>,
 
     /// For the same pods, how each could be surged.
-    pub surges: BTreeMap<String, Result<Surged, Bar>>,
+    pub surges: BTreeMap<String, Result<Surged, NoSurge>>,
     /// How long the same surges have been waiting for their ReplicaSets to make a pod.
     pub no_pod_made_for: Duration,
     /// The single replicas that were evicted with no surge, and why.
-    pub not_surged: BTreeMap<String, Bar>,
+    pub not_surged: BTreeMap<String, NoSurge>,
 
     /// The workloads that the drain follows.
     pub counts: BTreeMap<String, Counts>,
@@ -79,8 +79,7 @@ pub struct LeavingPod {
 }
 
 impl LeavingPod {
-    /// Whether it is yet to be evicted.
-    pub fn is_open(&self) -> bool {
+    pub fn needs_eviction(&self) -> bool {
         !self.pod.is_terminating && matches!(self.eviction, Eviction::Untried | Eviction::Refused(_))
     }
 }
@@ -90,8 +89,41 @@ impl Snapshot {
         self.workloads.get(workload)?.as_deref().ok()
     }
 
+    /// None, if it could not be read.
+    pub fn pods_of(&self, workload: &str) -> &[Pod] {
+        self.members(workload).map_or(&[], |members| &members.pods)
+    }
+
+    pub fn leaving_of(&self, workload: &str) -> impl Iterator<Item = &LeavingPod> {
+        self.leaving
+            .iter()
+            .filter(move |it| it.workload.as_deref() == Some(workload))
+    }
+
+    /// The workload's pods on this node that are yet to be evicted.
+    pub fn to_evict(&self, workload: &str) -> impl Iterator<Item = &Pod> {
+        self.leaving_of(workload)
+            .filter(|it| it.needs_eviction())
+            .map(|it| &it.pod)
+    }
+
+    /// Whether this pod of the workload has been made since the drain's first try.
+    pub fn is_new(&self, workload: &str, pod: &Pod) -> bool {
+        self.counts
+            .get(workload)
+            .is_some_and(|counts| counts.is_new(pod, self.began))
+    }
+
     pub fn mobility_of(&self, pod: &Pod) -> &Mobility {
         self.mobility.get(&pod.uid).unwrap_or(&Mobility::Free)
+    }
+
+    pub fn is_free(&self, pod: &Pod) -> bool {
+        *self.mobility_of(pod) == Mobility::Free
+    }
+
+    pub fn is_tied(&self, pod: &Pod) -> bool {
+        *self.mobility_of(pod) == Mobility::Tied
     }
 
     pub fn is_here(&self, pod: &Pod) -> bool {

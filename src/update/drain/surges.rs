@@ -1,9 +1,8 @@
 //! Which pods get their replacement first, and when the old pod then goes.
 
-use super::floors::Floors;
 use super::moves::{Standing, Symptom};
+use super::planner::Planner;
 use super::snapshot::LeavingPod;
-use super::ties::Mobility;
 use crate::api::{Pod, Service, Surged, TEMPLATE_HASH, WorkloadSpec};
 use crate::update::workloads::{Workload, split_name};
 use std::time::Duration;
@@ -13,14 +12,14 @@ const LONGEST_WAIT_FOR_A_POD: Duration = Duration::from_secs(15);
 
 /// Why a pod is evicted before its replacement starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Bar {
+pub enum NoSurge {
     /// Said of the workload: "it has a volume that ...".
     Because(String),
     /// The same, where preparing the cluster would mend it.
     Unprepared(&'static str),
 }
 
-impl Bar {
+impl NoSurge {
     pub fn because(why: &str) -> Self {
         Self::Because(why.into())
     }
@@ -34,35 +33,40 @@ impl Bar {
 }
 
 /// The surge of this pod, if its owner already lets two pods run at once.
-pub fn surge_of(pod: &Pod, spec: &WorkloadSpec, services: &[Service]) -> Result<Surged, Bar> {
+pub fn surge_of(pod: &Pod, spec: &WorkloadSpec, services: &[Service]) -> Result<Surged, NoSurge> {
     let workload = Workload::of(pod).filter(|it| it.api_version == "apps/v1");
-    let parts = workload
+    let Some((("deployment", _, name), hash)) = workload
         .as_ref()
-        .and_then(|it| Some((split_name(&it.name)?, &it.revision)));
-    let selects_hash = |service: &Service| service.selects(pod) && service.selector().contains_key(TEMPLATE_HASH);
-    let why = match parts {
-        Some((("deployment", ..), _)) if spec.uid.is_empty() => "its Deployment cannot be read",
-        Some((("deployment", ..), _)) if !spec.allows_surge => "its strategy allows no second pod",
-        Some((("deployment", ..), _)) if pod.has_writable_volume => "two pods would write to one volume",
-        Some((("deployment", ..), _)) if services.iter().any(selects_hash) => "a Service selects its pod-template-hash",
-        Some((("deployment", ..), _)) if pod.allows_downtime => "it allows downtime",
-        Some((("deployment", _, name), hash)) => {
-            return Ok(Surged {
-                hash: hash.clone(),
-                deployment: name.to_owned(),
-                deployment_uid: spec.uid.clone(),
-            });
-        }
-        _ => "only a Deployment can run a second pod",
+        .and_then(|it| Some((split_name(&it.name)?, &it.revision)))
+    else {
+        return Err(NoSurge::because("only a Deployment can run a second pod"));
     };
-    Err(Bar::because(why))
+    let selects_hash = |service: &Service| service.selects(pod) && service.selector().contains_key(TEMPLATE_HASH);
+    let reasons = [
+        (spec.uid.is_empty(), "its Deployment cannot be read"),
+        (!spec.allows_surge, "its strategy allows no second pod"),
+        (pod.has_writable_volume, "two pods would write to one volume"),
+        (
+            services.iter().any(selects_hash),
+            "a Service selects its pod-template-hash",
+        ),
+        (pod.allows_downtime, "it allows downtime"),
+    ];
+    match reasons.into_iter().find(|(applies, _)| *applies) {
+        Some((_, why)) => Err(NoSurge::because(why)),
+        None => Ok(Surged {
+            hash: hash.clone(),
+            deployment: name.to_owned(),
+            deployment_uid: spec.uid.clone(),
+        }),
+    }
 }
 
-impl Floors<'_> {
+impl Planner<'_> {
     /// Whether nothing is known against a surge of this pod.
     pub fn may_surge(&self, pod: &Pod, workload: &str) -> bool {
         matches!(self.snapshot.surges.get(&pod.uid), Some(Ok(_)))
-            && *self.snapshot.mobility_of(pod) == Mobility::Free
+            && self.snapshot.is_free(pod)
             && !self.snapshot.is_down
             && !self.request.accepted.accepts(workload)
     }
@@ -86,11 +90,7 @@ impl Floors<'_> {
 
     /// Whether a surged pod is no longer needed. Its replacement will have to serve alone.
     pub fn is_relieved(&self, workload: &str, standing: &Standing) -> bool {
-        let mut others = self
-            .snapshot
-            .members(workload)
-            .into_iter()
-            .flat_map(|members| &members.pods);
+        let mut others = self.snapshot.pods_of(workload).iter();
         standing.replicas == 0
             || (standing.under_way == 0
                 && standing.back.iter().all(|pod| self.can_serve_alone(pod))
@@ -103,7 +103,7 @@ impl Floors<'_> {
         match standing
             .gravest
             .as_ref()
-            .filter(|_| leaving.pod.surged.is_some() && leaving.is_open())?
+            .filter(|_| leaving.pod.surged.is_some() && leaving.needs_eviction())?
         {
             (Symptom::Unschedulable, _) => Some("no node has room for a second pod"),
             (Symptom::NotMade, _) if self.snapshot.no_pod_made_for >= LONGEST_WAIT_FOR_A_POD => {

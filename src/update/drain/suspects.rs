@@ -35,12 +35,8 @@ pub fn blames_its_node(pod: &Pod, snapshot: &Snapshot) -> bool {
 
 /// The workload's pods on the suspect that are new since the drain began.
 pub fn witnesses<'a>(suspect: &'a Suspect, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Pod> + Clone {
-    let pods = snapshot
-        .members(&suspect.workload)
-        .into_iter()
-        .flat_map(|members| &members.pods);
-    let counts = snapshot.counts.get(&suspect.workload);
-    pods.filter(move |pod| pod.node == suspect.node && counts.is_some_and(|it| it.is_new(pod, snapshot.began)))
+    let pods = snapshot.pods_of(&suspect.workload).iter();
+    pods.filter(|pod| pod.node == suspect.node && snapshot.is_new(&suspect.workload, pod))
 }
 
 fn is_cleared(suspect: &Suspect, snapshot: &Snapshot, standings: &Standings) -> bool {

@@ -26,6 +26,10 @@ pub struct Ties {
 }
 
 impl Ties {
+    pub fn is_tied(&self, pod: &Pod) -> bool {
+        self.known.get(&pod.uid) == Some(&Mobility::Tied)
+    }
+
     /// Judges those of this node's pods that are new to it. `volumes` has to have their claims.
     pub async fn read(&mut self, cx: &Context, pods: &[&Pod], volumes: &Volumes) -> Result<(), Fault> {
         let new: Vec<&Pod> = pods

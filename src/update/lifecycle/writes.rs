@@ -74,7 +74,7 @@ pub fn target_of(step: &Step, state: &NodeState, patch: &Patch) -> String {
 /// The finding that blocks while a step's write fails.
 pub fn failure(step: &Step, fault: &Fault) -> Finding {
     let finding = write_of(step).failure(fault);
-    let is_refused = !matches!(fault.kind, Kind::Local | Kind::Unanswered | Kind::Conflict | Kind::Busy);
+    let is_refused = !fault.is_passing();
     match step {
         Step::HandBack(_) | Step::Reset if fault.kind == Kind::Unanswered => {
             finding.brief(format!("its hand-back is not confirmed: {}", fault.cause))

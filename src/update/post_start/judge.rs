@@ -16,7 +16,7 @@ const TIME_TO_SCHEDULE: Duration = Duration::from_secs(13);
 
 /// What a reading allows.
 #[derive(Default)]
-pub struct Plan {
+pub struct NextSteps {
     /// The node itself reads healthy, whatever its pods do, so its canary can be replaced.
     pub replaces_canary: bool,
     /// Our cordon may be lifted before the verdict. Pods are never let onto a node that is known to be bad.
@@ -25,10 +25,10 @@ pub struct Plan {
     pub last_pass: Option<LastPass>,
 }
 
-pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot, out: &mut Assessment) -> Plan {
+pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot, out: &mut Assessment) -> NextSteps {
     let Some(own) = &snapshot.own else {
         healthy::judge(&options.wait, &snapshot.health, &snapshot.health.node, out);
-        return Plan::default();
+        return NextSteps::default();
     };
     let node = without_our_cordon(own);
     healthy::judge(&options.wait, &snapshot.health, &Ok(Some(node.clone())), out);
@@ -45,7 +45,7 @@ pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot
         out.findings.extend(node::notes_on_scheduling(rules, &node));
     }
     if !is_compared {
-        return Plan::default();
+        return NextSteps::default();
     }
 
     let state = &own.state;
@@ -102,7 +102,7 @@ pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot
         || baseline.is_some_and(|had| had.workloads.waits_for_node(&survey.workloads));
     // With --uncordon-early, an operator's pod may be what brings back a device, so devices are not asked for first.
     let is_wanted_open = options.uncordon_early || (pods_wait_for_node && lacks_only_pods);
-    Plan {
+    NextSteps {
         last_pass: out.is_clear().then(|| Baseline::last_pass(comparison.present)),
         replaces_canary: is_ready_for_pods,
         opens_for_pods: state.has_our_cordon() && is_ready_for_pods && is_wanted_open,

@@ -83,7 +83,7 @@ impl<'a> PostStart<'a> {
 }
 
 impl Command for PostStart<'_> {
-    fn setup(&self) -> Setup<'_> {
+    fn setup(&self) -> Setup {
         let wait = &self.options.wait;
         Setup::new("post-start", "is not healthy", &wait.live)
             .about(&wait.this)

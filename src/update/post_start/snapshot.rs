@@ -1,6 +1,6 @@
 //! The readings of `post-start`.
 
-use super::judge::{self, Plan};
+use super::judge::{self, NextSteps};
 use super::options::Options;
 use crate::api::{Node, Pod, ReadLimit};
 use crate::engine::{Assessment, Context, Stage};
@@ -158,7 +158,7 @@ impl<'a> Restored<'a> {
 
 impl Stage for Restored<'_> {
     type Snapshot = RestoredSnapshot;
-    type Plan = Plan;
+    type Plan = NextSteps;
 
     const READ_LIMIT: Option<ReadLimit> = Some(ReadLimit::a_second(5));
 
@@ -189,7 +189,7 @@ impl Stage for Restored<'_> {
         Ok(snapshot)
     }
 
-    fn judge(&self, snapshot: &RestoredSnapshot, out: &mut Assessment) -> Plan {
+    fn judge(&self, snapshot: &RestoredSnapshot, out: &mut Assessment) -> NextSteps {
         judge::judge(self.options, &self.canaries, snapshot, out)
     }
 }

@@ -23,13 +23,8 @@ impl<'a> DryRun<'a> {
 }
 
 impl Command for DryRun<'_> {
-    fn setup(&self) -> Setup<'_> {
-        let common = &self.options.can_stop;
-        Setup::new("pre-stop", "could not stop now (dry run)", &common.live)
-            .about(&common.this)
-            .with_kubelets_credential()
-            .with_peers(self.options.shared.peers_kubeconfig.as_deref())
-            .without_waiting()
+    fn setup(&self) -> Setup {
+        self.options.setup("could not stop now (dry run)").without_waiting()
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {

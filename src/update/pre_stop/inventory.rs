@@ -37,7 +37,7 @@ pub struct Inventory<'a> {
 
 pub enum InventorySnapshot {
     NoNode(NodeName, NodeOfThisMachine),
-    Found(Box<Holdings>),
+    Found(Box<NodeInventory>),
 }
 
 /// The write that a reading calls for, and the baseline that it holds. A node that leaves for good keeps none.
@@ -48,7 +48,7 @@ pub struct RecordPlan {
     pub is_refused: bool,
 }
 
-pub struct Holdings {
+pub struct NodeInventory {
     pub own: OwnNode,
     now: SystemTime,
     is_on_the_node: bool,
@@ -57,7 +57,7 @@ pub struct Holdings {
     survey: Survey,
 }
 
-impl Holdings {
+impl NodeInventory {
     fn present(&self) -> NodeSnapshot<'_> {
         NodeSnapshot {
             node: &self.own.node,
@@ -106,7 +106,7 @@ impl<'a> Inventory<'a> {
         self.keeps_baseline() && !(has_baseline && own.state.is_halted())
     }
 
-    fn step(&self, found: &Holdings, baseline: Option<&Baseline>) -> Step {
+    fn step(&self, found: &NodeInventory, baseline: Option<&Baseline>) -> Step {
         if !self.keeps_baseline() {
             return Step::Leave(text::time(found.now));
         }
@@ -125,7 +125,7 @@ impl<'a> Inventory<'a> {
         })
     }
 
-    fn judge_record(&self, found: &Holdings, out: &mut Assessment) -> Result<RecordPlan, Unreadable> {
+    fn judge_record(&self, found: &NodeInventory, out: &mut Assessment) -> Result<RecordPlan, Unreadable> {
         let (earlier, state) = (found.earlier_baseline()?, &found.own.state);
         let kept_note = earlier
             .as_ref()
@@ -166,7 +166,7 @@ impl<'a> Inventory<'a> {
     }
 
     /// `post-start` holds a node to the health rules, whatever it was like before.
-    fn warn_of_conditions(&self, found: &Holdings, out: &mut Assessment) {
+    fn warn_of_conditions(&self, found: &NodeInventory, out: &mut Assessment) {
         let findings = node::judge_machine(&self.options.can_stop.rules, &found.own.node, found.now);
         let is_alarm = |finding: &Finding| finding.blocks() && finding.check == Check::Condition;
         for alarm in findings
@@ -223,7 +223,7 @@ impl Stage for Inventory<'_> {
         };
         let now = host::now();
         Ok(InventorySnapshot::Found(
-            Holdings {
+            NodeInventory {
                 own,
                 now,
                 is_on_the_node,

@@ -45,13 +45,8 @@ enum RecordOutcome {
 }
 
 impl Command for PreStop<'_> {
-    fn setup(&self) -> Setup<'_> {
-        let common = &self.options.can_stop;
-        Setup::new("pre-stop", "may not stop", &common.live)
-            .about(&common.this)
-            .with_kubelets_credential()
-            .with_peers(self.options.shared.peers_kubeconfig.as_deref())
-            .cleaning_up(Duration::ZERO)
+    fn setup(&self) -> Setup {
+        self.options.setup("may not stop").cleaning_up(Duration::ZERO)
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {

@@ -1,5 +1,6 @@
 //! The flags of `pre-stop`.
 
+use crate::engine::Setup;
 use crate::fleet::options::CanStop;
 use crate::health::commands::Commands;
 use crate::update::baseline::AcceptedLosses;
@@ -59,6 +60,13 @@ impl Options {
             (live.patience, live.timeout) = (Some(live.timeout), LONGEST_DRAIN);
         }
     }
+    pub(super) fn setup(&self, refusal: &'static str) -> Setup {
+        Setup::new("pre-stop", refusal, &self.can_stop.live)
+            .about(&self.can_stop.this)
+            .with_kubelets_credential()
+            .with_peers(self.shared.peers_kubeconfig.as_deref())
+    }
+
     pub(super) fn drain_request(&self) -> Request<'_> {
         Request {
             options: &self.drain,

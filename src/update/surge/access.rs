@@ -68,7 +68,7 @@ impl PatchAccess {
             }
             None => NO_CANARY,
             Some(canary) => match token(&cx.cluster, canary).await {
-                Err(fault) if is_passing(&fault) => return Err(fault),
+                Err(fault) if fault.is_passing() => return Err(fault),
                 Err(_) => "the canary gives no token",
                 Ok(token) => {
                     let (cluster, until) = (Box::new(cx.cluster.with_token(token)), cx.now() + TOKEN_LIFE / 2);
@@ -86,15 +86,10 @@ impl PatchAccess {
     }
 }
 
-/// Whether a later try may get another answer.
-pub fn is_passing(fault: &Fault) -> bool {
-    matches!(fault.kind, Kind::Local | Kind::Unanswered | Kind::Busy | Kind::Conflict)
-}
-
 /// Any other answer, such as a webhook's, is about this pod, and shows that the credential has the right.
 async fn denial(cluster: &Cluster, pod: &Pod, surged: &Surged) -> Result<Option<Fault>, Fault> {
     match take_out(cluster, pod, surged, true).await {
-        Err(fault) if is_passing(&fault) => Err(fault),
+        Err(fault) if fault.is_passing() => Err(fault),
         answer => Ok(answer.err().filter(Fault::is_denial)),
     }
 }

@@ -1,6 +1,5 @@
 //! Ends the surges that a drain has left on this node.
 
-use super::access::is_passing;
 use super::{AT_ONCE, EVICTION, PUT_BACK, PatchAccess, put_back};
 use crate::api::{PREPARE_FOR_DRAINS, Pod, PodQuery, Surged, TEMPLATE_HASH};
 use crate::engine::{Context, Outcome};
@@ -36,7 +35,7 @@ pub async fn settle(cx: &Context, pods: &[Pod], replacements: Replacements) -> R
                     .send(EVICTION, &path, cx.cluster.evict(pod, None, false))
                     .await,
             ) {
-                Err(fault) if !is_passing(&fault) => {}
+                Err(fault) if !fault.is_passing() => {}
                 answer => return answer.map(drop),
             }
         }
@@ -48,7 +47,7 @@ pub async fn settle(cx: &Context, pods: &[Pod], replacements: Replacements) -> R
             return Ok(());
         };
         match cx.journal.send(PUT_BACK, &path, put_back(cluster, pod, surged)).await {
-            Err(fault) if is_passing(&fault) || (fault.is_denial() && !fault.is_lasting_denial()) => Err(fault),
+            Err(fault) if fault.is_passing() || (fault.is_denial() && !fault.is_lasting_denial()) => Err(fault),
             _ => Ok(()),
         }
     };
@@ -84,7 +83,7 @@ async fn is_spare(cx: &Context, pod: &Pod, surged: &Surged, replacements: Replac
         Ok::<_, Fault>(back >= wanted)
     };
     match count.await {
-        Err(fault) if !is_passing(&fault) => Ok(pod.is_finished()),
+        Err(fault) if !fault.is_passing() => Ok(pod.is_finished()),
         answer => Ok(answer? || pod.is_finished()),
     }
 }

@@ -10,6 +10,8 @@ pub use reader::{Members, WorkloadPods, WorkloadReader, namespace_of};
 
 use crate::api::{Owner, Pod, TEMPLATE_HASH};
 
+use std::collections::BTreeMap;
+
 const APPS: &str = "apps/v1";
 
 /// Controllers that have a ReplicaSet for each revision, with the label that holds the end of that ReplicaSet's name.
@@ -62,6 +64,17 @@ impl Workload {
             revision,
         ))
     }
+}
+
+/// Those of the pods that are live and belong to a workload, by its name.
+pub fn by_workload<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> BTreeMap<String, Vec<&'a Pod>> {
+    let mut by_name = BTreeMap::<String, Vec<&Pod>>::new();
+    for pod in pods.into_iter().filter(|pod| pod.is_live()) {
+        if let Some(workload) = Workload::of(pod) {
+            by_name.entry(workload.name).or_default().push(pod);
+        }
+    }
+    by_name
 }
 
 /// The kind, the namespace and the controller's own name.

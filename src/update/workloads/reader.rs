@@ -1,6 +1,6 @@
 //! Reads workloads' pods in the whole cluster.
 
-use super::queries::{self, Wanted, Way};
+use super::queries::{self, ListStrategy, Wanted};
 use super::specs::SpecReader;
 use super::{Counts, Workload, split_name};
 use crate::api::{Pod, Service, WorkloadSpec};
@@ -111,7 +111,7 @@ struct List {
 }
 
 /// `keep` names the workload of each pod that is of interest. `None` if this way has proved too costly.
-async fn list(cx: &Context, way: &Way<'_>, keep: &dyn Fn(&Pod) -> Option<String>) -> Option<List> {
+async fn list(cx: &Context, way: &ListStrategy<'_>, keep: &dyn Fn(&Pod) -> Option<String>) -> Option<List> {
     let (read_at, mut found, mut waste) = (cx.now(), BTreeMap::<String, Vec<Pod>>::new(), 0);
     for query in &way.queries {
         let mut take = |pod: Pod| {

@@ -1,7 +1,7 @@
 //! Reads what the workloads' controllers want.
 
 use super::{APPS, Counts, split_name};
-use crate::api::{Cluster, WorkloadSpec, scalable_kind};
+use crate::api::{AppsKind, Cluster, WorkloadSpec, scalable_kind};
 use crate::engine::Context;
 use crate::fault::{Fault, Kind, Seen};
 use crate::health::readiness::STEADY_AFTER;
@@ -76,7 +76,7 @@ impl SpecReader {
 
     async fn scalable(&mut self, cluster: &Cluster, api_version: &str, kind: &str) -> Seen<ApiResource> {
         if api_version == APPS && ["deployment", "replicaset", "statefulset"].contains(&kind) {
-            return Ok(Some(of_apps(kind)));
+            return Ok(Some(scalable_kind(APPS, &format!("{kind}s"))));
         }
         let key = (api_version.to_owned(), kind.to_owned());
         if !self.kinds.contains_key(&key) {
@@ -119,10 +119,12 @@ impl SpecReader {
     async fn whole_spec(&self, cluster: &Cluster, workload: &str, scalable: &ApiResource) -> Seen<WorkloadSpec> {
         let (kind, namespace, name) = split_name(workload).unwrap_or_default();
         if !self.has_only_scales.get() {
-            match cluster
-                .deployment_or_stateful_set(kind == "statefulset", namespace, name)
-                .await
-            {
+            let kind = if kind == "statefulset" {
+                AppsKind::StatefulSet
+            } else {
+                AppsKind::Deployment
+            };
+            match cluster.controller(kind, namespace, name).await {
                 Err(fault) if fault.is_lasting_denial() => self.has_only_scales.set(true),
                 answer => return answer,
             }
@@ -133,8 +135,4 @@ impl SpecReader {
             ..scale
         }))
     }
-}
-
-fn of_apps(kind: &str) -> ApiResource {
-    scalable_kind(APPS, &format!("{kind}s"))
 }

@@ -11,15 +11,7 @@ const KINDS: &str = "serviceaccounts,daemonsets,roles,rolebindings,clusterroles,
 
 /// The shipped DaemonSet's pod on this node. It never starts. Returns the token that the node's kubelet gets for it.
 fn token_of_canary(cluster: &Cluster, node: &str) -> String {
-    let set = cluster.call(
-        "GET",
-        "/apis/apps/v1/namespaces/kube-system/daemonsets/node-gate-canary",
-        &Value::Null,
-    );
-    let mut pod = set["spec"]["template"].clone();
-    pod["metadata"]["name"] = format!("canary-{node}").into();
-    pod["spec"]["nodeName"] = node.into();
-    let pod = cluster.call("POST", &format!("{SYSTEM}/pods"), &pod);
+    let pod = cluster.add_canary(node);
     let bound =
         json!({"apiVersion": "v1", "kind": "Pod", "name": pod["metadata"]["name"], "uid": pod["metadata"]["uid"]});
     let (request, mut answer) = (

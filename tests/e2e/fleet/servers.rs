@@ -65,7 +65,7 @@ fn the_server_sees_a_named_client_that_only_reads_and_asks_at_most_three_times_a
     let _churn = cluster::Repeating::every(0.02, move || {
         api.patch("busy", json!({"metadata": {"annotations": {"at": now()}}}))
     });
-    cluster.wait("busy", "").run().exits(0);
+    let seconds = cluster.wait("busy", "").run().exits(0).seconds;
 
     let requests = audit.requests();
     assert!(
@@ -80,7 +80,10 @@ fn the_server_sees_a_named_client_that_only_reads_and_asks_at_most_three_times_a
     );
     // This short Lease is read every few seconds. With that, the poll alone makes up to 24 in the 15 s hold, so more
     // than that shows the watch waking the loop.
-    assert!((25..=48).contains(&requests.len()), "{} requests", requests.len());
+    assert!(requests.len() > 24, "{} requests", requests.len());
+    // The first reading is not paced, and takes up to three.
+    let most = 3 + 3 * seconds.ceil() as usize;
+    assert!(requests.len() <= most, "{} requests in {seconds} s", requests.len());
 }
 
 #[test]

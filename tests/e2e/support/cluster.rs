@@ -197,6 +197,17 @@ impl Cluster {
         self.kubectl("apply --filename manifests.yaml");
     }
 
+    /// The pod that the canary's DaemonSet would make, for a cluster with no controllers.
+    pub fn add_canary(&self, node: &str) -> Value {
+        let set = "/apis/apps/v1/namespaces/kube-system/daemonsets/node-gate-canary";
+        let set = self.call("GET", set, &Value::Null);
+        let mut pod = set["spec"]["template"].clone();
+        pod["metadata"]["name"] = format!("canary-{node}").into();
+        pod["metadata"]["ownerReferences"] = controlled_by(&set);
+        pod["spec"]["nodeName"] = node.into();
+        self.call("POST", "/api/v1/namespaces/kube-system/pods", &pod)
+    }
+
     pub fn kubectl(&self, arguments: &str) -> String {
         shell(
             &self.dir,
@@ -208,6 +219,12 @@ impl Cluster {
     pub fn wait(&self, node: &str, flags: &str) -> Gate {
         gate("wait").args(flags).config(self.kubelet_config(node))
     }
+}
+
+/// The `ownerReferences` of an object that this one, of `apps/v1`, controls.
+pub fn controlled_by(owner: &Value) -> Value {
+    let metadata = &owner["metadata"];
+    json!([{"apiVersion": "apps/v1", "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"], "controller": true}])
 }
 
 pub struct Audit(tempfile::TempDir);
