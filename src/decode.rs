@@ -13,11 +13,20 @@ const ALIAS_LIMIT: usize = 100_000;
 
 /// All of an input that is at most `limit` bytes long, in UTF-8 or in UTF-16 with a byte-order mark.
 pub fn text(input: impl Read, limit: u64) -> io::Result<String> {
+    read_into(Vec::new(), input, limit)
+}
+
+/// The same, for an input that may well reach its limit.
+pub fn long_text(input: impl Read, limit: u64) -> io::Result<String> {
+    // Room that is never written costs no memory, while a text that doubles as it grows is held twice as it is copied.
+    let mut room = Vec::new();
+    let _ = room.try_reserve_exact(limit as usize + 1);
+    read_into(room, input, limit)
+}
+
+fn read_into(mut bytes: Vec<u8>, input: impl Read, limit: u64) -> io::Result<String> {
     let not_text = || io::Error::other("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8");
     let mut input = input.take(limit + 1);
-    // Room that is never written costs no memory, while a text that doubles as it grows is held twice as it is copied.
-    let mut bytes = Vec::new();
-    let _ = bytes.try_reserve_exact(limit as usize + 1);
     // `read_to_end` would write zeros far ahead of what it reads.
     let copied = io::copy(&mut DecodeReaderBytes::new(&mut input), &mut BufWriter::new(&mut bytes));
     match copied.and_then(|_| String::from_utf8(bytes).map_err(|_| not_text())) {

@@ -41,12 +41,13 @@ fn hand_over(program: &str, cluster: &Cluster, nodes: usize, waiters: usize, del
         freed.elapsed().as_secs_f64(),
         5.0,
     );
-    at_most(
-        "  from the server while it is held",
-        "kB/s",
-        megabytes * 1000.0,
-        5.0 * waiters as f64,
+    println!(
+        "  each is sent {:.1} kB a second while the turn is held",
+        megabytes * 1000.0 / waiters as f64
     );
+    if nodes == 500 {
+        at_most("  all of them are sent", "kB/s", megabytes * 1000.0, 500.0);
+    }
     drop(asking);
     let unmarked = serde_json::json!({"metadata": {"annotations": {"node-gate/record": null}}});
     (0..=waiters).for_each(|index| cluster.patch(&format!("node-{index:04}"), unmarked.clone()));

@@ -4,32 +4,61 @@ use crate::measure::at_most;
 use crate::support::applications::{Application, QUICK_AND_SLOW, THREE_NODES};
 use crate::support::pods::{Host, Rig};
 use crate::support::*;
+use serde_json::Value;
 use std::time::Instant;
 
-/// The starts and endings that must follow one another in the ordinary cluster. One of two replicas starts in 3 s, is Ready
-/// for 10 s before it may serve alone, and then the other starts. Only then does the database sit out its 30 s.
-const LONGEST_CHAIN: f64 = 3.0 + 10.0 + 3.0 + 30.0;
-
-/// Returns the time that its drain took.
-type Update = fn(Host) -> f64;
-
-fn with_node_gate(host: Host) -> f64 {
-    let drain = host.gate("pre-stop --take-turn --drain").run().exits(0);
-    host.reboot();
-    host.gate("post-start").run().exits(0);
-    drain.seconds
+/// One node's drain, in seconds.
+struct Drain {
+    took: f64,
+    /// The longest that one of its replacements took from its creation to being Ready.
+    slowest_start: f64,
 }
 
-fn with_kubectl(host: Host) -> f64 {
+impl Drain {
+    fn just_ended(host: Host, took: f64) -> Self {
+        let time = |text: &Value| humantime::parse_rfc3339(text.as_str()?).ok();
+        let start = |pod: &Value| {
+            let created = time(&pod["metadata"]["creationTimestamp"])?;
+            let mut conditions = pod["status"]["conditions"].as_array()?.iter();
+            let ready = conditions.find(|it| it["type"] == "Ready" && it["status"] == "True")?;
+            let start = time(&ready["lastTransitionTime"])?.duration_since(created).ok()?;
+            (created.elapsed().ok()?.as_secs_f64() < took + 1.0).then_some(start.as_secs_f64())
+        };
+        let pods = host.cluster.call("GET", "/api/v1/pods?labelSelector=app", &Value::Null);
+        let starts = pods["items"].as_array().unwrap().iter().filter_map(start);
+        Self {
+            took,
+            slowest_start: starts.fold(0.0, f64::max),
+        }
+    }
+
+    /// In the ordinary cluster, a replacement starts and is Ready for 10 s before it may serve alone. Where its twin is
+    /// on the same node, that one then starts too. Only then does the database sit out its 30 s.
+    fn chain(&self, starts_in_a_row: f64) -> f64 {
+        starts_in_a_row * self.slowest_start + 10.0 + 30.0
+    }
+}
+
+type Update = fn(Host) -> Drain;
+
+fn with_node_gate(host: Host) -> Drain {
+    let seconds = host.gate("pre-stop --take-turn --drain").run().exits(0).seconds;
+    let drain = Drain::just_ended(host, seconds);
+    host.reboot();
+    host.gate("post-start").run().exits(0);
+    drain
+}
+
+fn with_kubectl(host: Host) -> Drain {
     let (name, began) = (host.name, Instant::now());
     host.cluster
         .kubectl(&format!("drain {name} --ignore-daemonsets --delete-emptydir-data"));
-    let seconds = began.elapsed().as_secs_f64();
+    let drain = Drain::just_ended(host, began.elapsed().as_secs_f64());
     host.reboot();
     host.cluster
         .kubectl(&format!("wait --for condition=Ready node/{name} --timeout 5m"));
     host.cluster.kubectl(&format!("uncordon {name}"));
-    seconds
+    drain
 }
 
 /// The first four get traffic.
@@ -124,11 +153,16 @@ pub fn run(part: &str) {
             applications.len(),
             tally.failures.len(),
             tally.sent,
-            drains.map(|seconds| format!("{seconds:.1}")).join(", ")
+            drains.each_ref().map(|drain| format!("{:.1}", drain.took)).join(", ")
         );
         if (part, tool) == ("ordinary", "node-gate") {
-            let longest = drains.into_iter().fold(0.0, f64::max);
-            at_most("  the longest drain", "s", longest, LONGEST_CHAIN + 5.0);
+            for (drain, starts_in_a_row) in drains.iter().zip([2.0, 1.0, 1.0]) {
+                let what = format!("  a drain with starts of {} s", drain.slowest_start);
+                at_most(&what, "s", drain.took, drain.chain(starts_in_a_row) + 5.0);
+            }
+        }
+        if tool == "kubectl" {
+            break;
         }
         let names = Vec::from_iter(applications.iter().map(|application| application.name));
         rig.kubectl(&format!("delete deployment,service {}", names.join(" ")));

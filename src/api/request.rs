@@ -165,20 +165,20 @@ async fn with_date<K: DeserializeOwned>(
     client: &Client,
     request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
 ) -> kube::Result<(K, Option<SystemTime>)> {
-    let (text, date) = text_with_date(client, request.map_err(kube::Error::BuildRequest)?).await?;
-    Ok((serde_json::from_str(&text).map_err(kube::Error::SerdeError)?, date))
+    let (body, date) = body_with_date(client, request.map_err(kube::Error::BuildRequest)?).await?;
+    let text = str::from_utf8(&body).map_err(|error| kube::Error::SerdeError(serde::de::Error::custom(error)))?;
+    Ok((serde_json::from_str(text).map_err(kube::Error::SerdeError)?, date))
 }
 
 /// Apart from `with_date`, so that it is compiled once and not for each kind of object.
-async fn text_with_date(
+async fn body_with_date(
     client: &Client,
     request: http::Request<Vec<u8>>,
-) -> kube::Result<(String, Option<SystemTime>)> {
+) -> kube::Result<(bytes::Bytes, Option<SystemTime>)> {
     let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
     let date = head.headers.get(http::header::DATE);
     let date = date.and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
-    let text = String::from_utf8(body.collect_bytes().await?.into()).map_err(kube::Error::FromUtf8)?;
-    Ok((text, date))
+    Ok((body.collect_bytes().await?, date))
 }
 
 fn limit_passed(pages: usize, items: usize, bytes: usize, is_stuck: bool) -> Option<String> {

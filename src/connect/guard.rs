@@ -1,8 +1,10 @@
 //! Sits under kube's client, which would read a reply of any size, take a redirect for success, and drop Retry-After.
 
+use bytes::BytesMut;
 use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use kube::client::Body;
+use std::cell::RefCell;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 use tower::BoxError;
@@ -49,6 +51,11 @@ pub trait Transport: Clone + Send + 'static {
     fn send(self, request: Request<Body>) -> impl Future<Output = Result<Response<Self::Body>, BoxError>> + Send;
 }
 
+thread_local! {
+    /// The buffers of pages are used again. The allocator would scatter small things all over one that was freed.
+static PAGE_BUFFERS: RefCell<Vec<BytesMut>> = RefCell::default();
+}
+
 type LimitedBody = http_body_util::combinators::BoxBody<bytes::Bytes, BoxError>;
 
 /// `count` is told the size of each piece of a successful reply.
@@ -83,14 +90,19 @@ pub async fn send<T: Transport>(
         return Ok(Response::from_parts(head, body.boxed()));
     }
     // kube would keep every piece beside its two copies of the whole.
-    let mut whole = Vec::with_capacity(if is_page { PAGE_CAPACITY } else { 0 });
+    let mut whole = BytesMut::new();
+    if is_page {
+        whole = PAGE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
+        whole.reserve(PAGE_CAPACITY);
+    }
     while let Some(frame) = body.frame().await {
         whole.extend_from_slice(frame?.data_ref().map_or(&[], |data| data));
     }
-    Ok(Response::from_parts(
-        head,
-        Full::from(whole).map_err(BoxError::from).boxed(),
-    ))
+    let body = Full::new(whole.split().freeze());
+    if is_page {
+        PAGE_BUFFERS.with_borrow_mut(|spare| spare.push(whole));
+    }
+    Ok(Response::from_parts(head, body.map_err(BoxError::from).boxed()))
 }
 
 fn is_watch(request: &Request<Body>) -> bool {

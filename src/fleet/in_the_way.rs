@@ -21,8 +21,11 @@ const NODES_A_READING: usize = 3;
 const READINGS_BETWEEN_OWN: usize = 10;
 
 /// Nodes that wait spread their requests over a time that grows with the cluster, as a crowd and its lists do.
-const SPREAD_A_NODE: Duration = Duration::from_millis(15);
-const LONGEST_SPREAD: Duration = Duration::from_secs(10);
+const SPREAD_A_NODE: Duration = Duration::from_millis(30);
+const LONGEST_SPREAD: Duration = Duration::from_secs(12);
+
+/// If every node waits, about so many list at once when the turn comes free.
+const FIRST_TO_LIST: f64 = 4.0;
 
 /// Room can also come of a change that is not followed, as when nodes are added under a budget in percent.
 const LIST_LASTS: Duration = Duration::from_secs(900);
@@ -54,14 +57,13 @@ impl InTheWay {
     ) -> Result<Option<Rc<PeersSnapshot>>, Fault> {
         let nodes = self.snapshot.nodes.len();
         let spread = (SPREAD_A_NODE * nodes as u32).min(LONGEST_SPREAD);
-        sleep(spread.mul_f64(fastrand::f64() / 2.0)).await;
+        sleep(spread.mul_f64(fastrand::f64() / 4.0)).await;
         let is_the_same = self.read_again(cx, options, proof).await?;
         if is_the_same && cx.now() < self.list_again_at {
             return Ok(Some(self.snapshot.clone()));
         }
-        // Few draw an early time and most a late one, so the first has the turn before the crowd lists. Of as many waiters as
-        // there are nodes, about one draws no pause at all.
-        let share = 1.0 + fastrand::f64().log(nodes as f64);
+        // Few draw an early time and most a late one, so that the first has the turn before the crowd lists.
+        let share = 1.0 + fastrand::f64().log(nodes as f64 / FIRST_TO_LIST);
         sleep(spread.mul_f64(share.max(0.0))).await;
         Ok(None)
     }

@@ -112,7 +112,7 @@ fn within_limit(mut input: impl BufRead, size: u64) -> io::Result<String> {
     let text = if size > limit {
         Err(decode::too_large(limit))
     } else {
-        decode::text(input, limit)
+        decode::long_text(input, limit)
     };
     match text {
         Err(error) if is_yaml && error.kind() == io::ErrorKind::FileTooLarge => {
