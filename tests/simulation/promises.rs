@@ -202,7 +202,9 @@ impl World {
         }
         let (process, ledger) = (&mut self.ledger.processes[writer], &mut self.ledger.nodes[number - 1]);
         process.first_write.get_or_insert(now);
-        if process.troubles == 0 {
+        // A run that has only asked for a turn cannot tell a reset from its own withdrawal, and may ask again.
+        let has_only_asked = after.has_turn() && after.record["turnIsConfirmed"] != true;
+        if process.troubles == 0 && !has_only_asked {
             process.first_known_write.get_or_insert(now);
         }
         let was_in_update = before.record.is_object() || before.is_halted;

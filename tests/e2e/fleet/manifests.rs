@@ -43,9 +43,7 @@ fn the_canarys_token_can_surge_a_pod_of_its_own_node_and_do_nothing_else() {
     let unbound = cluster.kubectl("create token node-gate-canary -n kube-system");
     let patch = |token: &str, node: &str, patch: &Value| {
         let config = cluster.config_for("canary.kubeconfig", json!({"token": token.trim()}));
-        let kubectl = Gate::new("kubectl")
-            .args(&format!("patch pod web -n {node}"))
-            .dir(&cluster.dir);
+        let kubectl = Gate::new("kubectl").args(&format!("patch pod web -n {node}"));
         kubectl
             .arg("--patch")
             .arg(patch.to_string())

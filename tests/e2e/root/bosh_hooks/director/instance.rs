@@ -92,6 +92,8 @@ impl<'a> Instance<'a> {
             .arg(ENTER)
             .arg(self.file(""))
             .arg(program)
+            // With no HOME, kubectl would keep its cache in the checkout.
+            .env("KUBECACHEDIR", "/run/kubectl-cache")
     }
 
     /// `meanwhile` is what the other jobs' hooks do.
