@@ -1,7 +1,7 @@
 //! Many nodes that ask for a turn at once, and clusters that go several nodes at a time.
 
 use super::generator::Draw;
-use super::process::{self, sleep};
+use super::process::{self, Interruption, sleep};
 use super::promises::Marks;
 use super::rollout::install;
 use super::scenario::{Cluster, Kind, Update, Workload};
@@ -61,6 +61,29 @@ pub fn play_seed(seed: u64) -> World {
         random.pick(&[0, 50, 200, 600]),
     );
     play(&cluster, seed, hand_over(waiters, delay).map(drop))
+}
+
+/// A few nodes ask within moments, each several times, over a bad network. A run that gets a signal withdraws.
+pub fn play_race(seed: u64) -> World {
+    let mut random = Rng::with_seed(seed);
+    let nodes = random.usize(2..=3);
+    play(&without_pods(nodes), seed, async {
+        with_world(|world| world.trouble = random.pick(&[4, 12, 24]));
+        let within = random.pick(&[4, 40, 3 * SECOND]);
+        let ask = |_| {
+            let (node, delay) = (random.usize(1..=nodes), random.u64(..within));
+            let signal = random
+                .one_in(3)
+                .then(|| Interruption::Signal(random.u64(..within + 10)));
+            tokio::task::spawn_local(async move {
+                sleep(delay).await;
+                process::run_until(node, "pre-stop --take-turn --timeout 12s", signal).await
+            })
+        };
+        join_all(Vec::from_iter((0..2 + seed % 7).map(ask))).await;
+        // Writes that are still on their way arrive.
+        sleep(15 * SECOND).await;
+    })
 }
 
 #[test]

@@ -35,13 +35,11 @@ pub fn play_seed(seed: u64) -> World {
         ..Cluster::default()
     };
     play(&cluster, seed, async {
-        with_world(|world| world.trouble = random.pick(&[0, 4, 12, 20]));
-        // Some seeds are all races for a turn, and some all short updates.
+        with_world(|world| world.trouble = random.pick(&[0, 4, 12]));
+        // Some seeds are all short updates.
         let (commands, longest_pause) = random.pick(&[
             (&COMMANDS[..], 6 * SECOND),
             (&COMMANDS[..], 6 * SECOND),
-            (&["pre-stop --take-turn"], 15),
-(&["pre-stop --take-turn"], 2),
             (&["pre-stop", "post-start --stable-for 0s"], 6 * SECOND),
         ]);
         let mut processes = Vec::new();

@@ -82,6 +82,11 @@ fn a_free_turn_is_taken_in_any_crowd() {
 }
 
 #[test]
+fn races_for_a_turn_keep_every_promise() {
+    play_seeds(300, |seed| (crowds::play_race(seed), "played".into()));
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     for seed in 1..=5 {
         assert_eq!(rollout::play_seed(seed).0.story(), rollout::play_seed(seed).0.story());
