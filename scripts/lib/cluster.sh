@@ -86,7 +86,7 @@ await_api() {
   local limit=$((SECONDS + 120))
   # No server is ready sooner, and each kubectl takes time from it.
   sleep 2
-  until admin get --raw /readyz --request-timeout 5s >/dev/null 2>&1 && admin get namespace kube-node-lease >/dev/null 2>&1; do
+  until admin get --raw /readyz --request-timeout 5s >/dev/null 2>&1 && admin get --raw /api/v1/namespaces/kube-node-lease >/dev/null 2>&1; do
     if ((SECONDS > limit)) || ! kill -0 "$api_pid" "$etcd_pid" 2>/dev/null; then
       tail -n 5 etcd.log api.log >&2
       echo "the API server did not start" >&2
