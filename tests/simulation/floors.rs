@@ -1,7 +1,7 @@
 //! The model's own view of a drain: whether an eviction broke a floor, and whether a refusal had a cause.
 
 use super::process::ProcessId;
-use super::scenario::{Budget, Kind, NodeNumber, Volume};
+use super::scenario::{Budget, Flaw, Kind, NodeNumber, Volume};
 use super::world::{Container, Cordon, Pod, SECOND, Time, World};
 
 /// The gate may act on a count that is 5 s old, and its eviction may be slow to arrive.
@@ -50,7 +50,11 @@ impl World {
 
     fn is_at_work(&self, pod: &Pod) -> bool {
         let spec = self.spec(pod);
-        let is_stuck = spec.lacks_image || pod.last_run.is_some();
+        // On a node that starts no pods, a Job never gets as far as its image, and looks as if it were starting.
+        let is_started = pod
+            .node
+            .is_none_or(|node| !matches!(self.node(node).flaw, Some((Flaw::StartsNoPods, _))));
+        let is_stuck = (spec.lacks_image && is_started) || pod.last_run.is_some();
         (spec.kind == Kind::Job && !is_stuck) || spec.annotations.contains_key("karpenter.sh/do-not-disrupt")
     }
 
@@ -101,6 +105,8 @@ impl World {
             _ if self.lacks_consent(&pod) || self.is_at_work(&pod) => "without consent".into(),
             _ if !pod.is_ready || is_unseen_change || pod.ready_changed + UNSEEN > now => return,
             left if left < floor => format!("and left {left} Ready, below the floor of {floor}"),
+            // On a node that is down, a drain keeps the workloads' floors and waits for no replacement.
+            _ if pod.node.is_some_and(|node| self.node(node).ready != "True") => return,
             0 if self.could_surge(&pod) && !is_tied && self.workloads[pod.workload].replicas > 0 && is_in_peace => {
                 "before its replacement was Ready".into()
             }
@@ -137,6 +143,11 @@ impl World {
         moved
             .any(|(workload, ..)| is_down(*workload))
             .then_some("an application finds no room")
+    }
+
+    pub fn has_a_broken_replica(&self, node: NodeNumber) -> bool {
+        let mut here = self.pods.iter().filter(|pod| pod.node == Some(node) && pod.is_live());
+        here.any(|pod| self.spec(pod).broken.contains(&pod.replica))
     }
 
     pub fn has_pods_that_never_start(&self) -> bool {

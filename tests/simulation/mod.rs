@@ -72,6 +72,14 @@ fn generated_rollouts_keep_every_promise() {
 }
 
 #[test]
+fn rare_meetings_of_rules_keep_every_promise() {
+    // A release while a Service's last pod is here, and the end of a surge on a slow server.
+    for seed in [5675, 9698] {
+        assert_eq!(rollout::play_seed(seed).0.ledger.breaches, [""; 0], "seed {seed}");
+    }
+}
+
+#[test]
 fn many_hands_on_one_node_keep_every_promise() {
     play_seeds(300, |seed| (many_hands::play_seed(seed), "played".into()));
 }

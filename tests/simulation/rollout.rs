@@ -104,8 +104,21 @@ async fn update_node(rollout: &Rollout, node: NodeNumber, update: &Update) -> Ou
     let has_cause_to_wait = || with_world(|world| world.has_cause_to_wait(node));
     let mut is_refused_in_vain = false;
     if rollout.has_dry_runs && !has_cause_to_wait() {
-        is_refused_in_vain =
-            process::run(node, &format!("{PRE_STOP} --dry-run")).await.code != 0 && !has_cause_to_wait();
+        let dry_run = format!("{PRE_STOP} --dry-run");
+        // An admin's cordon can come and go while it runs.
+        let had_cause = Cell::new(false);
+        let follow_cause = async {
+            loop {
+                had_cause.set(had_cause.get() || has_cause_to_wait());
+                sleep(SECOND / 2).await;
+            }
+        };
+        let code = tokio::select! {
+            biased;
+            exit = process::run(node, &dry_run) => exit.code,
+            () = follow_cause => unreachable!(),
+        };
+        is_refused_in_vain = code != 0 && !had_cause.get() && !has_cause_to_wait();
     }
     // A failed drain lifts its cordon, and the pods that waited come back. So the cause is taken from just before.
     let cause = Cell::new(None);
@@ -132,7 +145,15 @@ async fn update_node(rollout: &Rollout, node: NodeNumber, update: &Update) -> Ou
     if run_hook(rollout, node, "post-start").await {
         Outcome::Passed
     } else {
-        judge_failure(rollout, node, with_world(|world| world.cause_to_halt(node)))
+        // After several drains, the replica that the model has broken can take the place of one that worked.
+        let is_fix = update.flaw != rollout.update.flaw;
+        let cause = with_world(|world| {
+            let is_swapped = is_fix && world.has_a_broken_replica(node);
+            world
+                .cause_to_halt(node)
+                .or(is_swapped.then_some("a broken replica has come"))
+        });
+        judge_failure(rollout, node, cause)
     }
 }
 

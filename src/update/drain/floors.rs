@@ -84,7 +84,7 @@ impl Planner<'_> {
         let is_free = snapshot.is_free(pod);
         let workload_allows = keeps_floor
             && (!is_free || self.keeps_pace(name, standing, left, going))
-            && lower_ordinals_are_up(pod, name, members, |other| other.is_ready() && stays(&other));
+            && lower_ordinals_are_up(pod, name, members, |other| self.works(other) && stays(&other));
         (standing.replicas < 2 || workload_allows) && (!is_free || self.services_allow(pod, going))
     }
 
@@ -96,6 +96,11 @@ impl Planner<'_> {
         let pods = self.snapshot.pods_of(workload).iter();
         let going = pods.filter(|pod| pod.is_ready() && going.contains(&pod.uid));
         standing.under_way + (going.count() as u32) < quarter(standing.ready_before)
+    }
+
+    /// A pod that reads Ready between two crashes does not.
+    pub fn works(&self, pod: &Pod) -> bool {
+        pod.is_ready() && !self.snapshot.failing_for.contains_key(&pod.uid)
     }
 
     pub fn can_serve_alone(&self, pod: &Pod) -> bool {
@@ -113,9 +118,13 @@ impl Planner<'_> {
         own.all(|(service, workloads)| {
             let all = workloads.iter().flat_map(|name| self.snapshot.pods_of(name));
             let mut others = all.filter(|other| other.uid != pod.uid && service.selects(other));
-            let has_moves = workloads
-                .iter()
-                .any(|name| self.standings.get(name).is_some_and(|it| it.under_way > 0));
+            // During a release, the counts do not show that a pod which has just been evicted is to be replaced.
+            let is_just_evicted = |it: &LeavingPod| it.pod.is_terminating && service.selects(&it.pod);
+            let has_moves = workloads.iter().any(|name| {
+                self.standings.get(name).is_some_and(|it| {
+                    it.under_way > 0 || (it.waiting == 0 && self.snapshot.leaving_of(name).any(is_just_evicted))
+                })
+            });
             others
                 .clone()
                 .any(|other| !going.contains(&other.uid) && self.can_serve_alone(other))

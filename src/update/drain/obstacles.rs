@@ -59,7 +59,7 @@ impl Planner<'_> {
             return None;
         }
 
-        let down = members.pods.iter().filter(|pod| !self.is_up(pod));
+        let down = members.pods.iter().filter(|pod| !self.works(pod));
         let down = down.min_by_key(|pod| snapshot.is_here(pod));
         let cause = match bound.first().map(|pod| snapshot.mobility_of(pod)) {
             Some(Mobility::SharesClaim(claim)) if is_certain => ObstacleCause::SharedClaim(claim.clone()),
@@ -76,15 +76,12 @@ impl Planner<'_> {
         })
     }
 
-    /// A pod elsewhere that reads Ready between two crashes is not up.
-    fn is_up(&self, pod: &Pod) -> bool {
-        pod.is_ready() && (self.snapshot.is_here(pod) || !self.snapshot.failing_for.contains_key(&pod.uid))
-    }
-
     /// How many of its pods are Ready, or may yet become so by this drain's own moves.
     fn ready_after_moves(&self, name: &str, standing: &Standing) -> u32 {
         let snapshot = self.snapshot;
-        let up = || snapshot.pods_of(name).iter().filter(|pod| self.is_up(pod));
+        // A pod here that has restarted will be replaced by a new one.
+        let is_up = |pod: &&Pod| self.works(pod) || (pod.is_ready() && snapshot.is_here(pod));
+        let up = || snapshot.pods_of(name).iter().filter(is_up);
         let ready = up().filter(|pod| !snapshot.has_returned(pod)).count();
         // A replacement that is Ready and not yet back is in `ready`, and its move is still under way.
         let replacements = up().filter(|pod| !snapshot.is_here(pod) && snapshot.is_new(name, pod));
@@ -102,7 +99,7 @@ impl Planner<'_> {
             return false;
         }
         let may_come_up = |pod: &Pod| {
-            self.is_up(pod) || (snapshot.is_here(pod) && snapshot.is_free(pod)) || snapshot.is_new(name, pod)
+            self.works(pod) || (snapshot.is_here(pod) && snapshot.is_free(pod)) || snapshot.is_new(name, pod)
         };
         let away = standing.replicas.saturating_sub(hoped_for + standing.waiting);
         snapshot.to_evict(name).filter(|pod| pod.is_ready()).any(|pod| {

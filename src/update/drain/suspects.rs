@@ -49,7 +49,7 @@ fn is_cleared(suspect: &Suspect, snapshot: &Snapshot, standings: &Standings) -> 
         .map(|it| it.spec.min_ready)
         .unwrap_or_default();
     let is_moot = match standings.get(&suspect.workload) {
-        Some(standing) => standing.is_accepted || standing.replicas == 0,
+        Some(standing) => standing.is_accepted,
         // It is followed, and could not be read; or `--ignore-workloads` is given.
         None => !snapshot.counts.contains_key(&suspect.workload),
     };

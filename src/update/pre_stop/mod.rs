@@ -106,17 +106,21 @@ impl Command for PreStop<'_> {
         let is_unrecorded = matches!(ending, Ending::Bypassed(_)) && !self.options.leaving && !self.is_recorded.get();
         // Another run's surges are left to it, for as long as it may be at work.
         let ends_surges = self.has_begun_to_drain.get() && !matches!(ending, Ending::Passed(_));
-        let write = async {
+        let write_to_node = async {
             if is_unrecorded {
                 self.record_if_possible(cx).await;
             }
             if let Some(step) = &last_step {
                 self.lifecycle.finish_with(cx, step).await;
             }
+        };
+        let write_to_pods = async {
             if ends_surges {
                 self.end_surges(cx).await;
             }
         };
+        // Side by side, since a slow server may leave time for only one of them.
+        let write = async { tokio::join!(biased; write_to_node, write_to_pods).0 };
         let limit = if !is_unrecorded
             && cx.journal.outcome(surge::SURGE).is_none()
             && (matches!(ending, Ending::Bypassed(_)) || last_step.is_none())
@@ -183,13 +187,18 @@ impl<'a> PreStop<'a> {
             Shortfall::ReplacementsFail => Replacements::InDoubt,
             _ => Replacements::Trusted,
         };
+        if cx.journal.outcome(surge::SURGE).is_some() {
+            let fault = Fault::new("there was no answer in time");
+            cx.journal
+                .note(surge::CLEAN_UP_OF_SURGES, "", Outcome::Refused, Some(&fault));
+        }
         loop {
             cx.cluster.begin_round(None);
             cx.peers().begin_round(None);
             let settled =
                 async { surge::settle(cx, &cx.cluster.pods_on(&cx.name().await?.name).await?, replacements).await };
             if settled.await.is_ok() || cx.journal.outcome(surge::SURGE).is_none() {
-                return;
+                return cx.journal.forget_refusals(surge::CLEAN_UP_OF_SURGES);
             }
             tokio::time::sleep(BETWEEN_TRIES).await;
         }

@@ -17,10 +17,14 @@ use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
+const RUN_RESET: &str = "run node-gate reset on this node, so that no pod is left over";
+
 pub const EVICTION: Write = Write::new(Check::Drain, "evictions", "evicted");
 pub const SURGE: Write = Write::new(Check::Drain, "surges", "a replacement was started first for");
-pub const PUT_BACK: Write = Write::new(Check::Drain, "surges undone", "given back to its ReplicaSet:")
-    .or_else("run node-gate reset on this node, so that no pod is left over");
+pub const PUT_BACK: Write =
+    Write::new(Check::Drain, "surges undone", "given back to its ReplicaSet:").or_else(RUN_RESET);
+
+pub const CLEAN_UP_OF_SURGES: Write = Write::new(Check::Drain, "end of surges", "ended").or_else(RUN_RESET);
 
 /// How many pods are written to at once. Each takes a connection.
 pub const AT_ONCE: usize = 8;

@@ -203,3 +203,20 @@
     - run: {node: 1, command: pre-stop --take-turn --drain, says: [it may need deployment/shop/database]}
     - act: {crash: [client, 2]}
     - run: {node: 1, command: post-start, exits: 1, says: [deployment/shop/client]}
+
+- name: a workload that is scaled to zero does not clear the suspect
+  cluster: {nodes: 2, workloads: [{placed: [2]}]}
+  steps:
+    - act: {break: [1, {crashes: {}}]}
+    - start: {node: 2, command: pre-stop --take-turn --drain, exits: 1, within: 35, says: [node-1 is still the suspect]}
+    - sleep: 30
+    - act: {scale: [web, 0]}
+    - finish
+    - run: {node: 1, command: park}
+    - run: {node: 2, command: pre-stop --take-turn --drain}
+
+- name: a lower ordinal that reads Ready between two crashes frees no member
+  cluster: {nodes: 1, workloads: [{kind: stateful-set, placed: [1, 1, 1], broken: [0], has-probe: false}]}
+  steps:
+    - run: {node: 1, command: pre-stop --drain, exits: 1, says: [pod web-0 on node-1]}
+    - evicted: []
