@@ -187,6 +187,11 @@ impl NodeState {
         self.is_halted() && self.readable_record().is_some_and(|record| record.halted_by_drain)
     }
 
+    /// Whether it is known to be bad, so that what it needs most is its fix.
+    pub fn awaits_fix(&self) -> bool {
+        (self.is_halted() && !self.is_halted_by_drain()) || self.phase() == Phase::Parked
+    }
+
     pub fn holds_turn(&self) -> bool {
         self.readable_record().is_some_and(|record| record.turn.is_some())
     }

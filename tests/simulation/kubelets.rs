@@ -83,6 +83,7 @@ impl World {
         }
         let ends_in = self.spec(pod).ends_in * SECOND * Time::from(container == Container::Running);
         match (deleted, container) {
+            (Some(_), _) if self.ends_no_pods(&self.pods[index]) => {}
             (Some(deleted), _) if self.is_due(deleted + ends_in + 100) => self.remove_pod(index),
             (Some(_), _) | (_, Container::Completed) => {}
             (_, Container::Running) => self.keep_running(index),
@@ -103,7 +104,7 @@ impl World {
         let holds_the_disk =
             |other: &Pod| other.node != pod.node && other.node.is_some() && other.container != Container::Creating;
         let (container, is_hit_by_flaw) = match flaw {
-            Some(Flaw::StartsNoPods) if is_new => (Container::Creating, true),
+            Some(Flaw::StartsNoPods | Flaw::EndsNoPods) if is_new => (Container::Creating, true),
             Some(Flaw::PullsNoImages) if is_new && spec.kind.is_application() => (Container::LacksImage, true),
             _ if is_new && spec.lacks_image => (Container::LacksImage, false),
             _ if spec.volume == Some(Volume::Shared) && self.pods_of(pod.workload).any(holds_the_disk) => {

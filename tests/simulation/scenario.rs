@@ -187,6 +187,8 @@ pub enum Flaw {
     NotReady,
     LosesGpu,
     StartsNoPods,
+    /// As with a CNI plugin that is gone, it neither starts a pod nor ends one.
+    EndsNoPods,
     PullsNoImages,
     /// These workloads' containers, or those of every application, end after running for so long.
     Crashes {

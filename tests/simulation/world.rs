@@ -435,6 +435,12 @@ impl World {
             || spec
                 .annotations
                 .contains_key("cluster-autoscaler.kubernetes.io/daemonset-pod");
-        !is_the_nodes_own && pod.container != Container::Completed
+        let is_stuck = pod.deleted.is_some() && self.ends_no_pods(pod);
+        !is_the_nodes_own && pod.container != Container::Completed && !is_stuck
+    }
+
+    pub fn ends_no_pods(&self, pod: &Pod) -> bool {
+        let flaw = pod.node.and_then(|node| self.node(node).flaw.as_ref());
+        matches!(flaw, Some((Flaw::EndsNoPods, from)) if *from <= self.now)
     }
 }

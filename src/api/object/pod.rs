@@ -13,6 +13,9 @@ use std::time::{Duration, SystemTime};
 /// The label by which a Deployment's ReplicaSets tell their pods apart.
 pub const TEMPLATE_HASH: &str = "pod-template-hash";
 
+/// A kubelet has ended a pod, and said so, this long after its grace period.
+const TIME_TO_KILL: Duration = Duration::from_secs(10);
+
 #[derive(Clone, Debug, Default)]
 pub struct Pod {
     pub namespace: String,
@@ -140,6 +143,12 @@ impl Pod {
 
     pub fn is_ready(&self) -> bool {
         self.is_live() && self.ready.is_true() && !self.is_stale
+    }
+
+    /// Whether its grace period is long over, so that its kubelet or runtime must have failed to end it.
+    pub fn is_stuck_terminating(&self) -> bool {
+        let times = self.grace_ends.zip(self.served);
+        times.is_some_and(|(ends, now)| now.duration_since(ends).is_ok_and(|late| late > TIME_TO_KILL))
     }
 
     pub fn has_restarted(&self) -> bool {

@@ -113,6 +113,7 @@ impl CanaryCheck<'_> {
                 finding
             }
         };
-        out.add(finding);
+        // No update means to lose the canary, so the report does not offer that.
+        out.add(Finding { loss: None, ..finding });
     }
 }

@@ -20,6 +20,8 @@ pub enum Treatment {
     },
     /// It is the last pod behind this Service of a webhook on Nodes, and without it no cordon could be lifted.
     GuardsNodes(String),
+    /// It is stuck terminating on a node that awaits its fix, and may be able to end only with that.
+    CannotEnd,
     Leaves,
 }
 

@@ -1,11 +1,12 @@
 //! Where each workload's moves stand.
 
+use super::consent::Treatment;
 use super::floors::is_stateful_set;
 use super::options::Request;
 use super::snapshot::Snapshot;
 use crate::api::Pod;
 use crate::health::readiness::{LONGEST_START, is_back};
-use crate::update::workloads::{Counts, Members, namespace_of};
+use crate::update::workloads::{Counts, Members, Workload, namespace_of};
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
@@ -144,7 +145,7 @@ fn standing(request: Request<'_>, snapshot: &Snapshot, name: &str, counts: &Coun
     let gone = counts.moving().saturating_sub(staying().count() as u32);
     let moves = gone.min(expected);
     let tied_here = staying().filter(|pod| snapshot.is_tied(pod)).count();
-    let tied = counts.tied.saturating_sub(tied_here as u32).min(moves);
+    let tied = (counts.tied.saturating_sub(tied_here as u32) + held_by_stuck_pods(name, snapshot)).min(moves);
 
     // Nothing says which pod replaces which. The first to be made are taken, and those of broken pods may be among them.
     replacements.sort_by_key(|pod| (!counts.should_work(pod), pod.node.is_empty(), pod.created));
@@ -200,6 +201,15 @@ fn standing(request: Request<'_>, snapshot: &Snapshot, name: &str, counts: &Coun
         is_accepted: request.accepted.accepts_fall_to(name, ready.into()),
         may_need: None,
     }
+}
+
+/// How many of its moves wait for this node, since a pod that cannot end keeps the name or the volume of its replacement.
+fn held_by_stuck_pods(workload: &str, snapshot: &Snapshot) -> u32 {
+    let stuck = snapshot.staying.iter().filter(|(_, it)| *it == Treatment::CannotEnd);
+    let own = stuck.filter(|(pod, _)| Workload::of(pod).is_some_and(|it| it.name == workload));
+    let holding =
+        own.filter(|(pod, _)| !snapshot.is_tied(pod) && (is_stateful_set(workload) || !pod.claims.is_empty()));
+    holding.count() as u32
 }
 
 /// A single replica may be unable to start without another of its namespace that has come to wait for this node, as a

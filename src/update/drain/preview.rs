@@ -65,6 +65,9 @@ impl Stage for Preview<'_, '_> {
         report::moves(snapshot, &plan, |_| true, out);
         report::staying(snapshot, out);
         for leaving in &snapshot.leaving {
+            if leaving.pod.is_stuck_terminating() {
+                out.add(report::still_terminating(&leaving.pod, snapshot));
+            }
             let refusal = refusals.get(&leaving.pod.uid);
             out.findings
                 .extend(refusal.map(|fault| report::refusal(&leaving.pod, fault, snapshot)));

@@ -39,6 +39,8 @@ pub struct Reader<'a> {
     other_turns: OtherTurns,
     workloads: WorkloadReader,
     services: ServiceReader,
+    /// As of any reading of this run, since a parked node loses its mark with its turn.
+    awaits_fix: bool,
     pub patch_access: PatchAccess,
     /// No eviction will show which pods a budget holds.
     pub is_preview: bool,
@@ -57,6 +59,7 @@ impl<'a> Reader<'a> {
             other_turns: OtherTurns::default(),
             workloads: WorkloadReader::default(),
             services: ServiceReader::default(),
+            awaits_fix: false,
             patch_access: PatchAccess::default(),
             is_preview: false,
         }
@@ -111,6 +114,12 @@ impl<'a> Reader<'a> {
 
         let own = self.lifecycle.read(cx).await?;
         let own = own.ok_or_else(|| Fault::new("its Node was deleted during the drain"))?;
+        self.awaits_fix |= own.state.awaits_fix();
+        for (pod, treatment) in pods.iter().zip(&mut treatments) {
+            if self.awaits_fix && *treatment == Treatment::Leaves && pod.is_stuck_terminating() {
+                *treatment = Treatment::CannotEnd;
+            }
+        }
         let (leaving, staying): (Vec<_>, Vec<_>) = pods
             .into_iter()
             .zip(treatments)

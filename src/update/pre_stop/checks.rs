@@ -3,7 +3,6 @@
 use crate::engine::{Assessment, Context, Finding, Stage};
 use crate::fault::Fault;
 use crate::health::commands::{CommandRunner, Commands};
-use crate::state::Phase;
 use crate::update::lifecycle::Lifecycle;
 
 pub struct ChecksPass<'a> {
@@ -30,9 +29,7 @@ impl Stage for ChecksPass<'_> {
     async fn read(&mut self, cx: &Context) -> Result<Self::Snapshot, Fault> {
         let check = self.runner.read(cx, self.commands, &cx.name().await?.name).await;
         let own = self.lifecycle.read(cx).await?;
-        let is_out = own.is_some_and(|own| {
-            (own.state.is_halted() && !own.state.is_halted_by_drain()) || own.state.phase() == Phase::Parked
-        });
+        let is_out = own.is_some_and(|own| own.state.awaits_fix());
         Ok((check, is_out))
     }
 

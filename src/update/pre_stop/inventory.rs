@@ -150,8 +150,8 @@ impl<'a> Inventory<'a> {
             baseline::report_left_out(&found.present(), out);
         }
         if let Some(note) = kept_note {
-            // After a halt, that baseline is what holds the fix to account.
-            out.add(if state.is_halted() {
+            // After a halt, that baseline is what holds the fix to account. Behind our cordon, it is this update's own.
+            out.add(if state.is_halted() || state.has_our_cordon() {
                 note
             } else {
                 note.next_step("only if what it has lost since is meant: run node-gate reset first")

@@ -93,6 +93,20 @@ fn a_node_that_the_update_broke_stays_cordoned_and_empty() {
 
 #[test]
 #[ignore = "needs root and nodes that run pods"]
+fn a_fix_gets_through_a_parked_node_that_cannot_end_its_pods() {
+    with_web_on_a_worker(1, |rig, worker| {
+        worker.inject(Fault::MissingCniPlugin);
+        worker.gate("park").run().exits(0);
+        let drain = worker.gate(DRAIN).arg("--grace-period=1").run().exits(0);
+        drain.says("it is still there after its grace period");
+        rig.await_serving(WEB, 1);
+        worker.mend(Fault::MissingCniPlugin);
+        worker.gate("post-start --stable-for 2s").run().exits(0);
+    });
+}
+
+#[test]
+#[ignore = "needs root and nodes that run pods"]
 fn a_pod_with_no_controller_is_evicted_only_when_asked() {
     with_web_on_a_worker(1, |rig, worker| {
         rig.add_unmanaged_pod("loner", worker.name);

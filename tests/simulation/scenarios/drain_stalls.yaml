@@ -152,3 +152,16 @@
           - "single: 1 pod would be evicted in step 2; it has one replica"
           - "database: 1 pod would be evicted in step 3; it can run nowhere else"
     - evicted: []
+
+- name: the fix gets through a node that cannot end its pods, once it is parked
+  cluster: {nodes: 3, workloads: [{placed: [1, 2]}, {name: members, kind: stateful-set, placed: [2, 3, 1]}]}
+  steps:
+    - act: {break: [1, ends-no-pods]}
+    - run: {node: 1, command: pre-stop --take-turn --drain --timeout 90s, exits: 1, says: [is still terminating, park it first]}
+    - run: {node: 1, command: pre-stop --take-turn --drain --dry-run, exits: 1, says: [is still terminating]}
+    - run: {node: 1, command: park}
+    - run: {node: 1, command: pre-stop --take-turn --drain --dry-run}
+    - run: {node: 1, command: pre-stop --take-turn --drain, within: 5, says: [so that the fix gets through]}
+    - act: {mend: 1}
+    - run: {node: 1, command: post-start}
+    - fewest-ready: [members, 2]

@@ -124,6 +124,12 @@ pub fn staying(snapshot: &Snapshot, out: &mut Assessment) {
                 let service = text::quote(service);
                 out.add(note(&path, format!("it stays, since no cordon may be lifted without the webhook behind {service}, and no other node can take it")));
             }
+            Treatment::CannotEnd => {
+                out.add(note(
+                    &path,
+                    "it is still there after its grace period, and is left, so that the fix gets through",
+                ));
+            }
             _ if !pod.held_by_finalizers.is_empty() => {
                 let finalizers = text::quote(&pod.held_by_finalizers.join(", "));
                 out.add(note(
@@ -166,6 +172,14 @@ pub fn refusal(pod: &Pod, fault: &Fault, snapshot: &Snapshot) -> Finding {
     about_pod(snapshot, pod, &what).next_step(step)
 }
 
+pub fn still_terminating(pod: &Pod, snapshot: &Snapshot) -> Finding {
+    let mut step = describe(pod);
+    if pod.is_stuck_terminating() {
+        step += "; if only the update can mend this node, park it first, and the drain leaves such pods";
+    }
+    about_pod(snapshot, pod, "is still terminating").next_step(step)
+}
+
 /// The pods that have yet to end, and the volumes that have yet to detach.
 fn endings(snapshot: &Snapshot, out: &mut Assessment) {
     for leaving in snapshot
@@ -173,7 +187,7 @@ fn endings(snapshot: &Snapshot, out: &mut Assessment) {
         .iter()
         .filter(|it| !it.needs_eviction() && it.eviction != Eviction::Returned)
     {
-        out.add(about_pod(snapshot, &leaving.pod, "is still terminating").next_step(describe(&leaving.pod)));
+        out.add(still_terminating(&leaving.pod, snapshot));
     }
     let Some(staying) = &snapshot.disks_in_use else { return };
     let (attached, doubtful) = volumes::left_behind(&snapshot.own.node, staying);
