@@ -53,7 +53,7 @@ impl World {
         // On a node that starts no pods, a Job never gets as far as its image, and looks as if it were starting.
         let is_started = pod
             .node
-            .is_none_or(|node| !matches!(self.node(node).flaw, Some((Flaw::StartsNoPods, _))));
+            .is_none_or(|node| !matches!(self.node(node).flaw, Some((Flaw::StartsNoPods | Flaw::EndsNoPods, _))));
         let is_stuck = (spec.lacks_image && is_started) || pod.last_run.is_some();
         (spec.kind == Kind::Job && !is_stuck) || spec.annotations.contains_key("karpenter.sh/do-not-disrupt")
     }

@@ -205,7 +205,7 @@ fn update(random: &mut Rng) -> Update {
         0..11 => None,
         11 => Some(Flaw::NotReady),
         12 => Some(Flaw::LosesGpu),
-        13 => Some(random.pick(&[Flaw::StartsNoPods, Flaw::PullsNoImages])),
+        13 => Some(random.pick(&[Flaw::StartsNoPods, Flaw::PullsNoImages, Flaw::EndsNoPods])),
         14 => Some(crashes(&["agent"], 0)),
         15..17 => Some(crashes(&["single0", "single1", "single2", "single3", "single4"], 0)),
         _ => Some(crashes(&[], random.pick(&[0, 0, 4, 25]))),

@@ -431,7 +431,9 @@ impl World {
         let is_plain_to_see = match node.flaw.as_ref().filter(|(_, from)| has_shown(*from)) {
             Some((Flaw::NotReady, _)) => true,
             Some((Flaw::LosesGpu, _)) => had_gpu,
-            Some((Flaw::StartsNoPods, from)) => *from <= process.began && self.workload_named("canary").is_some(),
+            Some((Flaw::StartsNoPods | Flaw::EndsNoPods, from)) => {
+                *from <= process.began && self.workload_named("canary").is_some()
+            }
             Some((Flaw::Crashes { only, after: 0 }, _)) => only == &["agent"] && is_crashing("agent"),
             _ => false,
         };
