@@ -53,7 +53,7 @@ pub trait Transport: Clone + Send + 'static {
 
 thread_local! {
     /// The buffers of pages are used again. The allocator would scatter small things all over one that was freed.
-static PAGE_BUFFERS: RefCell<Vec<BytesMut>> = RefCell::default();
+    static PAGE_BUFFERS: RefCell<Vec<BytesMut>> = RefCell::default();
 }
 
 type LimitedBody = http_body_util::combinators::BoxBody<bytes::Bytes, BoxError>;
