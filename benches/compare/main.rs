@@ -146,7 +146,10 @@ fn fleet(program: &str) {
             meets_targets("can-stop, 5000 Nodes and their Leases", can_stop, theirs, 8.0);
         }
     }
-    let record = read(repository("tests/fixtures/records/version-1.json"));
+    // With a turn or a cordon, `cluster` would count each as an unfinished update.
+    let mut record: Value = serde_json::from_str(&read(repository("tests/fixtures/records/version-1.json"))).unwrap();
+    (record["turn"], record["cordonIsOurs"]) = (Value::Null, false.into());
+    let record = record.to_string();
     // These Nodes have no GPUs, so a pass that had some would make each of them a relapse.
     let pass = json!({"version": 1, "time": now(), "daemonSets": [], "resources": {}, "devices": {}}).to_string();
     let recorded = json!({"metadata": {"annotations": {"node-gate/record": record, "node-gate/passed": pass}}});
