@@ -3,7 +3,6 @@
 use super::{Cluster, Service};
 use crate::fault::Seen;
 use k8s_openapi::api::core::v1::Endpoints;
-use kube::Api;
 use kube::api::ListParams;
 use std::net::SocketAddr;
 
@@ -34,7 +33,8 @@ pub struct DnsEndpoint {
 impl Cluster {
     pub async fn dns_service(&self) -> Seen<DnsService> {
         for (namespace, labels) in PLACES {
-            let services = self.services(namespace, ListParams::default().labels(labels)).await?;
+            let params = ListParams::default().labels(labels);
+            let services = self.services(namespace, params, &|_| true).await?;
             let serving = services.into_iter().filter_map(|service| {
                 let address = service.dns_address()?;
                 Some(DnsService { service, address })
@@ -52,7 +52,7 @@ impl Cluster {
 
     /// From Endpoints, since a kubelet may not read EndpointSlices. An admin can turn those off, and then it is `None`.
     pub async fn dns_endpoints(&self, Service { namespace, name, .. }: &Service) -> Seen<Vec<DnsEndpoint>> {
-        let found = self.get_whole::<Endpoints>(|client| Api::namespaced(client, namespace), Some(namespace), name);
+        let found = self.get_whole::<Endpoints>(Some(namespace), name);
         let Some(endpoints) = found.await? else { return Ok(None) };
         let mut ready = Vec::new();
         for subset in endpoints.subsets.into_iter().flatten() {

@@ -1,8 +1,7 @@
-//! Reads and writes through `kube::Api`, within limits of time, size and rate.
+//! Reads and writes through kube's client, within limits of time, size and rate.
 
 mod denials;
 mod dns;
-mod evict;
 mod identity;
 mod node_name;
 pub mod object;
@@ -16,13 +15,14 @@ mod role;
 mod selector;
 mod wakeup;
 mod workloads;
+mod write;
 
 pub use dns::{DnsEndpoint, DnsService};
 pub use identity::Identity;
 pub use node_name::{NodeName, Origin};
 pub use object::{
-    ALLOW_DOWNTIME, Claim, Condition, Disk, HALTED, Labels, Lease, Node, Object, Owner, PASSED, Pod, READY, RECORD,
-    SCALE_DOWN_GUARDS, SURGED, Service, Surged, TEMPLATE_HASH, Taint, Volume, WorkloadSpec, ago, timestamp,
+    ALLOW_DOWNTIME, Claim, Condition, Disk, FIELD_MANAGER, HALTED, Labels, Lease, Node, Owner, PASSED, Pod, READY,
+    RECORD, SCALE_DOWN_GUARDS, SURGED, Service, Surged, TEMPLATE_HASH, Taint, Volume, WorkloadSpec, ago, timestamp,
 };
 pub use operation::Operation;
 pub use pace::{Pace, ReadLimit};
@@ -31,13 +31,14 @@ pub use resource_slices::SliceReader;
 pub use role::{PREPARE, PREPARE_FOR_DRAINS, Role};
 pub use selector::Selector;
 pub use wakeup::Wakeup;
-pub use workloads::{AppsKind, PodQuery, scalable_kind};
+pub use workloads::{PodQuery, scalable_kind};
 
 use crate::api::object::bounded;
-use crate::connect::{Connector, Link, REQUEST_LIMIT, Source, WaitingFor};
+use crate::connect::{BadReply, Connector, Link, REQUEST_LIMIT, Source, WaitingFor};
 use crate::fault::{Fault, Kind};
 use crate::text;
 use denials::Denials;
+use http::StatusCode;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
@@ -132,24 +133,29 @@ impl Cluster {
         result
     }
 
+    /// Explains a failure, and draws what follows from it for the requests after it.
     fn failed(&self, link: &Link, operation: Operation<'_>, error: &kube::Error) -> Fault {
         self.connector.reread();
-        let (fault, follow_up) = refusal::explain(link, self.role, operation, error);
-        match follow_up {
-            refusal::FollowUp::GoOn => fault,
-            refusal::FollowUp::NewCredential => {
-                self.connector.forget_plugins_credential();
-                fault
-            }
-            refusal::FollowUp::Rest(time) => {
-                self.pace.note_retry_after(time);
-                if fault.kind == Kind::Busy && !self.pace.note_busy() {
-                    fault
-                } else {
-                    self.end_round(fault)
-                }
+        let Some(fault) = refusal::explain(link, self.role, operation, error) else {
+            return self.end_round(link.unreachable(error));
+        };
+        let Some(BadReply::Refusal {
+            status, retry_after, ..
+        }) = refusal::bad_reply(error)
+        else {
+            return fault;
+        };
+        if *status == StatusCode::UNAUTHORIZED {
+            self.connector.forget_plugins_credential();
+        }
+        let is_busy = fault.kind == Kind::Busy;
+        if is_busy || (status.is_server_error() && retry_after.is_some()) {
+            self.pace.note_retry_after(retry_after.unwrap_or_default());
+            if !is_busy || self.pace.note_busy() {
+                return self.end_round(fault);
             }
         }
+        fault
     }
 
     fn end_round(&self, fault: Fault) -> Fault {

@@ -2,11 +2,11 @@
 
 use super::operation::NODE_LEASES;
 use super::refusal::not_the_answer;
-use super::request::{Take, go_on};
+use super::request::Take;
 use super::{Claim, Cluster, Disk, Lease, Node, Operation, Pod, Service, Volume};
 use crate::fault::{Fault, Kind, Seen};
 use k8s_openapi::api::storage::v1::CSINode;
-use kube::Api;
+use k8s_openapi::api::{coordination::v1 as coordination, core::v1 as core};
 use kube::api::ListParams;
 
 /// A page of Nodes and kube's copies of it are most of `cluster`'s memory. Smaller pages take longer.
@@ -17,30 +17,27 @@ const LEASES_A_PAGE: u32 = 500;
 
 impl Cluster {
     pub async fn node(&self, name: &str) -> Seen<Node> {
-        self.get(None, name).await
+        self.get(Operation::to::<core::Node>("get", None, name)).await
     }
 
     /// `keep` sees each Node as its page arrives, so that thousands are never held whole.
     pub async fn nodes<T>(&self, selector: Option<&str>, mut keep: impl FnMut(Node) -> T) -> Result<Vec<T>, Fault> {
-        let params = ListParams {
-            label_selector: selector.map(str::to_owned),
-            ..ListParams::default()
-        };
-        let mut nodes = Vec::new();
-        self.nodes_until(params, &mut go_on(|node| nodes.push(keep(node))))
-            .await?;
-        Ok(nodes)
+        let mut params = ListParams::default().limit(NODES_A_PAGE);
+        params.label_selector = selector.map(str::to_owned);
+        self.collect(Operation::list::<core::Node>(None), params, |node| Some(keep(node)))
+            .await
     }
 
     /// Stops at the Node for which `take` breaks.
-    pub async fn nodes_until(&self, params: ListParams, take: Take<'_, Node>) -> Result<(), Fault> {
-        self.list(None, params.limit(NODES_A_PAGE), take).await
+    pub async fn nodes_until(&self, take: Take<'_, Node>) -> Result<(), Fault> {
+        let params = ListParams::default().limit(NODES_A_PAGE);
+        self.list(Operation::list::<core::Node>(None), params, take).await
     }
 
     /// Another node, by a list, since some roles may list Nodes and not get them.
     pub async fn peer(&self, name: &str) -> Seen<Node> {
         let params = ListParams::default().fields(&format!("metadata.name={name}"));
-        let nodes: Vec<Node> = self.collect(None, params).await?;
+        let nodes: Vec<Node> = self.collect(Operation::list::<core::Node>(None), params, Some).await?;
         Ok(nodes.into_iter().find(|node| node.name == name))
     }
 
@@ -50,14 +47,15 @@ impl Cluster {
 
     pub async fn pods_on_node_in(&self, node: &str, namespace: Option<&str>) -> Result<Vec<Pod>, Fault> {
         let params = ListParams::default().fields(&format!("spec.nodeName={node}"));
-        self.collect(namespace, params).await
+        self.collect(Operation::list::<core::Pod>(namespace), params, Some)
+            .await
     }
 
     pub async fn leases(&self, namespace: &str, names: &[impl AsRef<str>]) -> Result<Vec<Lease>, Fault> {
         let mut leases = Vec::new();
         for name in names.iter().map(AsRef::as_ref) {
-            let lease = self.get(Some(namespace), name).await?;
-            leases.push(lease.unwrap_or_else(|| Lease::absent(name)));
+            let lease = self.get(Operation::to::<coordination::Lease>("get", Some(namespace), name));
+            leases.push(lease.await?.unwrap_or_else(|| Lease::absent(name)));
         }
         Ok(leases)
     }
@@ -68,45 +66,40 @@ impl Cluster {
 
     pub async fn all_node_leases(&self) -> Result<Vec<Lease>, Fault> {
         let params = ListParams::default().limit(LEASES_A_PAGE);
-        self.collect(Some(NODE_LEASES), params).await
+        let operation = Operation::list::<coordination::Lease>(Some(NODE_LEASES));
+        self.collect(operation, params, Some).await
     }
 
     /// The pods in which kubeadm and RKE2 run etcd.
     pub async fn etcd_pods(&self) -> Result<Vec<Pod>, Fault> {
         let params = ListParams::default().labels("component=etcd");
-        self.collect(Some("kube-system"), params).await
+        self.collect(Operation::list::<core::Pod>(Some("kube-system")), params, Some)
+            .await
     }
 
     /// The drivers in this node's CSINode, of which it may have none.
     pub async fn csi_drivers(&self, node: &str) -> Result<Vec<String>, Fault> {
-        let found = self.get_whole::<CSINode>(Api::all, None, node).await?;
-        Ok(found
-            .into_iter()
-            .flat_map(|found| found.spec.drivers)
-            .map(|driver| driver.name)
-            .collect())
-    }
-
-    /// Those of one namespace, or of all.
-    pub async fn services(&self, namespace: Option<&str>, params: ListParams) -> Result<Vec<Service>, Fault> {
-        self.collect(namespace, params).await
+        let found = self.get_whole::<CSINode>(None, node).await?;
+        let drivers = found.into_iter().flat_map(|found| found.spec.drivers);
+        Ok(drivers.map(|driver| driver.name).collect())
     }
 
     /// Those of one namespace, or of all, that `is_wanted` keeps.
-    pub async fn services_that(
+    pub async fn services(
         &self,
         namespace: Option<&str>,
+        params: ListParams,
         is_wanted: &dyn Fn(&Service) -> bool,
     ) -> Result<Vec<Service>, Fault> {
-        let mut services = Vec::new();
-        let keep = |service| services.extend(Some(service).filter(is_wanted));
-        self.list(namespace, ListParams::default(), &mut go_on(keep)).await?;
-        Ok(services)
+        let keep = |service| Some(service).filter(is_wanted);
+        self.collect(Operation::list::<core::Service>(namespace), params, keep)
+            .await
     }
 
     /// The volume that a claim is bound to.
     pub async fn volume(&self, namespace: &str, claim: &str) -> Seen<Volume> {
-        let Some(claim) = self.get::<Claim>(Some(namespace), claim).await? else {
+        let operation = Operation::to::<core::PersistentVolumeClaim>("get", Some(namespace), claim);
+        let Some(claim) = self.get::<Claim>(operation).await? else {
             return Ok(None);
         };
         if claim.volume_name.is_empty() {
@@ -116,7 +109,8 @@ impl Cluster {
             }));
         }
         let is_for_one_node = claim.access_modes.iter().all(|mode| mode == "ReadWriteOnce");
-        let volume: Option<Volume> = self.get(None, &claim.volume_name).await?;
+        let operation = Operation::to::<core::PersistentVolume>("get", None, &claim.volume_name);
+        let volume: Option<Volume> = self.get(operation).await?;
         Ok(volume.map(|volume| Volume {
             is_for_one_node,
             ..volume

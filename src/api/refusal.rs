@@ -10,48 +10,22 @@ use kube::core::Status;
 use kube::core::response::reason;
 use serde::Deserialize;
 use std::error::Error;
-use std::time::Duration;
 
 pub const NODE_USER: &str = "system:node:";
 
-/// What a failure means for the requests after it.
-pub enum FollowUp {
-    GoOn,
-    NewCredential,
-    /// None in this round, and none for this long.
-    Rest(Duration),
-}
-
-pub fn explain(link: &Link, role: Role, operation: Operation<'_>, error: &kube::Error) -> (Fault, FollowUp) {
+/// `None` if no reply came.
+pub fn explain(link: &Link, role: Role, operation: Operation<'_>, error: &kube::Error) -> Option<Fault> {
     let unanswered = |what: String| Fault::of(Kind::Unanswered, format!("{} {what}", link.label()));
-    let fault = match (bad_reply(error), error) {
-        (
-            Some(BadReply::Refusal {
-                status,
-                retry_after,
-                body,
-            }),
-            _,
-        ) => {
-            let fault = refusal(link, role, operation, *status, body);
-            let follow_up = match *status {
-                StatusCode::UNAUTHORIZED => FollowUp::NewCredential,
-                _ if fault.kind == Kind::Busy => FollowUp::Rest(retry_after.unwrap_or_default()),
-                status => retry_after
-                    .filter(|_| status.is_server_error())
-                    .map_or(FollowUp::GoOn, FollowUp::Rest),
-            };
-            return (fault, follow_up);
-        }
+    Some(match (bad_reply(error), error) {
+        (Some(BadReply::Refusal { status, body, .. }), _) => refusal(link, role, operation, *status, body),
         (Some(too_large), _) => unanswered(too_large.to_string()),
         (_, kube::Error::SerdeError(_) | kube::Error::FromUtf8(_)) => match bounded::excess() {
             Some(excess) => unanswered(format!("sent a reply that {excess}")),
             None => not_the_answer(link, operation),
         },
         (_, kube::Error::BuildRequest(error)) => Fault::new(format!("cannot form a request: {error}")),
-        _ => return (link.unreachable(error), FollowUp::Rest(Duration::ZERO)),
-    };
-    (fault, FollowUp::GoOn)
+        _ => return None,
+    })
 }
 
 pub fn bad_reply(error: &kube::Error) -> Option<&BadReply> {

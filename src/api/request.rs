@@ -1,14 +1,13 @@
 //! One get, or one list page by page. No request names a resourceVersion, so none is answered from a cache that may be stale.
 
-use super::object::{Slim, bounded};
+use super::object::{Object, Slim, bounded};
 use super::refusal::not_the_answer;
-use super::{Cluster, Object, Operation};
+use super::{Cluster, Operation};
 use crate::fault::{Fault, Seen, or_absent};
-use kube::api::{GetParams, ListParams, ObjectList};
-use kube::core::Request;
-use kube::{Api, Client, Resource};
+use k8s_openapi::Metadata;
+use kube::Client;
+use kube::api::{GetParams, ListParams, ObjectList, ObjectMeta};
 use serde::de::DeserializeOwned;
-use std::fmt::Debug;
 use std::ops::ControlFlow;
 use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
@@ -29,19 +28,19 @@ const LIST_SIZE_LIMIT: usize = 256 << 20;
 /// Is given each item of a list as its page arrives, and can end the list early.
 pub type Take<'a, T> = &'a mut dyn FnMut(T) -> ControlFlow<()>;
 
-pub fn go_on<T>(mut take: impl FnMut(T)) -> impl FnMut(T) -> ControlFlow<()> {
-    move |item| {
-        take(item);
-        ControlFlow::Continue(())
-    }
-}
-
-/// Where the objects of a kind are. `None` stands for all namespaces, or for a kind that has none.
-fn path_of<T: Slim>(namespace: Option<&str>) -> String {
-    T::Inherits::url_path(&(), namespace)
-}
+/// A request as kube has made it.
+type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 impl Cluster {
+    /// The object in the reply, and the reply's `Date`.
+    pub async fn ask<K: DeserializeOwned>(
+        &self,
+        operation: Operation<'_>,
+        request: Request,
+    ) -> Result<(K, Option<SystemTime>), Fault> {
+        self.call(operation, async |client| with_date(&client, request).await)
+            .await
+    }
     pub(super) async fn get_text(&self, operation: Operation<'_>, path: &str) -> Result<String, Fault> {
         let request = http::Request::get(path)
             .body(Vec::new())
@@ -50,80 +49,59 @@ impl Cluster {
             .await
     }
 
-    pub(super) async fn get<T: Slim>(&self, namespace: Option<&str>, name: &str) -> Seen<T> {
-        let operation = Operation::to::<Object<T>>("get", namespace, name);
-        self.get_at(path_of::<T>(namespace), operation).await
+    pub(super) async fn get<T: Slim>(&self, operation: Operation<'_>) -> Seen<T> {
+        let is_it = |object: &Object<T>| object.kind == operation.answer && object.metadata.name == operation.name;
+        let found = self.get_checked(operation, is_it).await?;
+        Ok(found.map(|(object, date)| object.into_slim(date)))
     }
 
-    /// `path` is that of the objects of its kind.
-    pub(super) async fn get_at<T: Slim>(&self, path: String, operation: Operation<'_>) -> Seen<T> {
-        let name = operation.name;
-        let get = async |client: Client| {
-            let request = Request::new(path).get(name, &GetParams::default());
-            with_date::<Object<T>>(&client, request).await
-        };
-        let Some((object, date)) = or_absent(self.call(operation, get).await)? else {
-            return Ok(None);
-        };
-        if object.kind != operation.answer || object.meta().name.as_deref() != Some(name) {
-            return Err(not_the_answer(&*self.link().await?, operation));
-        }
-        Ok(Some(object.into_slim().served_at(date)))
+    /// For a kind that has no slim form. k8s-openapi reads `{}` as an object of any kind, so the name is checked.
+    pub(super) async fn get_whole<K>(&self, namespace: Option<&str>, name: &str) -> Seen<K>
+    where
+        K: Metadata<Ty = ObjectMeta> + DeserializeOwned,
+    {
+        let is_it = |object: &K| object.metadata().name.as_deref() == Some(name);
+        let found = self.get_checked(Operation::to::<K>("get", namespace, name), is_it);
+        Ok(found.await?.map(|(object, _)| object))
     }
 
-    pub(super) async fn get_whole<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned>(
+    async fn get_checked<K: DeserializeOwned>(
         &self,
-        api: impl FnOnce(Client) -> Api<K>,
-        namespace: Option<&str>,
-        name: &str,
-    ) -> Seen<K> {
-        let operation = Operation::to::<K>("get", namespace, name);
-        match or_absent(self.call(operation, async |client| api(client).get(name).await).await)? {
-            // k8s-openapi reads `{}` as an object of any kind.
-            Some(object) if object.meta().name.as_deref() != Some(name) => {
-                Err(not_the_answer(&*self.link().await?, operation))
-            }
-            object => Ok(object),
+        operation: Operation<'_>,
+        is_it: impl Fn(&K) -> bool,
+    ) -> Seen<(K, Option<SystemTime>)> {
+        let request = operation.requests().get(operation.name, &GetParams::default());
+        match or_absent(self.ask(operation, request).await)? {
+            Some((object, _)) if !is_it(&object) => Err(not_the_answer(&*self.link().await?, operation)),
+            found => Ok(found),
         }
     }
 
-    pub(super) async fn collect<T: Slim>(&self, namespace: Option<&str>, params: ListParams) -> Result<Vec<T>, Fault> {
-        self.collect_at(path_of::<T>(namespace), namespace, params).await
-    }
-
-    /// For a kind whose path depends on the version that the server has.
-    pub(super) async fn collect_at<T: Slim>(
+    /// What `keep` makes of each item. It sees them as their pages arrive, so that thousands are never held whole.
+    pub(super) async fn collect<T: Slim, U>(
         &self,
-        path: String,
-        namespace: Option<&str>,
+        operation: Operation<'_>,
         params: ListParams,
-    ) -> Result<Vec<T>, Fault> {
+        mut keep: impl FnMut(T) -> Option<U>,
+    ) -> Result<Vec<U>, Fault> {
         let mut items = Vec::new();
-        self.list_at(path, namespace, params, &mut go_on(|item| items.push(item)))
-            .await?;
+        let mut take = |item| {
+            items.extend(keep(item));
+            ControlFlow::Continue(())
+        };
+        self.list(operation, params, &mut take).await?;
         Ok(items)
     }
 
     pub(super) async fn list<T: Slim>(
         &self,
-        namespace: Option<&str>,
-        params: ListParams,
-        take: Take<'_, T>,
-    ) -> Result<(), Fault> {
-        self.list_at(path_of::<T>(namespace), namespace, params, take).await
-    }
-
-    async fn list_at<T: Slim>(
-        &self,
-        path: String,
-        namespace: Option<&str>,
+        operation: Operation<'_>,
         mut params: ListParams,
         take: Take<'_, T>,
     ) -> Result<(), Fault> {
-        let (link, operation) = (self.link().await?, Operation::to::<Object<T>>("list", namespace, ""));
+        let (link, requests) = (self.link().await?, operation.requests());
         self.pace.admit_read().await;
         params.limit.get_or_insert(PAGE_SIZE);
-        let requests = Request::new(path);
         let mut snapshot_date = None;
         let (began, received_before, mut items) = (Instant::now(), link.received(), 0);
         let list = format!("the list of {} from {}", operation.resource, link.label());
@@ -146,7 +124,7 @@ impl Cluster {
                     return Err(Fault::new(format!("paging through {list} does not end: {limit}")));
                 }
                 let mut objects = page.items.into_iter();
-                if objects.any(|object| take(object.into_slim().served_at(date)).is_break()) || next.is_none() {
+                if objects.any(|object| take(object.into_slim(date)).is_break()) || next.is_none() {
                     break;
                 }
                 params.continue_token = next;
@@ -160,11 +138,8 @@ impl Cluster {
     }
 }
 
-/// The object in a reply, and the reply's `Date`, which `kube::Api` would drop.
-async fn with_date<K: DeserializeOwned>(
-    client: &Client,
-    request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-) -> kube::Result<(K, Option<SystemTime>)> {
+/// `kube::Api` would drop the reply's `Date`, and would log a reply that it cannot parse.
+async fn with_date<K: DeserializeOwned>(client: &Client, request: Request) -> kube::Result<(K, Option<SystemTime>)> {
     let (body, date) = body_with_date(client, request.map_err(kube::Error::BuildRequest)?).await?;
     let text = str::from_utf8(&body).map_err(|error| kube::Error::SerdeError(serde::de::Error::custom(error)))?;
     Ok((serde_json::from_str(text).map_err(kube::Error::SerdeError)?, date))

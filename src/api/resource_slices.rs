@@ -5,10 +5,13 @@ use super::{Cluster, Operation};
 use crate::fault::{Fault, Kind, Seen};
 use kube::api::ListParams;
 
-const GROUP: &str = "resource.k8s.io";
-
 /// Newest first. Versions before these describe devices in another way.
-const VERSIONS: [&str; 4] = ["v1", "v1beta2", "v1beta1", "v1alpha3"];
+const VERSIONS: [&str; 4] = [
+    "resource.k8s.io/v1",
+    "resource.k8s.io/v1beta2",
+    "resource.k8s.io/v1beta1",
+    "resource.k8s.io/v1alpha3",
+];
 
 #[derive(Default)]
 pub struct SliceReader {
@@ -39,11 +42,11 @@ impl SliceReader {
     }
 }
 
-async fn list(cluster: &Cluster, version: &str, node: &str) -> Result<Vec<ResourceSlice>, Fault> {
+async fn list(cluster: &Cluster, api_version: &'static str, node: &str) -> Result<Vec<ResourceSlice>, Fault> {
     let params = ListParams::default().fields(&format!("spec.nodeName={node}"));
-    cluster
-        .collect_at(format!("/apis/{GROUP}/{version}/resourceslices"), None, params)
-        .await
+    let mut operation = Operation::list::<k8s_openapi::api::resource::v1::ResourceSlice>(None);
+    operation.api_version = api_version;
+    cluster.collect(operation, params, Some).await
 }
 
 /// It asks for all groups, since a 404 for one could as well be a proxy's.
@@ -57,9 +60,7 @@ async fn discover(cluster: &Cluster) -> Seen<&'static str> {
         // k8s-openapi reads `{}` as a list of no groups, and every API server has some.
         return Err(super::refusal::not_the_answer(&*cluster.link().await?, operation));
     }
-    let Some(group) = groups.iter().find(|group| group.name == GROUP) else {
-        return Ok(None);
-    };
-    let is_served = |version: &&str| group.versions.iter().any(|served| served.version == *version);
+    let served = || groups.iter().flat_map(|group| &group.versions);
+    let is_served = |version: &&str| served().any(|it| it.group_version == *version);
     Ok(VERSIONS.into_iter().find(is_served))
 }

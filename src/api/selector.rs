@@ -1,22 +1,14 @@
 //! Label selectors. They are parsed here, not by the server, so that a malformed one fails at once.
 
 use super::node_name::is_dns_name;
-use kube::core::{Expression, SelectorExt};
-use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use super::object::Labels;
+use super::object::placement::Requirement;
 use std::str::FromStr;
 
 #[derive(Clone, Debug)]
 pub struct Selector {
     pub text: String,
-    terms: Vec<Term>,
-}
-
-#[derive(Clone, Debug)]
-enum Term {
-    Set(Expression),
-    /// `key>N` or `key<N`, which the API server takes and kube has no expression for.
-    Bound(String, Ordering, i64),
+    terms: Vec<Requirement>,
 }
 
 impl FromStr for Selector {
@@ -42,53 +34,43 @@ impl FromStr for Selector {
 
 impl Selector {
     /// The labels that it requires to have one value.
-    pub fn into_required_labels(self) -> BTreeMap<String, String> {
-        let required = |term| match term {
-            Term::Set(Expression::Equal(key, value)) => Some((key, value)),
-            _ => None,
-        };
-        self.terms.into_iter().filter_map(required).collect()
+    pub fn into_required_labels(self) -> Labels {
+        let required = self
+            .terms
+            .into_iter()
+            .filter(|it| it.operator == "In" && it.values.len() == 1);
+        required.map(|it| (it.key, it.values.concat())).collect()
     }
 
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.terms.iter().all(|term| match term {
-            Term::Set(expression) => expression.matches(labels),
-            Term::Bound(key, side, bound) => labels
-                .get(key)
-                .and_then(|value| value.parse::<i64>().ok())
-                .is_some_and(|n| n.cmp(bound) == *side),
-        })
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.terms.iter().all(|term| term.is_met_by(labels.get(&term.key)))
     }
 }
 
-fn term(text: &str) -> Result<Term, String> {
+fn term(text: &str) -> Result<Requirement, String> {
     let text = text.trim();
+    let requirement = |key: String, operator: &str, values: Vec<String>| {
+        let operator = operator.to_owned();
+        Requirement { key, operator, values }
+    };
     if let Some(name) = text.strip_prefix('!') {
-        return Ok(Term::Set(Expression::DoesNotExist(key(name.trim())?)));
+        return Ok(requirement(key(name.trim())?, "DoesNotExist", Vec::new()));
     }
-    let key_end = text
-        .find(|c: char| c.is_whitespace() || "=!<>(".contains(c))
-        .unwrap_or(text.len());
-    let (name, rest) = text.split_at(key_end);
+    let key_end = text.find(|c: char| c.is_whitespace() || "=!<>(".contains(c));
+    let (name, rest) = text.split_at(key_end.unwrap_or(text.len()));
     let (name, rest) = (key(name)?, rest.trim());
     let after = |operator: &str| rest.strip_prefix(operator).map(str::trim);
-    Ok(if rest.is_empty() {
-        Term::Set(Expression::Exists(name))
-    } else if let Some(operand) = after("!=") {
-        Term::Set(Expression::NotEqual(name, value(operand)?))
-    } else if let Some(operand) = after("==").or(after("=")) {
-        Term::Set(Expression::Equal(name, value(operand)?))
-    } else if let Some(operand) = after("notin") {
-        Term::Set(Expression::NotIn(name, set(operand)?))
-    } else if let Some(operand) = after("in") {
-        Term::Set(Expression::In(name, set(operand)?))
-    } else if let Some(operand) = after(">") {
-        Term::Bound(name, Ordering::Greater, number(operand)?)
-    } else if let Some(operand) = after("<") {
-        Term::Bound(name, Ordering::Less, number(operand)?)
-    } else {
-        return Err(format!("after '{name}', expected =, !=, in (...) or notin (...)"));
-    })
+    let (operator, values) = match rest {
+        "" => ("Exists", Vec::new()),
+        _ if let Some(operand) = after("!=") => ("NotIn", vec![value(operand)?]),
+        _ if let Some(operand) = after("==").or(after("=")) => ("In", vec![value(operand)?]),
+        _ if let Some(operand) = after("notin") => ("NotIn", set(operand)?),
+        _ if let Some(operand) = after("in") => ("In", set(operand)?),
+        _ if let Some(operand) = after(">") => ("Gt", vec![number(operand)?]),
+        _ if let Some(operand) = after("<") => ("Lt", vec![number(operand)?]),
+        _ => return Err(format!("after '{name}', expected =, !=, in (...) or notin (...)")),
+    };
+    Ok(requirement(name, operator, values))
 }
 
 fn key(text: &str) -> Result<String, String> {
@@ -108,13 +90,12 @@ fn value(text: &str) -> Result<String, String> {
         .ok_or_else(|| format!("'{text}' is not a label value"))
 }
 
-fn number(text: &str) -> Result<i64, String> {
-    value(text)?
-        .parse()
-        .map_err(|_| format!("'{text}' is not a whole number"))
+fn number(text: &str) -> Result<String, String> {
+    let number = text.parse::<i64>();
+    number.map_or_else(|_| Err(format!("'{text}' is not a whole number")), |_| value(text))
 }
 
-fn set(text: &str) -> Result<BTreeSet<String>, String> {
+fn set(text: &str) -> Result<Vec<String>, String> {
     let inside = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
     let inside = inside.ok_or("the values of in and notin go in parentheses")?;
     inside.split(',').map(|item| value(item.trim())).collect()

@@ -1,10 +1,11 @@
 //! A watch on the Node, which only brings the next reading forward. Nothing that it says is evidence.
 
-use super::object::{Slim, Unused};
-use super::{Cluster, Object, refusal};
+use super::object::Metadata;
+use super::{Cluster, Operation, refusal};
 use crate::connect::BadReply;
 use futures_util::StreamExt;
-use kube::api::{ObjectMeta, WatchEvent, WatchParams};
+use k8s_openapi::api::core::v1::Node;
+use kube::api::{WatchEvent, WatchParams};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -16,18 +17,9 @@ const REST: Duration = Duration::from_secs(5);
 /// A watch is replaced after this long, in case it died in silence.
 const LIFETIME: Duration = Duration::from_secs(120);
 
-/// A Node's resourceVersion.
-#[derive(Clone, Debug)]
-struct Version(String);
-
-impl Slim for Version {
-    type Inherits = k8s_openapi::api::core::v1::Node;
-    type Spec = Unused;
-    type Status = Unused;
-
-    fn new(metadata: ObjectMeta, _: Unused, _: Unused) -> Self {
-        Self(metadata.resource_version.unwrap_or_default())
-    }
+#[derive(Clone, serde::Deserialize)]
+struct WatchedNode {
+    metadata: Metadata,
 }
 
 pub struct Wakeup {
@@ -99,11 +91,13 @@ async fn follow(client: kube::Client, name: &str, versions: &watch::Sender<Strin
         .fields(&format!("metadata.name={name}"))
         .disable_bookmarks();
     // Version 0 starts from the server's cache, so it is never too old or too new, and needs no list first.
-    let mut events = std::pin::pin!(kube::Api::<Object<Version>>::all(client).watch(&params, "0").await?);
+    let request = Operation::list::<Node>(None).requests().watch(&params, "0");
+    let events = client.request_events::<WatchedNode>(request.map_err(kube::Error::BuildRequest)?);
+    let mut events = std::pin::pin!(events.await?);
     while let Some(Ok(WatchEvent::Added(node) | WatchEvent::Modified(node) | WatchEvent::Deleted(node))) =
         events.next().await
     {
-        versions.send_replace(node.into_slim().0);
+        versions.send_replace(node.metadata.resource_version);
     }
     Ok(())
 }

@@ -7,7 +7,8 @@ use super::refusal::not_the_answer;
 use super::request::Take;
 use super::{Cluster, Operation, Pod, Selector, WorkloadSpec};
 use crate::fault::{Fault, Kind, Seen};
-use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::{apps::v1 as apps, core::v1 as core};
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, ListParams};
 
@@ -26,14 +27,6 @@ pub fn scalable_kind(api_version: &str, plural: &str) -> ApiResource {
     }
 }
 
-/// The controllers whose whole spec is read.
-#[derive(Clone, Copy)]
-pub enum AppsKind {
-    Deployment,
-    StatefulSet,
-    DaemonSet,
-}
-
 /// One list of pods.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodQuery<'a> {
@@ -46,21 +39,19 @@ pub struct PodQuery<'a> {
 impl Cluster {
     pub async fn pods(&self, query: &PodQuery<'_>, take: Take<'_, Pod>) -> Result<(), Fault> {
         let params = ListParams::default().labels(&query.labels).limit(PODS_A_PAGE);
-        self.list(query.namespace, params, take).await
+        self.list(Operation::list::<core::Pod>(query.namespace), params, take)
+            .await
     }
 
-    /// `None` if it is gone.
-    pub async fn controller(&self, kind: AppsKind, namespace: &str, name: &str) -> Seen<WorkloadSpec> {
-        if !is_dns_name(namespace) || !is_dns_name(name) {
-            return Ok(None);
-        }
+    /// The whole spec of a Deployment, StatefulSet or DaemonSet. `None` if it is gone.
+    pub async fn controller(&self, kind: &str, namespace: &str, name: &str) -> Seen<WorkloadSpec> {
         let operation = match kind {
-            AppsKind::Deployment => Operation::to::<Deployment>("get", Some(namespace), name),
-            AppsKind::StatefulSet => Operation::to::<StatefulSet>("get", Some(namespace), name),
-            AppsKind::DaemonSet => Operation::to::<DaemonSet>("get", Some(namespace), name),
+            _ if !is_dns_name(namespace) || !is_dns_name(name) => return Ok(None),
+            "daemonset" => Operation::to::<apps::DaemonSet>,
+            "statefulset" => Operation::to::<apps::StatefulSet>,
+            _ => Operation::to::<apps::Deployment>,
         };
-        let path = format!("/apis/apps/v1/namespaces/{namespace}/{}", operation.resource);
-        self.get_at(path, operation).await
+        self.get(operation("get", Some(namespace), name)).await
     }
 
     /// `None` if it is gone.
@@ -68,7 +59,8 @@ impl Cluster {
         if !is_dns_name(name) {
             return Ok(None);
         }
-        self.get(Some(namespace), name).await
+        self.get(Operation::to::<PodDisruptionBudget>("get", Some(namespace), name))
+            .await
     }
 
     /// `path` is `namespace/name`.
@@ -76,7 +68,7 @@ impl Cluster {
         let Some((namespace, name)) = path.split_once('/').filter(|(a, b)| is_dns_name(a) && is_dns_name(b)) else {
             return Ok(false);
         };
-        let found = self.controller(AppsKind::DaemonSet, namespace, name).await?;
+        let found = self.controller("daemonset", namespace, name).await?;
         Ok(found.is_none_or(|spec| spec.replicas == Some(0)))
     }
 
@@ -150,11 +142,9 @@ impl Cluster {
     /// As much as a controller's `scale` says. `None` if it is gone.
     pub async fn scale(&self, kind: &ApiResource, namespace: &str, name: &str) -> Seen<WorkloadSpec> {
         let operation = Operation {
-            verb: "get",
-            resource: "*/scale",
-            answer: "Scale",
             namespace: Some(namespace),
             name,
+            ..Operation::get_path("*/scale", "Scale")
         };
         let get = async |client| {
             Api::<DynamicObject>::namespaced_with(client, namespace, kind)

@@ -1,15 +1,22 @@
 //! `deregister`: waits until the kubelet is gone, deletes its Node, and waits until that is gone too.
 
-mod delete;
 mod kubelet_gone;
 pub mod options;
 mod removal;
 
-use crate::engine::{Blocked, Command, Context, Outcome, Setup};
-use delete::DELETION;
+use crate::api::Operation;
+use crate::engine::{Blocked, Check, Command, Context, Outcome, Setup, Write};
+use crate::fault::or_absent;
+use k8s_openapi::api::core::v1::Node;
 use kubelet_gone::{KubeletGone, KubeletSnapshot, NodeAbsent};
 use options::Deregister;
 use std::time::Duration;
+
+const DELETION: Write = Write::new(
+    Check::Deregister,
+    "deletion",
+    "the API server took the deletion of its Node",
+);
 
 impl Command for &Deregister {
     fn setup(&self) -> Setup {
@@ -36,8 +43,11 @@ impl Command for &Deregister {
                 }
                 KubeletSnapshot::Found(node, _) => node,
             };
-            match delete::node(cx, &reading, node).await {
-                Ok(()) => {
+            // The resourceVersion guards against a new machine that has taken this Node over since it was judged.
+            let operation = Operation::to::<Node>("delete", None, &node.name);
+            let request = cx.cluster.delete(operation, &node.uid, Some(&node.resource_version));
+            match or_absent(cx.act(&reading, DELETION, "", request).await) {
+                Ok(_) => {
                     cx.until(NodeAbsent(node)).await?;
                     break;
                 }

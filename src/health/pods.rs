@@ -106,11 +106,11 @@ impl Trouble {
                 "its containers have not been started since the reboot".into(),
             ),
             Some((container, cause)) => {
-                let mut why = text::explanation(&cause.reason, &cause.message);
+                let mut why = text::explanation(&cause.reason, &cause.safe_message());
                 if let Some(ending) = pod.last_ending(container) {
                     why += &format!(
                         ", after a run that ended{}",
-                        text::explanation(&ending.reason, &ending.message)
+                        text::explanation(&ending.reason, &ending.safe_message())
                     );
                 }
                 (

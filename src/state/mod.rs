@@ -18,7 +18,7 @@ mod transition;
 
 pub use halt::{halt_text, halt_time_and_reason};
 pub use last_pass::{LastPass, RECENT};
-pub use node_state::{CordonOwner, FIELD_MANAGER, NodeState, Phase};
+pub use node_state::{CordonOwner, NodeState, Phase};
 pub use patch::Patch;
 pub use record::{Record, Suspect, Unreadable};
 pub use refusal::Refusal;

@@ -2,10 +2,7 @@
 
 use super::patch::NodeFields;
 use super::record::{Leaving, Record, Unreadable};
-use crate::api::Node;
-
-/// The name under which the API server notes our writes in `metadata.managedFields`.
-pub const FIELD_MANAGER: &str = "node-gate";
+use crate::api::{FIELD_MANAGER, Node};
 
 /// The API server keeps ten managers, and merges the older ones under this name. Only the record then says whose a field is.
 const MERGED_MANAGERS: &str = "ancient-changes";

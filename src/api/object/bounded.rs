@@ -1,10 +1,9 @@
 //! Bounds the memory that one reply, list or input can claim.
 //!
 //! A limit on bytes is not enough: the three bytes of `{},` become a whole condition, and then a finding.
-//! Go writes an empty list or time as `null`, so all of these read that as the default.
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -52,21 +51,55 @@ pub fn claim_entry<T, E: Error>() -> Result<(), E> {
     claim(ENTRY.max(2 * size_of::<T>()))
 }
 
-pub fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(input: D) -> Result<T, D::Error> {
-    Option::deserialize(input).map(Option::unwrap_or_default)
+/// Declares parts of API objects. Their keys are in camel case, and each field is read as a [`Field`].
+macro_rules! api_structs {
+    ($($(#[$about:meta])* $visibility:vis struct $name:ident {
+        $($(#[$about_field:meta])* $field_visibility:vis $field:ident: $type:ty,)*
+    })*) => {$(
+        $(#[$about])*
+        #[derive(Clone, Debug, Default, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        $visibility struct $name {$(
+            $(#[$about_field])*
+            #[serde(deserialize_with = "crate::api::object::bounded::Field::read")]
+            $field_visibility $field: $type,
+        )*}
+
+        impl crate::api::object::bounded::Field for $name {}
+    )*};
+}
+pub(crate) use api_structs;
+
+/// A field that counts towards the limit. Go writes an empty list or time as `null`, so that reads as the default.
+pub trait Field: Default + DeserializeOwned {
+    fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Option::deserialize(input).map(Option::unwrap_or_default)
+    }
 }
 
-pub fn text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    let text: String = or_default(input)?;
-    claim(text.len()).map(|()| text)
+impl Field for bool {}
+impl Field for u16 {}
+impl Field for u32 {}
+impl Field for i64 {}
+impl<T: DeserializeOwned> Field for Option<T> {}
+
+impl Field for String {
+    fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let text = Option::<Self>::deserialize(input)?.unwrap_or_default();
+        claim(text.len()).map(|()| text)
+    }
 }
 
-pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Vec<T>, D::Error> {
-    input.deserialize_option(List(PhantomData))
+impl<T: DeserializeOwned> Field for Vec<T> {
+    fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_option(List(PhantomData))
+    }
 }
 
-pub fn map<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
-    map_of(input, |_| true)
+impl Field for BTreeMap<String, String> {
+    fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        map_of(input, |_| true)
+    }
 }
 
 /// Only the entries whose keys are wanted. The other values are never held.
@@ -74,31 +107,18 @@ pub fn map_of<'de, D: Deserializer<'de>>(
     input: D,
     is_wanted: fn(&str) -> bool,
 ) -> Result<BTreeMap<String, String>, D::Error> {
-    input.deserialize_option(Map::<Text>(is_wanted, PhantomData))
-}
-
-#[derive(Deserialize)]
-#[serde(transparent)]
-struct Text(Option<String>);
-
-impl From<Text> for String {
-    fn from(text: Text) -> Self {
-        text.0.unwrap_or_default()
-    }
+    let text = Option::unwrap_or_default;
+    input.deserialize_option(Map { is_wanted, text })
 }
 
 /// In a file that was written by hand, a quantity can be a bare number.
-pub fn quantities<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
-    input.deserialize_option(Map::<Spelling>(|_| true, PhantomData))
-}
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Quantities(pub BTreeMap<String, String>);
 
-#[derive(Deserialize)]
-#[serde(transparent)]
-struct Spelling(Quantity);
-
-impl From<Spelling> for String {
-    fn from(spelling: Spelling) -> Self {
-        spelling.0.0
+impl Field for Quantities {
+    fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let (is_wanted, text) = (|_: &str| true, |quantity: Quantity| quantity.0);
+        input.deserialize_option(Map { is_wanted, text }).map(Self)
     }
 }
 
@@ -129,9 +149,12 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
     }
 }
 
-struct Map<V>(fn(&str) -> bool, PhantomData<V>);
+struct Map<V> {
+    is_wanted: fn(&str) -> bool,
+    text: fn(V) -> String,
+}
 
-impl<'de, V: Deserialize<'de> + Into<String>> Visitor<'de> for Map<V> {
+impl<'de, V: Deserialize<'de>> Visitor<'de> for Map<V> {
     type Value = BTreeMap<String, String>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -149,11 +172,11 @@ impl<'de, V: Deserialize<'de> + Into<String>> Visitor<'de> for Map<V> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
         let mut map = BTreeMap::new();
         while let Some(key) = entries.next_key::<String>()? {
-            if !self.0(&key) {
+            if !(self.is_wanted)(&key) {
                 entries.next_value::<IgnoredAny>()?;
                 continue;
             }
-            let value: String = entries.next_value::<V>()?.into();
+            let value = (self.text)(entries.next_value()?);
             claim(if map.is_empty() { ENTRY } else { LABEL } + key.len() + value.len())?;
             map.insert(key, value);
         }

@@ -1,9 +1,7 @@
 //! A PodDisruptionBudget.
 
-use super::Slim;
+use super::{Metadata, Slim, api_structs};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::api::ObjectMeta;
-use serde::Deserialize;
 
 #[derive(Clone, Debug)]
 pub struct DisruptionBudget {
@@ -11,25 +9,22 @@ pub struct DisruptionBudget {
     pub is_met_by_one_more_pod: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Spec {
-    min_available: Option<IntOrString>,
-}
+api_structs!(
+    pub struct Spec {
+        min_available: Option<IntOrString>,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Status {
-    current_healthy: u32,
-    desired_healthy: u32,
-}
+    pub struct Status {
+        current_healthy: u32,
+        desired_healthy: u32,
+    }
+);
 
 impl Slim for DisruptionBudget {
-    type Inherits = k8s_openapi::api::policy::v1::PodDisruptionBudget;
     type Spec = Spec;
     type Status = Status;
 
-    fn new(_: ObjectMeta, spec: Spec, status: Status) -> Self {
+    fn new(_: Metadata, spec: Spec, status: Status) -> Self {
         // The server stops counting a pod that has left its ReplicaSet, so it would not hold to a budget that means never.
         let allows_any = spec
             .min_available

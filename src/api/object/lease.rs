@@ -1,8 +1,6 @@
 //! A kubelet's or a leader's Lease.
 
-use super::{Slim, Unused, bounded};
-use kube::api::ObjectMeta;
-use serde::Deserialize;
+use super::{Metadata, Slim, Unused, api_structs};
 use std::time::{Duration, SystemTime};
 
 /// The kubelet's default, for a Lease that is absent or does not say.
@@ -48,35 +46,28 @@ impl Lease {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Spec {
-    holder_identity: Option<String>,
-    #[serde(deserialize_with = "bounded::text")]
-    renew_time: String,
-    lease_duration_seconds: Option<u32>,
-}
+api_structs!(
+    pub struct Spec {
+        holder_identity: Option<String>,
+        renew_time: String,
+        lease_duration_seconds: Option<u32>,
+    }
+);
 
 impl Slim for Lease {
-    type Inherits = k8s_openapi::api::coordination::v1::Lease;
     type Spec = Spec;
     type Status = Unused;
 
-    fn new(metadata: ObjectMeta, spec: Spec, _: Unused) -> Self {
+    fn new(metadata: Metadata, spec: Spec, _: Unused) -> Self {
         // A leader that shuts down writes a new renewTime with an empty holder.
         let is_released = spec.holder_identity.as_deref() == Some("");
         let seconds = spec.lease_duration_seconds.filter(|seconds| *seconds > 0);
-        let renewals = metadata.managed_fields.into_iter().flatten();
         Self {
-            written: renewals.filter_map(|entry| Some(entry.time?.0.into())).max(),
-            served: None,
-            name: metadata.name.unwrap_or_default(),
+            written: metadata.time_of_renewal(),
+            served: metadata.served,
+            name: metadata.name,
             renew_time: Some(spec.renew_time).filter(|time| !is_released && !time.is_empty()),
             duration: seconds.map_or(DEFAULT_DURATION, |seconds| Duration::from_secs(seconds.into())),
         }
-    }
-
-    fn served_at(self, served: Option<SystemTime>) -> Self {
-        Self { served, ..self }
     }
 }

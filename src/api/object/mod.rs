@@ -18,7 +18,7 @@ mod workload;
 
 pub use disruption_budget::DisruptionBudget;
 pub use lease::Lease;
-pub use metadata::{ALLOW_DOWNTIME, HALTED, Metadata, PASSED, RECORD, SCALE_DOWN_GUARDS, SURGED};
+pub use metadata::{ALLOW_DOWNTIME, FIELD_MANAGER, HALTED, Metadata, PASSED, RECORD, SCALE_DOWN_GUARDS, SURGED};
 pub use node::{Node, Taint};
 pub use pod::{Owner, Pod, Surged, TEMPLATE_HASH};
 pub use resource_slice::ResourceSlice;
@@ -27,13 +27,9 @@ pub use volume::{Claim, Disk, Volume};
 pub use workload::WorkloadSpec;
 
 use crate::text;
-use kube::Resource;
-use kube::api::ObjectMeta;
+use bounded::{Field, api_structs};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::time::{Duration, SystemTime};
 
 pub const READY: &str = "Ready";
@@ -41,98 +37,56 @@ pub const READY: &str = "Ready";
 pub type Labels = BTreeMap<String, String>;
 
 /// What is kept of one kind of API object.
-pub trait Slim: Clone + Debug {
-    type Inherits: Resource<DynamicType = ()>;
-    type Spec: Clone + Debug + Default + DeserializeOwned;
-    type Status: Clone + Debug + Default + DeserializeOwned;
+pub trait Slim: Clone {
+    type Spec: Field + Clone;
+    type Status: Field + Clone;
 
-    fn new(metadata: ObjectMeta, spec: Self::Spec, status: Self::Status) -> Self;
-
-    /// Takes in the `Date` of the reply that it came in.
-    fn served_at(self, _date: Option<SystemTime>) -> Self {
-        self
-    }
+    fn new(metadata: Metadata, spec: Self::Spec, status: Self::Status) -> Self;
 }
 
-/// The form in which `kube::Api` reads a `T`.
-#[derive(Clone, Debug, Deserialize)]
+/// A `T` as the API server sends it.
+#[derive(Clone, Deserialize)]
 #[serde(bound = "")]
 pub struct Object<T: Slim> {
     /// Empty for the items of a list.
     #[serde(default)]
     pub kind: String,
     #[serde(deserialize_with = "metadata::named")]
-    metadata: ObjectMeta,
-    #[serde(default, deserialize_with = "bounded::or_default")]
+    pub metadata: Metadata,
+    #[serde(default, deserialize_with = "Field::read")]
     spec: T::Spec,
-    #[serde(default, deserialize_with = "bounded::or_default")]
+    #[serde(default, deserialize_with = "Field::read")]
     status: T::Status,
 }
 
 impl<T: Slim> Object<T> {
-    pub fn into_slim(self) -> T {
+    /// `served` is the `Date` of the reply that it came in.
+    pub fn into_slim(mut self, served: Option<SystemTime>) -> T {
+        self.metadata.served = served;
         T::new(self.metadata, self.spec, self.status)
     }
 }
 
-impl<T: Slim> Resource for Object<T> {
-    type DynamicType = ();
-    type Scope = <T::Inherits as Resource>::Scope;
+api_structs!(
+    /// A part of which nothing is needed.
+    pub struct Unused {}
 
-    fn kind(dynamic: &()) -> Cow<'_, str> {
-        T::Inherits::kind(dynamic)
+    /// An entry of a list, of which only the name is needed.
+    struct Named {
+        name: String,
     }
 
-    fn group(dynamic: &()) -> Cow<'_, str> {
-        T::Inherits::group(dynamic)
+    /// A condition of a Node or a Pod.
+    pub struct Condition {
+        #[serde(rename = "type")]
+        pub kind: String,
+        pub status: String,
+        pub reason: String,
+        pub message: String,
+        pub last_heartbeat_time: String,
+        pub last_transition_time: String,
     }
-
-    fn version(dynamic: &()) -> Cow<'_, str> {
-        T::Inherits::version(dynamic)
-    }
-
-    fn plural(dynamic: &()) -> Cow<'_, str> {
-        T::Inherits::plural(dynamic)
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
-}
-
-/// A spec or status of which nothing is needed.
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct Unused {}
-
-/// An entry of a list, of which only the name is needed.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Named {
-    #[serde(deserialize_with = "bounded::text")]
-    name: String,
-}
-
-/// A condition of a Node or a Pod.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Condition {
-    #[serde(rename = "type", deserialize_with = "bounded::text")]
-    pub kind: String,
-    #[serde(deserialize_with = "bounded::text")]
-    pub status: String,
-    #[serde(deserialize_with = "bounded::text")]
-    pub reason: String,
-    #[serde(deserialize_with = "bounded::text")]
-    pub message: String,
-    #[serde(deserialize_with = "bounded::text")]
-    pub last_heartbeat_time: String,
-    #[serde(deserialize_with = "bounded::text")]
-    pub last_transition_time: String,
-}
+);
 
 impl Condition {
     pub fn is(&self, kind: &str) -> bool {

@@ -1,9 +1,9 @@
 //! A Node.
 
-use super::{Condition, HALTED, Labels, Named, PASSED, RECORD, SCALE_DOWN_GUARDS, Slim, bounded};
-use crate::api::READY;
-use kube::api::ObjectMeta;
-use serde::Deserialize;
+use super::bounded::Quantities;
+use super::{
+    Condition, HALTED, Labels, Metadata, Named, PASSED, READY, RECORD, SCALE_DOWN_GUARDS, Slim, api_structs, timestamp,
+};
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::SystemTime;
@@ -118,16 +118,13 @@ impl Node {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Taint {
-    #[serde(deserialize_with = "bounded::text")]
-    pub key: String,
-    #[serde(deserialize_with = "bounded::text")]
-    pub value: String,
-    #[serde(deserialize_with = "bounded::text")]
-    pub effect: String,
-}
+api_structs!(
+    pub struct Taint {
+        pub key: String,
+        pub value: String,
+        pub effect: String,
+    }
+);
 
 impl Taint {
     pub const CORDON: &str = "node.kubernetes.io/unschedulable";
@@ -151,45 +148,46 @@ impl Taint {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Address {
-    #[serde(rename = "type", deserialize_with = "bounded::text")]
-    pub kind: String,
-    #[serde(deserialize_with = "bounded::text")]
-    pub address: String,
-}
+api_structs!(
+    pub struct Address {
+        #[serde(rename = "type")]
+        pub kind: String,
+        pub address: String,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Spec {
-    #[serde(deserialize_with = "bounded::or_default")]
-    unschedulable: bool,
-    #[serde(deserialize_with = "bounded::list")]
-    taints: Vec<Taint>,
-}
+    pub struct Spec {
+        unschedulable: bool,
+        taints: Vec<Taint>,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Status {
-    #[serde(deserialize_with = "bounded::list")]
-    conditions: Vec<Condition>,
-    #[serde(deserialize_with = "bounded::list")]
-    addresses: Vec<Address>,
-    #[serde(deserialize_with = "bounded::quantities")]
-    capacity: Resources,
-    #[serde(deserialize_with = "bounded::quantities")]
-    allocatable: Resources,
-    #[serde(deserialize_with = "bounded::list")]
-    volumes_attached: Vec<Named>,
-    #[serde(deserialize_with = "bounded::list")]
-    volumes_in_use: Vec<String>,
-    #[serde(deserialize_with = "bounded::list")]
-    runtime_handlers: Vec<Named>,
-    node_info: Option<Info>,
-    #[serde(deserialize_with = "bounded::or_default")]
-    daemon_endpoints: Endpoints,
-}
+    pub struct Status {
+        conditions: Vec<Condition>,
+        addresses: Vec<Address>,
+        capacity: Quantities,
+        allocatable: Quantities,
+        volumes_attached: Vec<Named>,
+        volumes_in_use: Vec<String>,
+        runtime_handlers: Vec<Named>,
+        node_info: Option<Info>,
+        daemon_endpoints: Endpoints,
+    }
+
+    struct Info {
+        #[serde(rename = "bootID")]
+        boot_id: String,
+        container_runtime_version: String,
+        kubelet_version: String,
+    }
+
+    struct Endpoints {
+        kubelet_endpoint: Endpoint,
+    }
+
+    struct Endpoint {
+        #[serde(rename = "Port")]
+        port: i64,
+    }
+);
 
 impl Status {
     pub fn has_node_info(&self) -> bool {
@@ -197,48 +195,18 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Info {
-    #[serde(rename = "bootID", deserialize_with = "bounded::text")]
-    boot_id: String,
-    #[serde(deserialize_with = "bounded::text")]
-    container_runtime_version: String,
-    #[serde(deserialize_with = "bounded::text")]
-    kubelet_version: String,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Endpoints {
-    kubelet_endpoint: Endpoint,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-struct Endpoint {
-    port: i64,
-}
-
 impl Slim for Node {
-    type Inherits = k8s_openapi::api::core::v1::Node;
     type Spec = Spec;
     type Status = Status;
 
-    fn new(metadata: ObjectMeta, spec: Spec, status: Status) -> Self {
+    fn new(mut metadata: Metadata, spec: Spec, status: Status) -> Self {
         let info = status.node_info.unwrap_or_default();
-        let mut annotations = metadata.annotations.unwrap_or_default();
-        let managed_fields = metadata.managed_fields.unwrap_or_default();
-        let managers_of = |key: Option<&str>| -> Vec<String> {
-            let entries = managed_fields
-                .iter()
-                .filter(|entry| entry.fields_v1.as_ref().and_then(|fields| fields.0.as_str()) == key);
-            entries.filter_map(|entry| entry.manager.clone()).collect()
-        };
+        let mut annotations = std::mem::take(&mut metadata.annotations.0);
+        let names = |entries: Vec<Named>| entries.into_iter().map(|entry| entry.name).collect();
         let mut scale_down_guards = Vec::new();
         for key in SCALE_DOWN_GUARDS {
             if let Some(value) = annotations.remove(key) {
-                let managers = managers_of(Some(key));
+                let managers = metadata.managers_of_guard(key);
                 scale_down_guards.push(Annotation { key, value, managers });
             }
         }
@@ -247,28 +215,24 @@ impl Slim for Node {
             record: annotations.remove(RECORD),
             halt: annotations.remove(HALTED),
             last_pass: annotations.remove(PASSED),
-            volumes_attached: status.volumes_attached.into_iter().map(|volume| volume.name).collect(),
+            cordoned_by: metadata.managers_of_cordon(),
+            volumes_attached: names(status.volumes_attached),
             volumes_in_use: status.volumes_in_use,
-            name: metadata.name.unwrap_or_default(),
-            uid: metadata.uid.unwrap_or_default(),
-            resource_version: metadata.resource_version.unwrap_or_default(),
-            created: metadata.creation_timestamp.map(|time| time.0.into()),
-            labels: metadata.labels.unwrap_or_default(),
+            name: metadata.name,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            created: timestamp(&metadata.creation_timestamp),
+            labels: metadata.labels,
             is_being_deleted: metadata.deletion_timestamp.is_some(),
             is_cordoned: spec.unschedulable,
-            cordoned_by: managers_of(None),
             taints: spec.taints,
             conditions: status.conditions,
-            capacity: status.capacity,
-            allocatable: status.allocatable,
+            capacity: status.capacity.0,
+            allocatable: status.allocatable.0,
             addresses: status.addresses,
             boot_id: info.boot_id,
             runtime_version: info.container_runtime_version,
-            runtime_handlers: status
-                .runtime_handlers
-                .into_iter()
-                .map(|handler| handler.name)
-                .collect(),
+            runtime_handlers: names(status.runtime_handlers),
             kubelet_version: info.kubelet_version,
             kubelet_port: status.daemon_endpoints.kubelet_endpoint.port.try_into().unwrap_or(0),
         }

@@ -1,7 +1,6 @@
 //! Which nodes a pod or a volume can be on.
 
-use super::{Labels, Node, Taint, bounded};
-use serde::Deserialize;
+use super::{Labels, Node, Taint, api_structs};
 
 /// What a pod asks of a node. Room, spread and the other pods are left to the scheduler.
 #[derive(Clone, Debug, Default)]
@@ -10,6 +9,52 @@ pub struct Placement {
     pub(super) affinity: Affinity,
     pub(super) tolerations: Vec<Toleration>,
 }
+
+api_structs!(
+    pub struct Toleration {
+        key: String,
+        operator: String,
+        value: String,
+        effect: String,
+    }
+
+    pub struct Affinity {
+        node_affinity: NodeAffinity,
+        pod_affinity: PodAffinity,
+        pod_anti_affinity: PodAffinity,
+    }
+
+    /// A pod's or a volume's.
+    pub struct NodeAffinity {
+        #[serde(alias = "requiredDuringSchedulingIgnoredDuringExecution")]
+        pub required: NodeSelector,
+    }
+
+    pub struct NodeSelector {
+        node_selector_terms: Vec<NodeSelectorTerm>,
+    }
+
+    struct NodeSelectorTerm {
+        match_expressions: Vec<Requirement>,
+        match_fields: Vec<Requirement>,
+    }
+
+    /// One term of a node selector or of a label selector.
+    pub struct Requirement {
+        pub key: String,
+        pub operator: String,
+        pub values: Vec<String>,
+    }
+
+    struct PodAffinity {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        required: Vec<PodAffinityTerm>,
+    }
+
+    struct PodAffinityTerm {
+        topology_key: String,
+    }
+);
 
 impl Placement {
     pub fn selects(&self, node: &Node) -> bool {
@@ -39,19 +84,6 @@ impl Placement {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Toleration {
-    #[serde(deserialize_with = "bounded::text")]
-    key: String,
-    #[serde(deserialize_with = "bounded::text")]
-    operator: String,
-    #[serde(deserialize_with = "bounded::text")]
-    value: String,
-    #[serde(deserialize_with = "bounded::text")]
-    effect: String,
-}
-
 impl Toleration {
     fn covers(&self, taint: &Taint) -> bool {
         (self.key.is_empty() || self.key == taint.key)
@@ -59,33 +91,6 @@ impl Toleration {
             // `Exists` takes any value. So, here, does an operator that compares numbers, which the scheduler then decides.
             && (!matches!(&*self.operator, "" | "Equal") || self.value == taint.value)
     }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Affinity {
-    #[serde(deserialize_with = "bounded::or_default")]
-    node_affinity: NodeAffinity,
-    #[serde(deserialize_with = "bounded::or_default")]
-    pod_affinity: PodAffinity,
-    #[serde(deserialize_with = "bounded::or_default")]
-    pod_anti_affinity: PodAffinity,
-}
-
-/// A pod's or a volume's.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct NodeAffinity {
-    #[serde(alias = "requiredDuringSchedulingIgnoredDuringExecution")]
-    #[serde(deserialize_with = "bounded::or_default")]
-    pub required: NodeSelector,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct NodeSelector {
-    #[serde(deserialize_with = "bounded::list")]
-    node_selector_terms: Vec<NodeSelectorTerm>,
 }
 
 impl NodeSelector {
@@ -100,28 +105,8 @@ impl NodeSelector {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct NodeSelectorTerm {
-    #[serde(deserialize_with = "bounded::list")]
-    match_expressions: Vec<Requirement>,
-    #[serde(deserialize_with = "bounded::list")]
-    match_fields: Vec<Requirement>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Requirement {
-    #[serde(deserialize_with = "bounded::text")]
-    key: String,
-    #[serde(deserialize_with = "bounded::text")]
-    operator: String,
-    #[serde(deserialize_with = "bounded::list")]
-    values: Vec<String>,
-}
-
 impl Requirement {
-    fn is_met_by(&self, value: Option<&String>) -> bool {
+    pub fn is_met_by(&self, value: Option<&String>) -> bool {
         let number = |text: Option<&String>| text?.parse::<i64>().ok();
         let numbers = number(value).zip(number(self.values.first()));
         match &*self.operator {
@@ -135,21 +120,6 @@ impl Requirement {
             _ => true,
         }
     }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct PodAffinity {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    #[serde(deserialize_with = "bounded::list")]
-    required: Vec<PodAffinityTerm>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PodAffinityTerm {
-    #[serde(deserialize_with = "bounded::text")]
-    topology_key: String,
 }
 
 #[cfg(test)]

@@ -1,26 +1,19 @@
 //! A ResourceSlice. These fields are the same in every version of its API.
 
-use super::{Named, Slim, Unused, bounded};
-use kube::api::ObjectMeta;
-use serde::Deserialize;
+use super::{Metadata, Named, Slim, Unused, api_structs};
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct ResourceSlice {
-    #[serde(deserialize_with = "bounded::text")]
-    pub driver: String,
-    pub pool: Pool,
-    #[serde(deserialize_with = "bounded::list")]
-    devices: Vec<Named>,
-}
+api_structs!(
+    pub struct ResourceSlice {
+        pub driver: String,
+        pub pool: Pool,
+        devices: Vec<Named>,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Pool {
-    #[serde(deserialize_with = "bounded::text")]
-    pub name: String,
-    pub generation: i64,
-}
+    pub struct Pool {
+        pub name: String,
+        pub generation: i64,
+    }
+);
 
 impl ResourceSlice {
     /// Each is unique within its pool.
@@ -30,11 +23,10 @@ impl ResourceSlice {
 }
 
 impl Slim for ResourceSlice {
-    type Inherits = k8s_openapi::api::resource::v1::ResourceSlice;
     type Spec = Self;
     type Status = Unused;
 
-    fn new(_: ObjectMeta, spec: Self, _: Unused) -> Self {
+    fn new(_: Metadata, spec: Self, _: Unused) -> Self {
         spec
     }
 }

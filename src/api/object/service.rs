@@ -1,8 +1,6 @@
 //! A Service.
 
-use super::{Labels, Pod, Slim, Unused, bounded};
-use kube::api::ObjectMeta;
-use serde::Deserialize;
+use super::{Labels, Metadata, Pod, Slim, Unused, api_structs};
 use std::net::{IpAddr, SocketAddr};
 
 #[derive(Clone, Debug)]
@@ -50,38 +48,30 @@ impl Service {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Spec {
-    #[serde(rename = "clusterIP", deserialize_with = "bounded::text")]
-    cluster_ip: String,
-    #[serde(deserialize_with = "bounded::list")]
-    ports: Vec<Port>,
-    #[serde(deserialize_with = "bounded::map")]
-    selector: Labels,
-}
+api_structs!(
+    pub struct Spec {
+        #[serde(rename = "clusterIP")]
+        cluster_ip: String,
+        ports: Vec<Port>,
+        selector: Labels,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Port {
-    #[serde(deserialize_with = "bounded::text")]
-    protocol: String,
-    port: u16,
-}
+    struct Port {
+        protocol: String,
+        port: u16,
+    }
+);
 
 impl Slim for Service {
-    type Inherits = k8s_openapi::api::core::v1::Service;
     type Spec = Spec;
     type Status = Unused;
 
-    fn new(metadata: ObjectMeta, spec: Spec, _: Unused) -> Self {
-        let labels = metadata.labels.unwrap_or_default();
+    fn new(metadata: Metadata, spec: Spec, _: Unused) -> Self {
+        let app = metadata.labels.get("k8s-app");
         Self {
-            has_dns_label: labels
-                .get("k8s-app")
-                .is_some_and(|app| app == "kube-dns" || app == "coredns"),
-            namespace: metadata.namespace.unwrap_or_default(),
-            name: metadata.name.unwrap_or_default(),
+            has_dns_label: app.is_some_and(|app| app == "kube-dns" || app == "coredns"),
+            namespace: metadata.namespace,
+            name: metadata.name,
             spec,
         }
     }

@@ -2,72 +2,55 @@
 
 use super::placement::{NodeAffinity, NodeSelector};
 
-use super::{Slim, Unused, bounded};
-use k8s_openapi::api::core::v1 as core;
-use kube::api::ObjectMeta;
-use serde::Deserialize;
+use super::{Metadata, Slim, Unused, api_structs};
 
-/// An entry of a pod's `volumes`, or the spec of a PersistentVolume: they name their sources alike.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct VolumeSource {
-    #[serde(deserialize_with = "bounded::text")]
-    name: String,
-    persistent_volume_claim: Option<ClaimName>,
-    ephemeral: Option<Unused>,
-    empty_dir: Option<EmptyDirSource>,
-    csi: Option<Csi>,
-    #[serde(deserialize_with = "bounded::or_default")]
-    node_affinity: NodeAffinity,
-    /// Any of the older kinds that are attached.
-    #[serde(
-        alias = "fc",
-        alias = "rbd",
-        alias = "cinder",
-        alias = "azureDisk",
-        alias = "awsElasticBlockStore"
-    )]
-    #[serde(
-        alias = "gcePersistentDisk",
-        alias = "vsphereVolume",
-        alias = "portworxVolume",
-        alias = "flexVolume"
-    )]
-    iscsi: Option<Unused>,
-    #[serde(alias = "cephfs", alias = "glusterfs", alias = "azureFile")]
-    nfs: Option<Share>,
-}
+api_structs!(
+    /// An entry of a pod's `volumes`, or the spec of a PersistentVolume: they name their sources alike.
+    pub struct VolumeSource {
+        name: String,
+        persistent_volume_claim: Option<ClaimName>,
+        ephemeral: Option<Unused>,
+        empty_dir: Option<EmptyDirSource>,
+        csi: Option<Csi>,
+        node_affinity: NodeAffinity,
+        /// Any of the older kinds that are attached.
+        #[serde(
+            alias = "fc",
+            alias = "rbd",
+            alias = "cinder",
+            alias = "azureDisk",
+            alias = "awsElasticBlockStore"
+        )]
+        #[serde(
+            alias = "gcePersistentDisk",
+            alias = "vsphereVolume",
+            alias = "portworxVolume",
+            alias = "flexVolume"
+        )]
+        iscsi: Option<Unused>,
+        #[serde(alias = "cephfs", alias = "glusterfs", alias = "azureFile")]
+        nfs: Option<Share>,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Share {
-    read_only: bool,
-}
+    struct Share {
+        read_only: bool,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ClaimName {
-    #[serde(deserialize_with = "bounded::text")]
-    claim_name: String,
-    read_only: bool,
-}
+    struct ClaimName {
+        claim_name: String,
+        read_only: bool,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Csi {
-    #[serde(deserialize_with = "bounded::text")]
-    driver: String,
-    #[serde(deserialize_with = "bounded::text")]
-    volume_handle: String,
-    read_only: bool,
-}
+    struct Csi {
+        driver: String,
+        volume_handle: String,
+        read_only: bool,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct EmptyDirSource {
-    #[serde(deserialize_with = "bounded::text")]
-    medium: String,
-}
+    struct EmptyDirSource {
+        medium: String,
+    }
+);
 
 impl VolumeSource {
     /// Its name, if it is an `emptyDir` on disk. One in memory would not outlast a reboot anyway.
@@ -97,29 +80,28 @@ impl VolumeSource {
         self.iscsi.is_some()
     }
 
-    pub(super) fn claim(self, pod: &str) -> Option<String> {
-        let generated = self.ephemeral.map(|_| format!("{pod}-{}", self.name));
-        self.persistent_volume_claim.map(|claim| claim.claim_name).or(generated)
+    pub(super) fn claim(&self, pod: &str) -> Option<String> {
+        match &self.persistent_volume_claim {
+            Some(claim) => Some(claim.claim_name.clone()),
+            None => self.ephemeral_claim().map(|name| format!("{pod}-{name}")),
+        }
     }
 }
 
-/// A PersistentVolumeClaim.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Claim {
-    /// Empty while it is not bound.
-    #[serde(deserialize_with = "bounded::text")]
-    pub volume_name: String,
-    #[serde(deserialize_with = "bounded::list")]
-    pub access_modes: Vec<String>,
-}
+api_structs!(
+    /// A PersistentVolumeClaim.
+    pub struct Claim {
+        /// Empty while it is not bound.
+        pub volume_name: String,
+        pub access_modes: Vec<String>,
+    }
+);
 
 impl Slim for Claim {
-    type Inherits = core::PersistentVolumeClaim;
     type Spec = Self;
     type Status = Unused;
 
-    fn new(_: ObjectMeta, spec: Self, _: Unused) -> Self {
+    fn new(_: Metadata, spec: Self, _: Unused) -> Self {
         spec
     }
 }
@@ -144,11 +126,10 @@ pub enum Disk {
 }
 
 impl Slim for Volume {
-    type Inherits = core::PersistentVolume;
     type Spec = VolumeSource;
     type Status = Unused;
 
-    fn new(_: ObjectMeta, spec: VolumeSource, _: Unused) -> Self {
+    fn new(_: Metadata, spec: VolumeSource, _: Unused) -> Self {
         Self {
             disk: match &spec.csi {
                 Some(csi) => Disk::Named(format!("kubernetes.io/csi/{}^{}", csi.driver, csi.volume_handle)),

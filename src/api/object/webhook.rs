@@ -1,12 +1,10 @@
 //! Admission webhooks, as far as they can refuse a write to a Node.
 
-use super::bounded;
-use serde::Deserialize;
+use super::api_structs;
 
-/// A list of validating or of mutating configurations.
-#[derive(Deserialize)]
+/// A list of validating or of mutating configurations. A reply without `items` is not one.
+#[derive(serde::Deserialize)]
 pub struct Configurations {
-    #[serde(deserialize_with = "bounded::list")]
     items: Vec<Configuration>,
 }
 
@@ -21,44 +19,33 @@ impl Configurations {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Configuration {
-    #[serde(deserialize_with = "bounded::list")]
-    webhooks: Vec<Webhook>,
-}
+api_structs!(
+    struct Configuration {
+        webhooks: Vec<Webhook>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Webhook {
-    failure_policy: String,
-    client_config: ClientConfig,
-    #[serde(deserialize_with = "bounded::list")]
-    rules: Vec<Rule>,
-}
+    struct Webhook {
+        failure_policy: String,
+        client_config: ClientConfig,
+        rules: Vec<Rule>,
+    }
 
-#[derive(Default, Deserialize)]
-struct ClientConfig {
-    service: Option<ServiceReference>,
-}
+    struct ClientConfig {
+        service: Option<ServiceReference>,
+    }
 
-#[derive(Deserialize)]
-struct ServiceReference {
-    namespace: String,
-    name: String,
-}
+    struct ServiceReference {
+        namespace: String,
+        name: String,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Rule {
-    #[serde(deserialize_with = "bounded::list")]
-    api_groups: Vec<String>,
-    #[serde(deserialize_with = "bounded::list")]
-    operations: Vec<String>,
-    #[serde(deserialize_with = "bounded::list")]
-    resources: Vec<String>,
-    scope: String,
-}
+    struct Rule {
+        api_groups: Vec<String>,
+        operations: Vec<String>,
+        resources: Vec<String>,
+        scope: String,
+    }
+);
 
 impl Rule {
     fn covers_node_updates(&self) -> bool {

@@ -1,9 +1,7 @@
 //! What a controller wants of its pods.
 
-use super::{Labels, Slim, Unused, bounded};
+use super::{Labels, Metadata, Slim, Unused, api_structs};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::api::ObjectMeta;
-use serde::Deserialize;
 use std::time::Duration;
 
 #[derive(Clone, Debug, Default)]
@@ -22,55 +20,40 @@ pub struct WorkloadSpec {
     pub allows_surge: bool,
 }
 
-/// A Deployment's or a StatefulSet's.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Spec {
-    replicas: Option<u32>,
-    min_ready_seconds: u32,
-    #[serde(deserialize_with = "bounded::text")]
-    pod_management_policy: String,
-    #[serde(deserialize_with = "bounded::or_default")]
-    ordinals: Ordinals,
-    #[serde(deserialize_with = "bounded::or_default")]
-    selector: LabelSelector,
-    #[serde(deserialize_with = "bounded::or_default")]
-    strategy: Strategy,
-}
+api_structs!(
+    /// A Deployment's or a StatefulSet's.
+    pub struct Spec {
+        replicas: Option<u32>,
+        min_ready_seconds: u32,
+        pod_management_policy: String,
+        ordinals: Ordinals,
+        selector: LabelSelector,
+        strategy: Strategy,
+    }
 
-/// The API server fills in `rollingUpdate` and its `maxSurge`, unless the strategy is `Recreate`.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Strategy {
-    #[serde(deserialize_with = "bounded::or_default")]
-    rolling_update: RollingUpdate,
-}
+    /// The API server fills in `rollingUpdate` and its `maxSurge`, unless the strategy is `Recreate`.
+    struct Strategy {
+        rolling_update: RollingUpdate,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct RollingUpdate {
-    max_surge: Option<IntOrString>,
-}
+    struct RollingUpdate {
+        max_surge: Option<IntOrString>,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-struct Ordinals {
-    start: u32,
-}
+    struct Ordinals {
+        start: u32,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct LabelSelector {
-    #[serde(deserialize_with = "bounded::map")]
-    match_labels: Labels,
-}
+    struct LabelSelector {
+        match_labels: Labels,
+    }
+);
 
 impl Slim for WorkloadSpec {
-    type Inherits = k8s_openapi::api::apps::v1::Deployment;
     type Spec = Spec;
     type Status = Unused;
 
-    fn new(metadata: ObjectMeta, spec: Spec, _: Unused) -> Self {
+    fn new(metadata: Metadata, spec: Spec, _: Unused) -> Self {
         Self {
             // A controller that is being deleted makes no more pods.
             replicas: Some(spec.replicas.unwrap_or(1) * u32::from(metadata.deletion_timestamp.is_none())),
@@ -78,7 +61,7 @@ impl Slim for WorkloadSpec {
             is_parallel: spec.pod_management_policy == "Parallel",
             first_ordinal: spec.ordinals.start,
             labels: spec.selector.match_labels,
-            uid: metadata.uid.unwrap_or_default(),
+            uid: metadata.uid,
             allows_surge: match spec.strategy.rolling_update.max_surge {
                 None => false,
                 Some(IntOrString::Int(count)) => count > 0,

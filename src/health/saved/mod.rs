@@ -3,7 +3,8 @@
 mod syntax;
 
 use crate::api::Node;
-use crate::api::object::{Metadata, Slim, bounded, node};
+use crate::api::object::bounded::{self, Field};
+use crate::api::object::{Metadata, Slim, node};
 use crate::{decode, text};
 use serde::{Deserialize, Deserializer};
 use std::cell::Cell;
@@ -33,13 +34,13 @@ pub struct Saved {
 struct Document {
     #[serde(deserialize_with = "known_kind")]
     kind: String,
-    #[serde(deserialize_with = "bounded::or_default")]
+    #[serde(deserialize_with = "Field::read")]
     metadata: Metadata,
-    #[serde(deserialize_with = "bounded::or_default")]
+    #[serde(deserialize_with = "Field::read")]
     spec: node::Spec,
-    #[serde(deserialize_with = "bounded::or_default")]
+    #[serde(deserialize_with = "Field::read")]
     status: node::Status,
-    #[serde(deserialize_with = "bounded::list")]
+    #[serde(deserialize_with = "Field::read")]
     items: Vec<Document>,
 }
 
@@ -175,7 +176,7 @@ impl Input {
         // The API server leaves out the kind of a NodeList's items.
         match if in_node_list && kind.is_empty() { "Node" } else { &kind } {
             "Node" if metadata.name.is_empty() => Err("it holds a Node with no metadata.name".into()),
-            "Node" => Ok(Some(self.keep(Node::new(metadata.into(), spec, status)))),
+            "Node" => Ok(Some(self.keep(Node::new(metadata, spec, status)))),
             "List" | "NodeList" => {
                 self.pages.push(Page {
                     file: self.file.clone(),
@@ -235,7 +236,7 @@ thread_local! {
 
 /// Stops at another kind of object, whose fields would otherwise fail as a Node's, with a worse explanation.
 fn known_kind<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    let kind = bounded::text(input)?;
+    let kind = String::read(input)?;
     if ["", "Node", "List", "NodeList"].contains(&&*kind) {
         return Ok(kind);
     }

@@ -1,8 +1,9 @@
 //! Properties of the baseline and the comparison, over random nodes.
 
 use super::*;
+use crate::api::object::Object;
 use crate::api::object::node::Address;
-use crate::api::{Object, Taint, timestamp};
+use crate::api::{Taint, timestamp};
 use crate::health::rules::Rules;
 use crate::state::NodeState;
 use crate::testing::{fixture, healthy, now, options, seeded};
@@ -37,7 +38,7 @@ fn pod(name: &str, owner: &str, is_ready: bool, container: &str) -> Pod {
     let pod = json!({"metadata": {"namespace": "k", "name": name, "uid": name, "ownerReferences": [owner]},
         "spec": {"priorityClassName": "system-node-critical", "nodeSelector": {"disk": "ssd"}, "containers": [{"name": "main"}]},
         "status": {"conditions": [ready], "containerStatuses": [running]}});
-    serde_json::from_value::<Object<Pod>>(pod).unwrap().into_slim()
+    serde_json::from_value::<Object<Pod>>(pod).unwrap().into_slim(None)
 }
 
 struct Machine {

@@ -1,11 +1,10 @@
 //! Deletes the canary, so that its DaemonSet has to start a new one. No other pod is ever deleted.
 
 use super::replacement::Canaries;
-use crate::api::{Object, Operation, Pod};
+use crate::api::{Operation, Pod};
 use crate::engine::{Check, Context, Reading, Stage, Write};
-use crate::fault::{Fault, Kind};
-use kube::Api;
-use kube::api::{DeleteParams, Preconditions};
+use crate::fault::Kind;
+use k8s_openapi::api::core::v1 as core;
 
 const DELETION: Write = Write::new(Check::Canary, "canary", "deleted");
 
@@ -20,28 +19,12 @@ pub async fn delete_old_pods(cx: &Context, reading: &Reading<impl Stage>, pods: 
         if !canaries.is_old(pod) || pod.is_terminating || canaries.deleted.contains(&pod.uid) {
             continue;
         }
-        let only_this = Preconditions {
-            uid: Some(pod.uid.clone()),
-            resource_version: None,
-        };
-        let params = DeleteParams::default().preconditions(only_this);
-        let operation = Operation::to::<Object<Pod>>("delete", Some(&pod.namespace), &pod.name);
-        let delete = async |client| {
-            Api::<Object<Pod>>::namespaced(client, &pod.namespace)
-                .delete(&pod.name, &params)
-                .await
-        };
-        match cx
-            .act(reading, DELETION, &pod.path(), cx.cluster.call(operation, delete))
-            .await
-        {
-            Ok(_)
-            | Err(Fault {
-                kind: Kind::Absent | Kind::Conflict,
-                ..
-            }) => _ = canaries.deleted.insert(pod.uid.clone()),
+        let operation = Operation::to::<core::Pod>("delete", Some(&pod.namespace), &pod.name);
+        let request = cx.cluster.delete(operation, &pod.uid, None);
+        match cx.act(reading, DELETION, &pod.path(), request).await {
             Err(fault) if fault.is_lasting_denial() => return canaries.denial = Some(fault),
-            Err(_) => {}
+            Err(fault) if !matches!(fault.kind, Kind::Absent | Kind::Conflict) => {}
+            _ => _ = canaries.deleted.insert(pod.uid.clone()),
         }
     }
 }

@@ -85,7 +85,7 @@ pub fn treatment(options: &Drain, pod: &Pod, without_data: &[(String, String)]) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::Object;
+    use crate::api::object::Object;
     use crate::testing::options;
     use serde_json::{Value, json};
 
@@ -93,7 +93,7 @@ mod tests {
         let owner = json!({"apiVersion": "v1", "kind": "Any", "name": "any", "uid": "any", "controller": true});
         let pod =
             json!({"metadata": {"name": "p", "uid": "u", "ownerReferences": [owner]}, "spec": spec, "status": status});
-        let pod = serde_json::from_value::<Object<Pod>>(pod).unwrap().into_slim();
+        let pod = serde_json::from_value::<Object<Pod>>(pod).unwrap().into_slim(None);
         treatment(
             &options(&format!("--drain {flags}")),
             &pod,

@@ -5,7 +5,8 @@ use super::options::Request;
 use super::plan::Plan;
 use super::snapshot::{LeavingPod, Snapshot};
 use super::ties::Mobility;
-use crate::api::{Object, Pod, WorkloadSpec};
+use crate::api::object::Object;
+use crate::api::{Pod, WorkloadSpec};
 use crate::fault::Fault;
 use crate::state::NodeState;
 use crate::testing::{healthy, now, options, seeded};
@@ -31,7 +32,7 @@ fn snapshot(kind: &str, layout: &[(bool, bool, bool)]) -> Snapshot {
         let pod = json!({"metadata": {"namespace": "n", "name": format!("web-{index}"), "uid": index.to_string(), "ownerReferences": [owner]},
             "spec": {"nodeName": if *is_here { "here" } else { "there" }},
             "status": {"conditions": [{"type": "Ready", "status": if *is_ready { "True" } else { "False" }}]}});
-        serde_json::from_value::<Object<Pod>>(pod).unwrap().into_slim()
+        serde_json::from_value::<Object<Pod>>(pod).unwrap().into_slim(None)
     };
     let pods: Vec<Pod> = layout.iter().enumerate().map(pod).collect();
     let (name, node, mut counts) = (Workload::of(&pods[0]).unwrap().name, healthy("here"), Counts::default());

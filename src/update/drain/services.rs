@@ -37,7 +37,7 @@ impl ServiceReader {
         for namespace in namespaces {
             let is_known = |service: &Service| self.found.iter().any(|known| known.path() == service.path());
             let is_wanted = |service: &Service| new.iter().any(|pod| service.selects(pod)) && !is_known(service);
-            match cx.cluster.services_that(namespace, &is_wanted).await {
+            match cx.cluster.services(namespace, Default::default(), &is_wanted).await {
                 Err(fault) if fault.is_lasting_denial() => self.may_not_list = true,
                 found => self.found.extend(found?),
             }

@@ -5,7 +5,6 @@ use crate::api::{Node, Pod, Taint};
 use crate::engine::Context;
 use crate::fault::Fault;
 use crate::state::{CordonOwner, NodeState, Phase};
-use kube::api::ListParams;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
@@ -53,7 +52,7 @@ impl Ties {
                 ControlFlow::Continue(())
             }
         };
-        cx.peers().nodes_until(ListParams::default(), &mut take).await?;
+        cx.peers().nodes_until(&mut take).await?;
         self.is_only_node = !has_peer;
         for pod in &new {
             let is_shared = |claim: &&String| {

@@ -6,15 +6,14 @@ mod writes;
 
 pub use writes::{HAND_BACK, PARK, RECORD, TURN};
 
-use crate::api::{Node, Object, Operation};
+use crate::api::{Node, Operation};
 use crate::engine::{Blocked, Context, Ending, Finding, Outcome, Reading, Stage, Waiting, Write};
 use crate::fault::{Fault, Kind, Seen};
 use crate::health::this_machine;
 use crate::host;
-use crate::state::{Answer, FIELD_MANAGER, NodeState, Patch, Refusal, Run, Step, patch_for};
+use crate::state::{Answer, NodeState, Patch, Refusal, Run, Step, patch_for};
 use copy::Copies;
-use kube::Api;
-use kube::api::PatchParams;
+use k8s_openapi::api::core::v1 as core;
 use std::cell::{Ref, RefCell};
 use std::time::Duration;
 
@@ -207,16 +206,9 @@ impl Lifecycle {
     }
 
     async fn request(&self, cx: &Context, own: &OwnNode, patch: &Patch) -> Result<Node, Fault> {
-        let name = &own.node.name;
-        let params = PatchParams {
-            field_manager: Some(FIELD_MANAGER.into()),
-            dry_run: self.is_dry_run,
-            ..PatchParams::default()
-        };
+        let operation = Operation::to::<core::Node>("patch", None, &own.node.name);
         let body = kube::api::Patch::Merge(patch.body());
-        let request = async |client| Api::<Object<Node>>::all(client).patch(name, &params, &body).await;
-        let operation = Operation::to::<Object<Node>>("patch", None, name);
-        let node = cx.cluster.call(operation, request).await?.into_slim();
+        let node: Node = cx.cluster.patch(operation, body, self.is_dry_run).await?;
         if !patch.is_shown_by(&node) {
             let cause = "the API server took the write, but the Node does not show it";
             return Err(Fault::of(Kind::Unanswered, cause));

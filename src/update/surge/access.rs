@@ -4,6 +4,7 @@ use super::take_out;
 use crate::api::{Cluster, NODE_USER, Operation, Pod, Surged};
 use crate::engine::Context;
 use crate::fault::{Fault, Kind};
+use k8s_openapi::api::core::v1::ServiceAccount;
 use serde::Deserialize;
 use serde_json::json;
 use std::time::Duration;
@@ -107,19 +108,12 @@ async fn token(cluster: &Cluster, canary: &Pod) -> Result<String, Fault> {
     let canary = json!({"apiVersion": "v1", "kind": "Pod", "name": canary.name, "uid": canary.uid});
     let body = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest",
         "spec": {"expirationSeconds": TOKEN_LIFE.as_secs(), "boundObjectRef": canary}});
-    let request = kube::core::Request::new(format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts"))
-        .create_subresource("token", ACCOUNT, &Default::default(), body.to_string().into())
-        .map_err(kube::Error::BuildRequest);
     let operation = Operation {
-        verb: "create",
         resource: "serviceaccounts/token",
         answer: "TokenRequest",
-        namespace: Some(NAMESPACE),
-        name: ACCOUNT,
+        ..Operation::to::<ServiceAccount>("create", Some(NAMESPACE), ACCOUNT)
     };
-    // Not `Client::request`, which would log a reply that it cannot parse.
-    let ask = async |client: kube::Client| {
-        serde_json::from_str::<TokenRequest>(&client.request_text(request?).await?).map_err(kube::Error::SerdeError)
-    };
-    Ok(cluster.call(operation, ask).await?.status.token)
+    let (requests, body) = (operation.requests(), body.to_string());
+    let request = requests.create_subresource("token", ACCOUNT, &Default::default(), body.into());
+    Ok(cluster.ask::<TokenRequest>(operation, request).await?.0.status.token)
 }

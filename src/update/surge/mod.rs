@@ -9,12 +9,11 @@ mod leftovers;
 pub use access::PatchAccess;
 pub use leftovers::{Replacements, settle};
 
-use crate::api::{Cluster, Object, Operation, Pod, SURGED, Surged, TEMPLATE_HASH};
+use crate::api::{Cluster, Operation, Pod, SURGED, Surged, TEMPLATE_HASH};
 use crate::engine::{Check, Write};
 use crate::fault::Fault;
-use crate::state::FIELD_MANAGER;
-use kube::Api;
-use kube::api::{Patch, PatchParams};
+use k8s_openapi::api::core::v1 as core;
+use kube::api::Patch;
 use serde_json::{Value, json};
 
 const RUN_RESET: &str = "run node-gate reset on this node, so that no pod is left over";
@@ -53,17 +52,6 @@ async fn patch(
     // With the resourceVersion, a patch that arrives late cannot undo a later one.
     let body = Patch::Strategic(json!({"metadata": {"resourceVersion": pod.resource_version,
         "labels": {TEMPLATE_HASH: label}, "annotations": {SURGED: annotation}, "ownerReferences": [owner]}}));
-    let params = PatchParams {
-        field_manager: Some(FIELD_MANAGER.into()),
-        dry_run,
-        ..PatchParams::default()
-    };
-    let (namespace, name) = (&pod.namespace, &pod.name);
-    let request = async |client| {
-        Api::<Object<Pod>>::namespaced(client, namespace)
-            .patch(name, &params, &body)
-            .await
-    };
-    let operation = Operation::to::<Object<Pod>>("patch", Some(namespace), name);
-    cluster.call(operation, request).await.map(drop)
+    let operation = Operation::to::<core::Pod>("patch", Some(&pod.namespace), &pod.name);
+    cluster.patch::<Pod>(operation, body, dry_run).await.map(drop)
 }

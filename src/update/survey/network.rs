@@ -165,7 +165,7 @@ async fn dns_pods_elsewhere(cx: &Context, service: &Seen<DnsService>, node: &str
 
 async fn api_service(cx: &Context) -> Seen<SocketAddr> {
     let params = ListParams::default().fields("metadata.name=kubernetes");
-    let found = cx.cluster.services(Some("default"), params).await?;
+    let found = cx.cluster.services(Some("default"), params, &|_| true).await?;
     Ok(found.first().and_then(|service| service.address("TCP")))
 }
 

@@ -1,7 +1,7 @@
 //! Reads what the workloads' controllers want.
 
 use super::{APPS, Counts, split_name};
-use crate::api::{AppsKind, Cluster, WorkloadSpec, scalable_kind};
+use crate::api::{Cluster, WorkloadSpec, scalable_kind};
 use crate::engine::Context;
 use crate::fault::{Fault, Kind, Seen};
 use crate::health::readiness::STEADY_AFTER;
@@ -119,11 +119,6 @@ impl SpecReader {
     async fn whole_spec(&self, cluster: &Cluster, workload: &str, scalable: &ApiResource) -> Seen<WorkloadSpec> {
         let (kind, namespace, name) = split_name(workload).unwrap_or_default();
         if !self.has_only_scales.get() {
-            let kind = if kind == "statefulset" {
-                AppsKind::StatefulSet
-            } else {
-                AppsKind::Deployment
-            };
             match cluster.controller(kind, namespace, name).await {
                 Err(fault) if fault.is_lasting_denial() => self.has_only_scales.set(true),
                 answer => return answer,

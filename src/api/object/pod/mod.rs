@@ -158,7 +158,7 @@ impl Pod {
             .containers
             .iter()
             .filter_map(|it| it.last_state.terminated.as_ref());
-        endings.filter_map(|ending| ending.lasted).max()
+        endings.filter_map(|ending| ending.lasted()).max()
     }
 
     /// Why a container cannot run, unless it is only being set up.
@@ -188,15 +188,15 @@ impl Pod {
     /// The first container that waits or has failed, and why.
     pub fn stuck(&self) -> Option<(&str, &Cause)> {
         self.containers.iter().find_map(|Container { name, state, .. }| {
-            let failed = state.terminated.as_ref().filter(|ended| ended.reason != "Completed");
-            Some((&**name, state.waiting.as_ref().or(failed)?))
+            let failed = state.terminated.as_deref().filter(|ended| ended.reason != "Completed");
+            Some((&**name, state.waiting.as_deref().or(failed)?))
         })
     }
 
     /// How this container's run before the present one ended.
     pub fn last_ending(&self, container: &str) -> Option<&Cause> {
         let container = self.containers.iter().find(|it| it.name == container)?;
-        container.last_state.terminated.as_ref()
+        container.last_state.terminated.as_deref()
     }
 
     /// When each container that runs was started, and under which id. A restart changes it.

@@ -7,51 +7,33 @@ use crate::api::object::metadata::{
 };
 use crate::api::object::placement::{Affinity, Placement, Toleration};
 use crate::api::object::volume::VolumeSource;
-use crate::api::object::{Condition, Labels, READY, Slim, Unused, bounded};
-use kube::api::ObjectMeta;
-use serde::Deserialize;
-use std::time::SystemTime;
+use crate::api::object::{Condition, Labels, Metadata, READY, Slim, Unused, api_structs, timestamp};
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Spec {
-    #[serde(deserialize_with = "bounded::text")]
-    node_name: String,
-    priority_class_name: String,
-    restart_policy: String,
-    #[serde(deserialize_with = "bounded::list")]
-    containers: Vec<ContainerSpec>,
-    #[serde(deserialize_with = "bounded::list")]
-    init_containers: Vec<ContainerSpec>,
-    #[serde(deserialize_with = "bounded::map")]
-    node_selector: Labels,
-    #[serde(deserialize_with = "bounded::or_default")]
-    affinity: Affinity,
-    #[serde(deserialize_with = "bounded::list")]
-    tolerations: Vec<Toleration>,
-    #[serde(deserialize_with = "bounded::list")]
-    volumes: Vec<VolumeSource>,
-}
+api_structs!(
+    pub struct Spec {
+        node_name: String,
+        priority_class_name: String,
+        restart_policy: String,
+        containers: Vec<ContainerSpec>,
+        init_containers: Vec<ContainerSpec>,
+        node_selector: Labels,
+        affinity: Affinity,
+        tolerations: Vec<Toleration>,
+        volumes: Vec<VolumeSource>,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ContainerSpec {
-    #[serde(deserialize_with = "bounded::text")]
-    name: String,
-    readiness_probe: Option<Unused>,
-    startup_probe: Option<Unused>,
-    #[serde(deserialize_with = "bounded::list")]
-    volume_mounts: Vec<Mount>,
-}
+    struct ContainerSpec {
+        name: String,
+        readiness_probe: Option<Unused>,
+        startup_probe: Option<Unused>,
+        volume_mounts: Vec<Mount>,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Mount {
-    #[serde(deserialize_with = "bounded::text")]
-    name: String,
-    #[serde(deserialize_with = "bounded::text")]
-    mount_path: String,
-}
+    struct Mount {
+        name: String,
+        mount_path: String,
+    }
+);
 
 impl Spec {
     fn empty_dir(&self, name: &str) -> EmptyDir {
@@ -66,31 +48,23 @@ impl Spec {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Status {
-    #[serde(deserialize_with = "bounded::text")]
-    phase: String,
-    #[serde(deserialize_with = "bounded::text")]
-    reason: String,
-    #[serde(deserialize_with = "bounded::text")]
-    nominated_node_name: String,
-    #[serde(deserialize_with = "bounded::list")]
-    conditions: Vec<Condition>,
-    #[serde(deserialize_with = "bounded::list")]
-    init_container_statuses: Vec<Container>,
-    #[serde(deserialize_with = "bounded::list")]
-    container_statuses: Vec<Container>,
-}
+api_structs!(
+    pub struct Status {
+        phase: String,
+        reason: String,
+        nominated_node_name: String,
+        conditions: Vec<Condition>,
+        init_container_statuses: Vec<Container>,
+        container_statuses: Vec<Container>,
+    }
+);
 
 impl Slim for Pod {
-    type Inherits = k8s_openapi::api::core::v1::Pod;
     type Spec = Spec;
     type Status = Status;
 
-    fn new(metadata: ObjectMeta, spec: Spec, status: Status) -> Self {
-        let owners = metadata.owner_references.unwrap_or_default();
-        let annotations = metadata.annotations.unwrap_or_default();
+    fn new(metadata: Metadata, spec: Spec, status: Status) -> Self {
+        let (owners, annotations) = (metadata.owner_references, metadata.annotations.0);
         let deployment = owners.iter().find(|owner| owner.kind == "Deployment");
         let surged = annotations
             .get(SURGED)
@@ -123,7 +97,6 @@ impl Slim for Pod {
         let has_ended =
             metadata.deletion_grace_period_seconds == Some(0) || matches!(&*status.phase, "Succeeded" | "Failed");
         let is_held = has_ended && metadata.deletion_timestamp.is_some();
-        let name = metadata.name.unwrap_or_default();
         let ephemeral_volumes = spec.volumes.iter().filter_map(VolumeSource::ephemeral_claim);
         Self {
             empty_dirs: empty_dirs.map(|name| spec.empty_dir(name)).collect(),
@@ -149,14 +122,10 @@ impl Slim for Pod {
                 .iter()
                 .find(is_unschedulable)
                 .map(|condition| condition.message.clone()),
-            held_by_finalizers: metadata.finalizers.filter(|_| is_held).unwrap_or_default(),
+            held_by_finalizers: if is_held { metadata.finalizers } else { Vec::new() },
             has_inline_disk: spec.volumes.iter().any(VolumeSource::is_inline_disk),
             has_writable_volume: spec.volumes.iter().any(VolumeSource::is_shared_and_writable),
-            claims: spec
-                .volumes
-                .into_iter()
-                .filter_map(|volume| volume.claim(&name))
-                .collect(),
+            claims: Vec::from_iter(spec.volumes.iter().filter_map(|it| it.claim(&metadata.name))),
             is_stale: false,
             node: spec.node_name,
             owner: match controller {
@@ -178,19 +147,19 @@ impl Slim for Pod {
                 None => Owner::Nobody,
             },
             surged: surged.map(Box::new),
-            namespace: metadata.namespace.unwrap_or_default(),
-            name,
-            uid: metadata.uid.unwrap_or_default(),
-            resource_version: metadata.resource_version.unwrap_or_default(),
-            labels: metadata.labels.unwrap_or_default(),
+            namespace: metadata.namespace,
+            name: metadata.name,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            labels: metadata.labels,
             is_critical: matches!(
                 &*spec.priority_class_name,
                 "system-node-critical" | "system-cluster-critical"
             ),
             is_terminating: metadata.deletion_timestamp.is_some(),
-            created: metadata.creation_timestamp.map(|time| time.0.into()),
-            grace_ends: metadata.deletion_timestamp.map(|time| time.0.into()),
-            served: None,
+            created: timestamp(&metadata.creation_timestamp),
+            grace_ends: metadata.deletion_timestamp.as_deref().and_then(timestamp),
+            served: metadata.served,
             phase: status.phase,
             reason: status.reason,
             ready: status
@@ -204,9 +173,5 @@ impl Slim for Pod {
                 .chain(status.container_statuses)
                 .collect(),
         }
-    }
-
-    fn served_at(self, served: Option<SystemTime>) -> Self {
-        Self { served, ..self }
     }
 }

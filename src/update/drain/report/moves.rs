@@ -50,7 +50,7 @@ pub fn moves(snapshot: &Snapshot, plan: &Plan, is_wanted: impl Fn(&Standing) -> 
             Symptom::Failing => (
                 format!(
                     "{shown} cannot pull its image on {node}{}",
-                    text::explanation("", pod.error().map_or("", |it| &it.message))
+                    text::explanation("", &pod.error().map(|it| it.safe_message()).unwrap_or_default())
                 ),
                 format!("check that the registry still has that image: {look}"),
             ),
