@@ -91,7 +91,7 @@ impl Command {
             Self::PostStart(options) => Box::new(post_start::PostStart::new(options)),
             Self::Park(options) => Box::new(park::Park::new(options)),
             Self::Reset(options) => Box::new(reset::Reset(options)),
-            Self::Status(options) => Box::new(status::Status::new(options)),
+            Self::Status(options) => Box::new(options),
             Self::Wait(options) => Box::new(options),
             Self::CanStop(options) => Box::new(options),
             Self::Cluster(options) => Box::new(options),

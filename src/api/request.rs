@@ -29,14 +29,14 @@ const LIST_SIZE_LIMIT: usize = 256 << 20;
 pub type Take<'a, T> = &'a mut dyn FnMut(T) -> ControlFlow<()>;
 
 /// A request as kube has made it.
-type Request = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 impl Cluster {
     /// The object in the reply, and the reply's `Date`.
     pub async fn ask<K: DeserializeOwned>(
         &self,
         operation: Operation<'_>,
-        request: Request,
+        request: BuiltRequest,
     ) -> Result<(K, Option<SystemTime>), Fault> {
         self.call(operation, async |client| with_date(&client, request).await)
             .await
@@ -139,7 +139,10 @@ impl Cluster {
 }
 
 /// `kube::Api` would drop the reply's `Date`, and would log a reply that it cannot parse.
-async fn with_date<K: DeserializeOwned>(client: &Client, request: Request) -> kube::Result<(K, Option<SystemTime>)> {
+async fn with_date<K: DeserializeOwned>(
+    client: &Client,
+    request: BuiltRequest,
+) -> kube::Result<(K, Option<SystemTime>)> {
     let (body, date) = body_with_date(client, request.map_err(kube::Error::BuildRequest)?).await?;
     let text = str::from_utf8(&body).map_err(|error| kube::Error::SerdeError(serde::de::Error::custom(error)))?;
     Ok((serde_json::from_str(text).map_err(kube::Error::SerdeError)?, date))

@@ -3,7 +3,7 @@
 use super::options::GoneProof;
 use super::removal::{self, Search};
 use crate::api::{Node, NodeName, Origin};
-use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
+use crate::engine::{Assessment, Check, Context, Finding, Stage, stage};
 use crate::fault::Fault;
 use crate::health::registration::{self, NodeOfThisMachine};
 use crate::health::this_machine;
@@ -60,25 +60,21 @@ impl Stage for KubeletGone {
             }));
         };
         if let Some(refusal) = this_machine::refusal_to_write(&name, &node) {
-            return Ok(KubeletSnapshot::Foreign(refusal));
+            return Ok(KubeletSnapshot::Foreign(refusal.finding()));
         }
         self.first_uid.get_or_insert_with(|| node.uid.clone());
         let histories = self
             .histories
             .follow(cx.sample(cx.cluster.node_leases(&[&node.name])).await);
-        let search = if self.can_look_here(&node) {
+        let mut here = None;
+        if self.can_look_here(&node) {
             cx.waiting_for(host::SEARCH);
-            match self
-                .kubelet_finder
-                .read(node.kubelet_port)
-                .await
-                .and_then(|host| host.kubelet)
-            {
-                Ok(kubelet) => Search::Here(kubelet, histories),
-                Err(_) => Search::ByLease(histories),
-            }
-        } else {
-            Search::ByLease(histories)
+            let host = self.kubelet_finder.read(node.kubelet_port).await;
+            here = host.and_then(|host| host.kubelet).ok();
+        }
+        let search = match here {
+            Some(kubelet) => Search::Here(kubelet, histories),
+            None => Search::ByLease(histories),
         };
         Ok(KubeletSnapshot::Found(node.into(), search))
     }
@@ -97,31 +93,15 @@ impl Stage for KubeletGone {
 }
 
 /// The Node that was deleted no longer exists.
-pub struct NodeAbsent<'a>(pub &'a Node);
-
-impl Stage for NodeAbsent<'_> {
-    type Snapshot = Option<Node>;
-    type Plan = ();
-
-    async fn read(&mut self, cx: &Context) -> Result<Option<Node>, Fault> {
-        cx.cluster.node(&self.0.name).await
-    }
-
-    fn judge(&self, node: &Option<Node>, out: &mut Assessment) {
-        let remains = || {
-            Finding::new(
-                Check::Deregister,
-                "Node",
-                State::Fail,
-                "its Node is still there after the deletion",
-            )
-        };
-        out.add(node.as_ref().map_or_else(no_node, |node| {
-            removal::objection(node, &self.0.uid).unwrap_or_else(remains)
-        }))
-    }
+pub fn node_absent(cx: &Context, deleted: &Node) -> impl Stage {
+    let judge = |node: &Option<Node>, out: &mut Assessment| {
+        let remains = Check::Deregister.fail("Node", "its Node is still there after the deletion");
+        let objection = |node| removal::objection(node, &deleted.uid).unwrap_or(remains);
+        out.add(node.as_ref().map_or_else(no_node, objection));
+    };
+    stage("Node", async || cx.cluster.node(&deleted.name).await, judge)
 }
 
 fn no_node() -> Finding {
-    Finding::new(Check::Deregister, "Node", State::Pass, "it has no Node")
+    Check::Deregister.pass("Node", "it has no Node")
 }

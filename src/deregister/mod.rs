@@ -8,7 +8,7 @@ use crate::api::Operation;
 use crate::engine::{Blocked, Check, Command, Context, Outcome, Setup, Write};
 use crate::fault::or_absent;
 use k8s_openapi::api::core::v1::Node;
-use kubelet_gone::{KubeletGone, KubeletSnapshot, NodeAbsent};
+use kubelet_gone::{KubeletGone, KubeletSnapshot, node_absent};
 use options::Deregister;
 use std::time::Duration;
 
@@ -48,7 +48,7 @@ impl Command for &Deregister {
             let request = cx.cluster.delete(operation, &node.uid, Some(&node.resource_version));
             match or_absent(cx.act(&reading, DELETION, "", request).await) {
                 Ok(_) => {
-                    cx.until(NodeAbsent(node)).await?;
+                    cx.until(node_absent(cx, node)).await?;
                     break;
                 }
                 Err(fault) => waiting.retry(DELETION.failure(&fault), &fault),

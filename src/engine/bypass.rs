@@ -1,10 +1,10 @@
 //! Looks for the bypass file, on a thread of its own, so that neither a stuck request nor a dead mount is in the way.
 
-use super::{Check, Finding, State};
+use super::{Check, Finding};
 use crate::text;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 
 /// Without a limit, a file that was forgotten would turn the gate off for good.
 const LAPSES_AFTER: Duration = Duration::from_secs(3600);
@@ -14,57 +14,57 @@ const PERIOD: Duration = Duration::from_millis(250);
 /// How long the first reading waits for a look that hangs.
 const FIRST_LOOK_LIMIT: Duration = Duration::from_secs(1);
 
-pub struct Bypass {
-    pub first_look: FirstLook,
-    pub appearance: Appearance,
-    /// The note for a file that had lapsed at the latest look.
-    lapse: watch::Receiver<Option<Finding>>,
+/// Has the latest look.
+pub struct Bypass(watch::Receiver<Look>);
+
+enum Look {
+    NotYet,
+    Absent,
+    /// With the file and its age, in words.
+    InForce(String),
+    Lapsed(Finding),
 }
-
-pub struct FirstLook(oneshot::Receiver<()>);
-
-/// It is sent the file and its age, in words.
-pub struct Appearance(oneshot::Receiver<String>);
 
 impl Bypass {
     /// The file counts only if it is newer than `after`, where that exists.
     pub fn watch(file: Option<PathBuf>, after: Option<PathBuf>) -> Self {
-        let ((looked, first_look), (appeared, appearance)) = (oneshot::channel(), oneshot::channel());
-        let (lapsed, lapse) = watch::channel(None);
+        let (latest, looks) = watch::channel(Look::NotYet);
         if let Some(file) = file {
             let _ = std::thread::Builder::new().spawn(move || {
-                let mut looked = Some(looked);
-                loop {
-                    match look(&file, after.as_deref()) {
-                        Look::InForce(words) => {
-                            lapsed.send_replace(None);
-                            let _ = appeared.send(words);
-                            return;
-                        }
-                        Look::Lapsed(note) => lapsed.send_replace(Some(note)),
-                        Look::Absent => lapsed.send_replace(None),
-                    };
-                    drop(looked.take());
+                while !matches!(*latest.borrow(), Look::InForce(_)) {
+                    latest.send_replace(look(&file, after.as_deref()));
                     std::thread::sleep(PERIOD);
                 }
             });
         }
-        Self {
-            first_look: FirstLook(first_look),
-            appearance: Appearance(appearance),
-            lapse,
+        Self(looks)
+    }
+
+    /// Ends once the file is known not to be in force, so that one that is already there comes before any request.
+    pub async fn first_look(&self) {
+        let mut looks = self.0.clone();
+        let is_out_of_force = looks.wait_for(|look| matches!(look, Look::Absent | Look::Lapsed(_)));
+        let _ = tokio::time::timeout(FIRST_LOOK_LIMIT, is_out_of_force).await;
+    }
+
+    /// Ends once the file is in force.
+    pub async fn appearance(&self) -> String {
+        let mut looks = self.0.clone();
+        while looks.changed().await.is_ok() {
+            if let Look::InForce(words) = &*looks.borrow_and_update() {
+                return words.clone();
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// The note for a file that had lapsed at the latest look.
+    pub fn lapse(&self) -> Option<Finding> {
+        match &*self.0.borrow() {
+            Look::Lapsed(note) => Some(note.clone()),
+            _ => None,
         }
     }
-
-    pub fn lapse(&self) -> Option<Finding> {
-        self.lapse.borrow().clone()
-    }
-}
-
-enum Look {
-    Absent,
-    InForce(String),
-    Lapsed(Finding),
 }
 
 fn look(file: &Path, after: Option<&Path>) -> Look {
@@ -92,21 +92,5 @@ fn look(file: &Path, after: Option<&Path>) -> Look {
         "remove it; or, to bypass the gate again, touch {}",
         text::shell_word(&path)
     );
-    Look::Lapsed(Finding::new(Check::Bypass, "bypass file", State::Note, detail).next_step(step))
-}
-
-impl FirstLook {
-    /// Ends once the file has been looked for, so that one that is already there comes before any request.
-    pub async fn wait(&mut self) {
-        let _ = tokio::time::timeout(FIRST_LOOK_LIMIT, &mut self.0).await;
-    }
-}
-
-impl Appearance {
-    pub async fn wait(&mut self) -> String {
-        match (&mut self.0).await {
-            Ok(file) => file,
-            Err(_) => std::future::pending().await,
-        }
-    }
+    Look::Lapsed(Check::Bypass.note("bypass file", detail).next_step(step))
 }

@@ -1,6 +1,6 @@
 //! What a command has to provide.
 
-use super::report::{Listing, Report};
+use super::report::Report;
 use super::{Blocked, Context, Finding, Setup};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -16,11 +16,6 @@ pub trait Command {
         None
     }
 
-    /// The table of a command that shows one, once it has seen the cluster.
-    fn take_listing(&self) -> Option<Listing> {
-        None
-    }
-
     /// Runs however the steps ended. It cannot change the verdict, and what it writes goes into the report.
     async fn clean_up(&self, _cx: &Context, _ending: &Ending, _summary: &str) {}
 }
@@ -30,7 +25,6 @@ pub trait AnyCommand {
     fn setup(&self) -> Setup;
     fn steps<'a>(&'a self, cx: &'a Context) -> LocalBoxFuture<'a, Result<String, Blocked>>;
     fn unconfirmed_pass(&self) -> Option<Finding>;
-    fn take_listing(&self) -> Option<Listing>;
     fn clean_up<'a>(&'a self, cx: &'a Context, ending: &'a Ending, summary: &'a str) -> LocalBoxFuture<'a, ()>;
 }
 
@@ -45,10 +39,6 @@ impl<C: Command> AnyCommand for C {
 
     fn unconfirmed_pass(&self) -> Option<Finding> {
         Command::unconfirmed_pass(self)
-    }
-
-    fn take_listing(&self) -> Option<Listing> {
-        Command::take_listing(self)
     }
 
     fn clean_up<'a>(&'a self, cx: &'a Context, ending: &'a Ending, summary: &'a str) -> LocalBoxFuture<'a, ()> {

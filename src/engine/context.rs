@@ -26,6 +26,8 @@ pub struct Context {
     pub cluster: Cluster,
     peers: Option<Cluster>,
     pub journal: Journal,
+    /// The table of a command that shows one, once it has seen the cluster.
+    pub listing: Cell<Option<report::Listing>>,
     pub(super) setup: Setup,
     pub(super) ticker: Ticker,
     pub(super) deadline: Duration,
@@ -52,6 +54,7 @@ impl Context {
             cluster: cluster(setup.live.source.clone(), Role::of_command(setup.command)),
             peers: setup.peers.clone().map(|source| cluster(source, Role::PEERS)),
             journal: Journal::default(),
+            listing: Cell::default(),
             ticker: Ticker::new(began),
             deadline: setup.live.timeout - setup.reserve,
             last_progress: Cell::default(),
@@ -180,7 +183,7 @@ impl Context {
             let detail = format!("{starved}, so its halt or undo may not have been written");
             findings.push(Finding {
                 write: Some(Outcome::Unconfirmed),
-                ..Finding::new(Check::Record, "last write", State::Note, detail).next_step("run this again")
+                ..Check::Record.note("last write", detail).next_step("run this again")
             });
         }
         let report = self.report(ending, findings);
@@ -209,29 +212,18 @@ impl Context {
     /// Ends the present stage, and keeps its findings.
     pub(super) fn settle(&self, is_signal: bool, needs_hold: bool) {
         let Some(gate) = self.gate.take() else { return };
-        let findings = self.with_interruption(is_signal, |interruption| {
-            gate.conclude(Interruption {
-                needs_hold,
-                ..interruption
-            })
-        });
+        let findings = gate.conclude(self.interruption(is_signal), needs_hold);
         let mut settled = self.settled.borrow_mut();
         settled.retain(|earlier| !findings.iter().any(|later| later.is_about_the_same(earlier)));
         settled.extend(findings);
     }
 
-    fn with_interruption<T>(&self, is_signal: bool, conclude: impl FnOnce(Interruption<'_>) -> T) -> T {
-        let open = self
-            .reading_since
-            .get()
-            .map(|since| self.ticker.now() - since)
-            .unwrap_or_default();
-        conclude(Interruption {
-            open,
-            waiting_for: &self.waiting_for.borrow(),
+    fn interruption(&self, is_signal: bool) -> Interruption {
+        Interruption {
+            open: self.reading_since.get().map(|at| self.now() - at).unwrap_or_default(),
+            waiting_for: self.waiting_for.borrow().clone(),
             is_signal,
-            needs_hold: true,
-        })
+        }
     }
 
     /// All the findings. Unless the steps came to their end, at least one of them blocks.
@@ -244,7 +236,7 @@ impl Context {
             findings.insert(0, doubt);
         }
         if !has_passed && !findings.iter().any(Finding::blocks) {
-            findings.push(self.with_interruption(is_signal, |interruption| interruption.finding()));
+            findings.push(self.interruption(is_signal).finding());
         }
         findings
     }

@@ -51,6 +51,32 @@ pub enum Check {
     Version,
 }
 
+impl Check {
+    pub fn pass(self, subject: &str, detail: impl AsRef<str>) -> Finding {
+        Finding::new(self, subject, State::Pass, detail)
+    }
+
+    pub fn note(self, subject: &str, detail: impl AsRef<str>) -> Finding {
+        Finding::new(self, subject, State::Note, detail)
+    }
+
+    pub fn pending(self, subject: &str, detail: impl AsRef<str>) -> Finding {
+        Finding::new(self, subject, State::Pending, detail)
+    }
+
+    pub fn fail(self, subject: &str, detail: impl AsRef<str>) -> Finding {
+        Finding::new(self, subject, State::Fail, detail)
+    }
+
+    pub fn unseen(self, subject: &str, fault: &Fault) -> Finding {
+        Finding {
+            next_step: fault.next_step.as_deref().map(text::clean),
+            unanswered: self == Self::Api && fault.is_silence(),
+            ..Finding::new(self, subject, State::Unknown, &fault.cause)
+        }
+    }
+}
+
 /// What became of a write. A later variant is never replaced by an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -99,15 +125,6 @@ impl Finding {
             unanswered: false,
             brief,
             loss: None,
-        }
-    }
-
-    pub fn unseen(check: Check, subject: &str, fault: &Fault) -> Self {
-        let next_step = fault.next_step.as_deref().map(text::clean);
-        Self {
-            next_step,
-            unanswered: check == Check::Api && fault.is_silence(),
-            ..Self::new(check, subject, State::Unknown, &fault.cause)
         }
     }
 

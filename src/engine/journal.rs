@@ -45,7 +45,7 @@ impl Write {
 
     /// The finding that blocks while this write fails.
     pub fn failure(self, fault: &Fault) -> Finding {
-        Finding::unseen(self.check, self.subject, fault)
+        self.check.unseen(self.subject, fault)
     }
 }
 
@@ -68,40 +68,44 @@ impl Journal {
         target: &str,
         request: impl Future<Output = Result<T, Fault>>,
     ) -> Result<T, Fault> {
-        let earlier = self.note(write, target, Outcome::Unconfirmed, None);
+        let earlier = self.take(write, target);
+        self.enter(write, target, earlier, Outcome::Unconfirmed, None);
         let result = request.await;
-        self.finish(write, target, earlier, result.as_ref().err());
+        let outcome = match result.as_ref().map_err(|fault| &fault.kind) {
+            Ok(_) => Outcome::Done,
+            Err(Kind::Unanswered) => Outcome::Unconfirmed,
+            Err(Kind::Absent) => Outcome::Already,
+            Err(_) => Outcome::Refused,
+        };
+        self.take(write, target);
+        self.enter(write, target, earlier, outcome, result.as_ref().err());
         result
     }
 
-    fn finish(&self, write: Write, target: &str, earlier: Option<Outcome>, fault: Option<&Fault>) {
-        let outcome = match fault.map(|fault| &fault.kind) {
-            None => Outcome::Done,
-            Some(Kind::Unanswered) => Outcome::Unconfirmed,
-            Some(Kind::Absent) => Outcome::Already,
-            Some(_) => Outcome::Refused,
-        };
-        self.0
-            .borrow_mut()
-            .retain(|entry| entry.write != write || entry.target != target);
-        self.note(write, target, earlier.unwrap_or(outcome).max(outcome), fault);
+    /// For a write that needed no request.
+    pub fn note(&self, write: Write, outcome: Outcome) {
+        self.enter(write, "", self.take(write, ""), outcome, None);
     }
 
-    /// Enters an outcome, unless more is known: a refusal says nothing of an earlier try. Returns what was known.
-    pub fn note(&self, write: Write, target: &str, outcome: Outcome, fault: Option<&Fault>) -> Option<Outcome> {
+    /// For a write that could not be sent.
+    pub fn note_refusal(&self, write: Write, target: &str, fault: &Fault) {
+        self.enter(write, target, self.take(write, target), Outcome::Refused, Some(fault));
+    }
+
+    fn take(&self, write: Write, target: &str) -> Option<Outcome> {
         let mut entries = self.0.borrow_mut();
-        let place = entries
-            .iter()
-            .position(|entry| entry.write == write && entry.target == target);
-        let earlier = place.map(|place| entries.remove(place).outcome);
-        let outcome = earlier.unwrap_or(outcome).max(outcome);
-        entries.push(Entry {
+        let place = entries.iter().position(|it| it.write == write && it.target == target)?;
+        Some(entries.remove(place).outcome)
+    }
+
+    /// A refusal says nothing of an earlier try, so the outcome never falls below `earlier`.
+    fn enter(&self, write: Write, target: &str, earlier: Option<Outcome>, outcome: Outcome, fault: Option<&Fault>) {
+        self.0.borrow_mut().push(Entry {
             write,
             target: target.to_owned(),
-            outcome,
+            outcome: earlier.unwrap_or(outcome).max(outcome),
             fault: fault.cloned(),
         });
-        earlier
     }
 
     /// A reading shows what this write would do, so a try whose answer was lost did it, and a refusal is moot.

@@ -11,6 +11,7 @@ mod progress;
 pub mod report;
 mod setup;
 mod signals;
+mod stage;
 mod ticker;
 mod until;
 mod watchdog;
@@ -21,7 +22,8 @@ pub use context::{Context, Sample};
 pub use finding::{Assessment, Check, Finding, Fingerprint, Key, Outcome, State, digest};
 pub use journal::Write;
 pub use setup::Setup;
-pub use until::{Blocked, POLL, Reading, Stage, Waiting};
+pub use stage::{Stage, only_if, stage};
+pub use until::{Blocked, POLL, Reading, Waiting};
 
 use crate::fault::Fault;
 use bypass::Bypass;
@@ -53,7 +55,7 @@ pub fn supervise(command: &dyn AnyCommand, began: Instant) -> u8 {
             run(command, &cx, signals.next()).await
         }),
         Err(error) => {
-            let finding = Finding::unseen(Check::Api, "runtime", &Fault::new(format!("cannot start: {error}")));
+            let finding = Check::Api.unseen("runtime", &Fault::new(format!("cannot start: {error}")));
             (Ending::Failed, cx.report(&Ending::Failed, vec![finding]))
         }
     };
@@ -92,9 +94,9 @@ pub async fn run_in_test(command: &dyn AnyCommand, signal: impl Future<Output = 
 /// Runs a command's steps, and cleans up after them. Nothing on this thread may block.
 async fn run(command: &dyn AnyCommand, cx: &Context, signal: impl Future<Output = u8>) -> (Ending, Report) {
     let live = &cx.setup.live;
-    let mut bypass = Bypass::watch(live.bypass_file.clone(), live.bypass_after.clone());
+    let bypass = Bypass::watch(live.bypass_file.clone(), live.bypass_after.clone());
     let steps = async {
-        bypass.first_look.wait().await;
+        bypass.first_look().await;
         command.steps(cx).await
     };
     // A write that a last reading called for may run into the reserve, but has to leave half.
@@ -102,7 +104,7 @@ async fn run(command: &dyn AnyCommand, cx: &Context, signal: impl Future<Output 
     let ending = tokio::select! {
         biased;
         signal = signal => Ending::Signal(signal),
-        file = bypass.appearance.wait() => Ending::Bypassed(file),
+        file = bypass.appearance() => Ending::Bypassed(file),
         result = cx.ticker.within(limit, steps) => match result {
             Some(Ok(summary)) => Ending::Passed(summary),
             Some(Err(Blocked)) | None => Ending::Failed,
@@ -114,6 +116,6 @@ async fn run(command: &dyn AnyCommand, cx: &Context, signal: impl Future<Output 
     report.findings.extend(bypass.lapse());
     command.clean_up(cx, &ending, &report.summary).await;
     cx.journal.report_in(&mut report.findings);
-    report.listing = command.take_listing();
+    report.listing = cx.listing.take();
     (ending, report)
 }

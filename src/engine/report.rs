@@ -113,7 +113,7 @@ pub fn way_to_accept_losses(findings: &[Finding]) -> Option<Finding> {
         .filter(|finding| finding.blocks())
         .filter_map(|it| it.loss.as_ref());
     let flags = Vec::from_iter(losses.map(|loss| format!("--accept-loss {loss}")));
-    let note = Finding::new(Check::Loss, "losses", State::Note, "one that is meant can be accepted");
+    let note = Check::Loss.note("losses", "one that is meant can be accepted");
     (!flags.is_empty()).then(|| note.next_step(format!("only then, add {}", text::some_of(&flags, " "))))
 }
 

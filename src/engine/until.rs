@@ -2,8 +2,8 @@
 
 use super::context::Context;
 use super::gate::{Decision, Gate, Timing};
-use super::{Assessment, Check, Finding, State, Write};
-use crate::api::{Pace, ReadLimit};
+use super::{Assessment, Check, Finding, Stage, State, Write};
+use crate::api::Pace;
 use crate::fault::{Fault, Kind};
 use std::ops::Deref;
 use std::time::Duration;
@@ -15,29 +15,6 @@ const AFTER_A_CONFLICT: Duration = Duration::from_millis(250);
 
 /// A command that does not wait for a pass gives up after this many readings in a row that could not see.
 const MOST_BLIND_READINGS: u32 = 3;
-
-/// Something to wait for. Each reading takes a snapshot, and only then judges it.
-pub trait Stage {
-    type Snapshot;
-
-    /// What the command should do about a snapshot.
-    type Plan;
-
-    /// What could not be seen, when a whole reading fails.
-    const SUBJECT: &'static str = "Node";
-
-    /// It holds from the second reading on, so that a run which passes at once is not slowed.
-    const READ_LIMIT: Option<ReadLimit> = None;
-
-    async fn read(&mut self, cx: &Context) -> Result<Self::Snapshot, Fault>;
-
-    fn judge(&self, snapshot: &Self::Snapshot, out: &mut Assessment) -> Self::Plan;
-
-    /// Ends when the next reading may come early. It may never end.
-    async fn change(&mut self, _cx: &Context) {
-        std::future::pending().await
-    }
-}
 
 /// The deadline came first, or waiting could not help. Why is in the context's findings.
 #[derive(Debug, PartialEq, Eq)]
@@ -165,7 +142,7 @@ impl<'a, S: Stage> Waiting<'a, S> {
         let mut assessment = Assessment::default();
         let judged = snapshot.map(|snapshot| (self.stage.judge(&snapshot, &mut assessment), snapshot));
         if let Err(fault) = &judged {
-            assessment.add(Finding::unseen(Check::Api, S::SUBJECT, fault));
+            assessment.add(Check::Api.unseen(self.stage.subject(), fault));
         }
         let has_passed = self.step(started, assessment)?;
         let is_overdue = self.last.is_some_and(|last| last.is_overdue);

@@ -1,9 +1,10 @@
 //! This stop keeps the number of unavailable nodes within the budget.
 
 use super::options::CanStop;
+use super::park_advice::park_advice;
 use super::peer::{self, Peer};
 use super::proof::PeerProof;
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check, Finding};
 use crate::fault::Fault;
 use crate::health::cordon;
 use crate::liveness::downtime::DOWN_AFTER;
@@ -64,7 +65,7 @@ impl<'a> Budget<'a> {
             if let (Ok(histories), true) = (histories, causes.is_empty()) {
                 causes.extend(proof.objection(Check::Budget, &peer.name, histories));
             }
-            advise_parking(options, peer, histories, &mut causes);
+            advise_parking(peer, histories, &mut causes);
             budget.members += 1;
             budget.spent.extend((!causes.is_empty()).then_some(causes));
         }
@@ -97,7 +98,7 @@ impl<'a> Budget<'a> {
     }
 
     pub fn judge(self, out: &mut Assessment) {
-        let note = |subject: &str, detail: String| Finding::new(Check::Budget, subject, State::Note, detail);
+        let note = |subject: &str, detail: String| Check::Budget.note(subject, detail);
         match &self.options.selector {
             Some(selector) if !self.nodes.iter().any(|node| node.is_selected) => {
                 return out.add(peer::nothing_selected(Check::Budget, selector));
@@ -141,9 +142,9 @@ impl<'a> Budget<'a> {
             "wait for the nodes named below or repair them, or raise --max-unavailable"
         };
         out.add(match blind {
-            _ if !fits => Finding::new(Check::Budget, "budget", State::Fail, tally).next_step(step),
-            Some(fault) => Finding::unseen(Check::Budget, "Leases", fault),
-            None => Finding::new(Check::Budget, "budget", State::Pass, tally),
+            _ if !fits => Check::Budget.fail("budget", tally).next_step(step),
+            Some(fault) => Check::Budget.unseen("Leases", fault),
+            None => Check::Budget.pass("budget", tally),
         });
         out.findings.extend(
             self.spent
@@ -166,7 +167,7 @@ impl<'a> Budget<'a> {
 }
 
 /// Waiting does not help with a node that is halted or dead, so its last cause gives the way out.
-fn advise_parking(options: &CanStop, peer: &Peer, histories: &Result<LeaseHistories, Fault>, causes: &mut [Finding]) {
+fn advise_parking(peer: &Peer, histories: &Result<LeaseHistories, Fault>, causes: &mut [Finding]) {
     if causes.is_empty() || peer.phase == Phase::Unreadable {
         return;
     }
@@ -176,7 +177,7 @@ fn advise_parking(options: &CanStop, peer: &Peer, histories: &Result<LeaseHistor
         causes.iter_mut().for_each(|cause| cause.next_step = None);
     }
     if let Some(last) = causes.last_mut().filter(|_| is_halted || is_silent || !peer.is_ready) {
-        let advice = options.park_commands.advice(&peer.name, is_halted, is_silent);
+        let advice = park_advice(&peer.name, is_halted, is_silent);
         last.next_step = Some(text::clean(&advice));
     }
 }

@@ -174,7 +174,9 @@ impl Stage for CanStopCheck<'_> {
     type Snapshot = Rc<PeersSnapshot>;
     type Plan = ();
 
-    const SUBJECT: &'static str = "Nodes";
+    fn subject(&self) -> &'static str {
+        "Nodes"
+    }
 
     async fn read(&mut self, cx: &Context) -> Result<Rc<PeersSnapshot>, Fault> {
         if let Some(in_the_way) = &mut self.in_the_way {
@@ -200,7 +202,7 @@ impl Stage for CanStopCheck<'_> {
         };
         budget.judge(out);
         if let Some(quorum) = snapshot.quorum(self.options) {
-            quorum.judge(&self.options.park_commands, self.quorum_proof, &snapshot.histories, out);
+            quorum.judge(self.quorum_proof, &snapshot.histories, out);
         }
     }
 }

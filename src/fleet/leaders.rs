@@ -1,6 +1,6 @@
 //! `--leaders`: a scheduler and a controller manager are at work.
 
-use crate::engine::{Assessment, Check, Finding};
+use crate::engine::{Assessment, Check};
 use crate::fault::Fault;
 use crate::liveness::history::LeaseHistories;
 use crate::liveness::lease;
@@ -11,7 +11,7 @@ pub const LEADERS: [&str; 2] = ["kube-scheduler", "kube-controller-manager"];
 pub fn judge(histories: &Result<LeaseHistories, Fault>, out: &mut Assessment) {
     for name in LEADERS {
         out.add(match histories {
-            Err(fault) => Finding::unseen(Check::Leader, "leader Leases", fault),
+            Err(fault) => Check::Leader.unseen("leader Leases", fault),
             Ok(histories) => match lease::judge(Check::Leader, &format!("{name} Lease"), histories.get(name)) {
                 finding if finding.blocks() => {
                     finding.next_step(format!("check that {name} runs, with leader election on"))

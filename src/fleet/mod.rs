@@ -5,11 +5,10 @@ mod budget;
 mod can_stop;
 pub mod can_stop_check;
 mod cluster;
-mod enough_nodes;
 mod in_the_way;
 mod leaders;
 pub mod options;
-mod park_advice;
+pub mod park_advice;
 pub mod peer;
 mod proof;
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! The flags of `can-stop`, which `pre-stop` takes too, and of `cluster`.
 
 use super::amount::Amount;
-use super::park_advice::ParkCommands;
 use super::proof::PeerProof;
 use crate::api::Selector;
 use crate::engine::options::{Live, ThisNode};
@@ -25,8 +24,6 @@ pub struct CanStop {
     /// How many etcd voters there should be; 0 turns the quorum check off, and 2 lets one of two stop [default: as many as have a Node]
     #[arg(long, value_name = "N")]
     pub voters: Option<u16>,
-    #[arg(skip = ParkCommands::from_environment())]
-    pub park_commands: ParkCommands,
     #[command(flatten)]
     pub live: Live,
     #[command(flatten)]
@@ -49,8 +46,6 @@ pub struct ClusterOptions {
     /// The scheduler's and the controller manager's Leases must be seen to renew
     #[arg(long)]
     pub leaders: bool,
-    #[arg(skip = ParkCommands::from_environment())]
-    pub park_commands: ParkCommands,
     /// Proof that each kubelet is alive: its Lease is fresh, its Lease is seen to renew, or none
     #[arg(long, value_enum, default_value = "lease")]
     pub proof: PeerProof,

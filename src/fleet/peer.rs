@@ -2,7 +2,7 @@
 
 use super::relapses::Relapses;
 use crate::api::{Cluster, Condition, Node, Owner, Pod, READY, Selector, Taint, ago};
-use crate::engine::{Check, Finding, State, digest};
+use crate::engine::{Check, Finding, digest};
 use crate::fault::Fault;
 use crate::health::rules::Rules;
 use crate::health::{halt, node};
@@ -169,11 +169,7 @@ impl Peer {
         } else {
             "cordoned by pre-stop, and its update is unfinished"
         };
-        Some(
-            Finding::new(Check::Cordon, "update", State::Fail, detail)
-                .next_step(step)
-                .on(&self.name),
-        )
+        Some(Check::Cordon.fail("update", detail).next_step(step).on(&self.name))
     }
 
     /// Takes in the cluster's etcd pods. Where etcd does not run in static pods, they say nothing.
@@ -203,7 +199,11 @@ impl Peer {
         } else {
             "has never reported its status"
         };
-        let note = || Finding::new(check, "Node", State::Note, format!("{why}, so it is not counted")).on(&self.name);
+        let note = || {
+            check
+                .note("Node", format!("{why}, so it is not counted"))
+                .on(&self.name)
+        };
         (!self.is_member()).then(note)
     }
 }
@@ -242,12 +242,7 @@ fn maintenance(node: &Node) -> Option<Finding> {
     let is_under_way =
         |condition: &&Condition| condition.is_true() && MAINTENANCE.iter().any(|kind| condition.is(kind));
     let condition = node.conditions.iter().find(is_under_way)?;
-    let finding = Finding::new(
-        Check::Condition,
-        condition.name(),
-        State::Fail,
-        "it counts as a cordoned node does",
-    );
+    let finding = Check::Condition.fail(condition.name(), "it counts as a cordoned node does");
     Some(
         finding
             .brief(condition.in_brief())
@@ -273,13 +268,9 @@ fn vote(node: &Node, state: &NodeState) -> Vote {
 
 /// The finding for a selector that leaves nothing to count, which is most likely a typo.
 pub fn nothing_selected(check: Check, selector: &Selector) -> Finding {
-    Finding::new(
-        check,
-        "selector",
-        State::Fail,
-        format!("no Node matches the selector {}", selector.text),
-    )
-    .next_step("kubectl get nodes --show-labels")
+    check
+        .fail("selector", format!("no Node matches the selector {}", selector.text))
+        .next_step("kubectl get nodes --show-labels")
 }
 
 /// Why others count the node as down, if it holds a turn or might.
@@ -306,7 +297,8 @@ fn turn(node: &Node, brief: &str, detail: &str) -> Finding {
         "wait for its update to finish; if nothing will finish it, run node-gate post-start on {name}, \
          or kubectl delete node {name} if it is gone for good"
     );
-    Finding::new(Check::Turn, "turn", State::Fail, detail)
+    Check::Turn
+        .fail("turn", detail)
         .brief(brief)
         .next_step(step)
         .on(&node.name)

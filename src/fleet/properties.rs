@@ -1,7 +1,7 @@
 //! Properties of the verdicts of `can-stop` and `cluster`, over random Nodes and flags.
 
 use super::can_stop_check::{CanStopCheck, PeersSnapshot};
-use super::enough_nodes::{self, EnoughNodes};
+use super::cluster::{self, EnoughNodes};
 use super::peer::Peer;
 use crate::api::{Lease, Node, Taint};
 use crate::engine::Sample;
@@ -55,7 +55,7 @@ fn aged(nodes: &[Node], ages: &[u64]) -> LeaseHistories {
 }
 
 fn cluster(flags: &str, nodes: &[Node], kubelets: Option<Result<LeaseHistories, Fault>>) -> bool {
-    let snapshot = enough_nodes::ClusterSnapshot {
+    let snapshot = cluster::ClusterSnapshot {
         readyz: None,
         leaders: None,
         kubelets,

@@ -1,6 +1,6 @@
 //! Without this voter, the others keep a majority.
 
-use super::park_advice::ParkCommands;
+use super::park_advice::park_advice;
 use super::peer::{Peer, Vote};
 use super::proof::PeerProof;
 use crate::engine::{Assessment, Check, Finding, State};
@@ -47,13 +47,7 @@ impl<'a> Quorum<'a> {
             .collect()
     }
 
-    pub fn judge(
-        &self,
-        park: &ParkCommands,
-        proof: PeerProof,
-        histories: &Result<LeaseHistories, Fault>,
-        out: &mut Assessment,
-    ) {
+    pub fn judge(&self, proof: PeerProof, histories: &Result<LeaseHistories, Fault>, out: &mut Assessment) {
         let (voters, majority) = (self.voters, self.voters / 2 + 1);
         let headline = |state: State, detail: String| Finding::new(Check::Quorum, "quorum", state, detail);
         if voters == 2 && self.expected != Some(2) {
@@ -80,19 +74,19 @@ impl<'a> Quorum<'a> {
             }
             let silence = || proof.objection(Check::Quorum, &node.name, histories.as_ref().ok()?);
             let lapse = || silence().filter(|finding| finding.state == State::Fail);
-            let turn = || held_turn(park, node);
+            let turn = || held_turn(node);
             missing.extend(dead_member(node).or_else(lapse).or_else(turn).or_else(silence));
         }
         // Where what was seen already loses the majority, the rest could not change that.
         let sure_to_miss = missing.iter().filter(|finding| finding.restarts_hold()).count();
         if let Some((subject, fault)) = unseen.filter(|_| self.others.len() - sure_to_miss >= majority) {
-            return out.add(Finding::unseen(Check::Quorum, subject, fault));
+            return out.add(Check::Quorum.unseen(subject, fault));
         }
         let alive = self.others.len() - missing.len();
         if let absent @ 1.. = voters - 1 - self.others.len() {
             let detail =
                 format!("{absent} of the {voters} voters that --voters states have no Node, and count as dead");
-            missing.push(Finding::new(Check::Quorum, "voters", State::Fail, detail));
+            missing.push(Check::Quorum.fail("voters", detail));
         }
         let detail = format!(
             "{alive} of the other {} voters proved alive, and quorum needs {majority}",
@@ -142,10 +136,10 @@ impl<'a> Quorum<'a> {
 }
 
 /// A halted voter whose member is alive counts again once it is parked.
-fn held_turn(park: &ParkCommands, node: &Peer) -> Option<Finding> {
+fn held_turn(node: &Peer) -> Option<Finding> {
     let turn = node.turn.as_deref().cloned()?;
     Some(if node.is_stuck_at_halt {
-        turn.next_step(park.advice(&node.name, true, false))
+        turn.next_step(park_advice(&node.name, true, false))
     } else {
         turn
     })
@@ -159,13 +153,9 @@ fn dead_member(node: &Peer) -> Option<Finding> {
         _ => return None,
     };
     Some(
-        Finding::new(
-            Check::Quorum,
-            "voter",
-            State::Fail,
-            format!("does not count while {why}"),
-        )
-        .brief(why)
-        .on(&node.name),
+        Check::Quorum
+            .fail("voter", format!("does not count while {why}"))
+            .brief(why)
+            .on(&node.name),
     )
 }

@@ -101,7 +101,7 @@ impl<'a> ReadyNodes<'a> {
         if !self.nodes.iter().any(|node| node.is_selected) {
             return out.add(match &self.options.selector {
                 Some(selector) => peer::nothing_selected(Check::ReadyNodes, selector),
-                None => Finding::new(Check::ReadyNodes, "nodes", State::Fail, "the cluster has no Nodes"),
+                None => Check::ReadyNodes.fail("nodes", "the cluster has no Nodes"),
             });
         }
         let hopeful = || {
@@ -111,7 +111,7 @@ impl<'a> ReadyNodes<'a> {
         };
         let state = match (self.needed(), self.blind) {
             (needed, _) if hopeful().count() < needed => State::Fail,
-            (_, Some(fault)) => return out.add(Finding::unseen(Check::Proof, "Leases", fault)),
+            (_, Some(fault)) => return out.add(Check::Proof.unseen("Leases", fault)),
             (needed, None) if self.healthy() < needed => State::Pending,
             _ => State::Pass,
         };
@@ -140,7 +140,7 @@ impl<'a> ReadyNodes<'a> {
         out.findings.extend(softened.chain(lighter).chain(cordons));
         for node in self.stopped {
             let detail = "it was stopped and has not been started, so it is not judged";
-            out.add(Finding::new(Check::ReadyNodes, "Node", State::Note, detail).on(&node.name));
+            out.add(Check::ReadyNodes.note("Node", detail).on(&node.name));
         }
         let selected = self.nodes.iter().filter(|node| node.is_selected);
         out.findings

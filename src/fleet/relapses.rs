@@ -1,7 +1,7 @@
 //! Finds the nodes that have gone bad since they passed. Each counts as halted until it is mended.
 
 use crate::api::{Cluster, Node, Pod, ago};
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
 use crate::fault::Fault;
 use crate::health::relapse;
 use crate::health::rules::Rules;
@@ -62,7 +62,8 @@ impl<'a> Relapses<'a> {
         };
         let detail = format!("it passed{}, and now {why}", ago(&pass.time, self.now));
         let name = text::shell_word(&node.name);
-        let finding = Finding::new(Check::Halt, "relapsed", State::Fail, detail)
+        let finding = Check::Halt
+            .fail("relapsed", detail)
             .brief(format!("relapsed ({why})"))
             .next_step(format!(
                 "mend it; or, to let a fix or a rollback through, run this on {name}: node-gate park"

@@ -1,16 +1,16 @@
 //! `--api-ready`: the API server's own `/readyz`.
 
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
 use crate::fault::Fault;
 use crate::text;
 
 /// `readyz` holds the names of the failing checks.
 pub fn judge(readyz: &Result<Vec<String>, Fault>) -> Finding {
-    let finding = |state: State, detail: &str| Finding::new(Check::ApiReady, "/readyz", state, detail);
     match readyz {
-        Err(fault) => Finding::unseen(Check::ApiReady, "/readyz", fault),
-        Ok(failing) if failing.is_empty() => finding(State::Pass, "ok"),
-        Ok(failing) => finding(State::Fail, &format!("failing: {}", failing.join(", ")))
+        Err(fault) => Check::ApiReady.unseen("/readyz", fault),
+        Ok(failing) if failing.is_empty() => Check::ApiReady.pass("/readyz", "ok"),
+        Ok(failing) => Check::ApiReady
+            .fail("/readyz", format!("failing: {}", failing.join(", ")))
             .brief(format!(
                 "the API server is not ready ({})",
                 text::some_of(failing, ", ")

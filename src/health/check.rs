@@ -4,7 +4,7 @@ use super::rules::Rules;
 use super::{halt, saved};
 use crate::engine::options::{Format, Output};
 use crate::engine::report::{self, Report, Verdict};
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
 use crate::text;
 use clap::Args;
 use std::collections::HashSet;
@@ -29,11 +29,7 @@ pub fn run(options: &Options, began: Instant) -> Result<u8, String> {
         let mut own = super::node::judge(&options.rules, &node, SystemTime::now());
         own.extend(super::node::notes_on_scheduling(&options.rules, &node));
         own.extend(halt::judge(&node, SystemTime::now()));
-        own.extend(
-            remarks
-                .iter()
-                .map(|remark| Finding::new(Check::Input, "input", State::Note, remark)),
-        );
+        own.extend(remarks.iter().map(|remark| Check::Input.note("input", remark)));
         if own.iter().any(Finding::blocks) {
             failing.insert(node.name.clone());
         }

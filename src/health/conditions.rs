@@ -59,7 +59,7 @@ pub fn judge(rules: &Rules, node: &Node, now: SystemTime, out: &mut Vec<Finding>
             } else {
                 "--require asks for it"
             };
-            let absent = Finding::new(Check::Condition, kind, State::Fail, format!("absent ({why})"));
+            let absent = Check::Condition.fail(kind, format!("absent ({why})"));
             out.push(absent.brief(format!("{kind} is absent")));
         }
     }
@@ -86,7 +86,7 @@ fn judge_one(rules: &Rules, condition: &Condition, now: SystemTime) -> Finding {
         Expectation::Status(want) => (want, ""),
     };
     if condition.status == want {
-        return Finding::new(Check::Condition, kind, State::Pass, want);
+        return Check::Condition.pass(kind, want);
     }
     described(State::Fail, &format!("want {want}{why}")).next_step(next_step(rules, condition, expectation))
 }

@@ -6,13 +6,9 @@ use crate::engine::{Check, Finding, State};
 use crate::text;
 
 pub fn note() -> Finding {
-    Finding::new(
-        Check::Cordon,
-        "cordon",
-        State::Note,
-        "cordoned, so it takes no new pods",
-    )
-    .brief("cordoned")
+    Check::Cordon
+        .note("cordon", "cordoned, so it takes no new pods")
+        .brief("cordoned")
 }
 
 pub fn note_if_allowed(rules: &Rules, node: &Node) -> Option<Finding> {

@@ -4,7 +4,7 @@ use super::commands::CommandRunner;
 use super::options::{Proof, Wait};
 use super::{api_ready, halt, node, pods, registration, version};
 use crate::api::{Node, NodeName, Pod, ReadLimit, Wakeup};
-use crate::engine::{Assessment, Check, Context, Finding, Sample, Stage};
+use crate::engine::{Assessment, Check, Context, Finding, Sample, Stage, only_if};
 use crate::fault::{Fault, Seen};
 use crate::host;
 use crate::liveness::history::LeaseHistories;
@@ -23,15 +23,6 @@ pub struct Healthy<'a> {
     commands: CommandRunner,
     /// The name and resourceVersion last read. The version of an absent Node is empty.
     seen: Option<(String, String)>,
-}
-
-/// The part of a reading that the Node has to be newer than.
-pub struct BeforeNode {
-    pub name: NodeName,
-    check: Option<Finding>,
-    readyz: Option<Result<Vec<String>, Fault>>,
-    /// Only while renewals are being counted.
-    lease: Option<Result<Sample, Fault>>,
 }
 
 #[derive(Clone)]
@@ -61,41 +52,20 @@ impl<'a> Healthy<'a> {
         }
     }
 
-    pub async fn read_before_node(&mut self, cx: &Context) -> Result<BeforeNode, Fault> {
-        self.seen = None;
-        let (name, cluster) = (cx.name().await?, &cx.cluster);
-        let check = self.commands.read(cx, &self.options.commands, &name.name).await;
-        let readyz = if self.options.steady.api_ready {
-            Some(cluster.readyz().await)
-        } else {
-            None
-        };
-        let lease = if self.needs_renewals {
-            Some(cx.sample(cluster.node_leases(&[&name.name])).await)
-        } else {
-            None
-        };
-        Ok(BeforeNode {
-            name,
-            check,
-            readyz,
-            lease,
-        })
-    }
-
-    /// Ends a reading. The Node comes late, so that it is newer than the renewal that vouches for it, and than a slow list.
-    pub async fn read_node(
+    /// The Node is read last, so that it is newer than the renewal that vouches for it, and than a slow list.
+    ///
+    /// `read_pods` is given the node's name. It can read whatever else has to come before the Node too.
+    pub async fn read_with(
         &mut self,
         cx: &Context,
-        before: BeforeNode,
-        pods: Option<Result<Vec<Pod>, Fault>>,
-    ) -> HealthSnapshot {
-        let BeforeNode {
-            name,
-            check,
-            readyz,
-            lease,
-        } = before;
+        read_pods: impl AsyncFnOnce(&str) -> Option<Result<Vec<Pod>, Fault>>,
+    ) -> Result<HealthSnapshot, Fault> {
+        self.seen = None;
+        let name = cx.name().await?;
+        let check = self.commands.read(cx, &self.options.commands, &name.name).await;
+        let readyz = only_if(self.options.steady.api_ready, cx.cluster.readyz()).await;
+        let lease = only_if(self.needs_renewals, cx.sample(cx.cluster.node_leases(&[&name.name]))).await;
+        let pods = read_pods(&name.name).await;
         let node = cx.cluster.node(&name.name).await;
         let mut life = SignsOfLife::Unasked;
         if let Ok(node) = &node {
@@ -105,7 +75,7 @@ impl<'a> Healthy<'a> {
                 life = self.life(cx, node, lease).await;
             }
         }
-        HealthSnapshot {
+        Ok(HealthSnapshot {
             now: host::now(),
             name,
             node,
@@ -113,7 +83,7 @@ impl<'a> Healthy<'a> {
             pods,
             readyz,
             check,
-        }
+        })
     }
 
     /// `lease` was read before the Node, if renewals are being counted.
@@ -164,11 +134,9 @@ impl Stage for Healthy<'_> {
     const READ_LIMIT: Option<ReadLimit> = Some(ReadLimit::a_second(3));
 
     async fn read(&mut self, cx: &Context) -> Result<HealthSnapshot, Fault> {
-        let (before_node, mut pods) = (self.read_before_node(cx).await?, None);
-        if self.options.wants_pods() {
-            pods = Some(cx.cluster.pods_on(&before_node.name.name).await);
-        }
-        Ok(self.read_node(cx, before_node, pods).await)
+        let wants_pods = self.options.wants_pods();
+        let read_pods = async |name: &str| only_if(wants_pods, cx.cluster.pods_on(name)).await;
+        self.read_with(cx, read_pods).await
     }
 
     fn judge(&self, snapshot: &HealthSnapshot, out: &mut Assessment) {
@@ -197,7 +165,7 @@ pub fn judge(options: &Wait, snapshot: &HealthSnapshot, node: &Seen<Node>, out: 
         .for_each(|readyz| out.add(api_ready::judge(readyz)));
     out.findings.extend(snapshot.check.clone());
     match node {
-        Err(fault) => out.add(Finding::unseen(Check::Api, "Node", fault)),
+        Err(fault) => out.add(Check::Api.unseen("Node", fault)),
         Ok(None) => out.add(registration::awaited(&snapshot.name)),
         Ok(Some(node)) => {
             out.findings.extend(node::judge(&options.rules, node, snapshot.now));
@@ -210,7 +178,7 @@ pub fn judge(options: &Wait, snapshot: &HealthSnapshot, node: &Seen<Node>, out: 
                 .extend(options.kubelet_version.iter().map(|want| version::judge(want, node)));
             match snapshot.pods.as_ref().filter(|_| options.wants_pods()) {
                 Some(Ok(listed)) => pods::judge(options, listed, snapshot.now, out),
-                Some(Err(fault)) => out.add(Finding::unseen(Check::Pod, "pods", fault)),
+                Some(Err(fault)) => out.add(Check::Pod.unseen("pods", fault)),
                 None => {}
             }
         }

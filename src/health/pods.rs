@@ -2,7 +2,7 @@
 
 use super::options::Wait;
 use crate::api::Pod;
-use crate::engine::{Assessment, Check, Finding, Fingerprint, Key, State};
+use crate::engine::{Assessment, Check, Fingerprint, Key};
 use crate::text;
 use std::collections::HashSet;
 use std::time::SystemTime;
@@ -17,12 +17,7 @@ pub fn judge(options: &Wait, pods: &[Pod], now: SystemTime, out: &mut Assessment
     let is_unreplaced = |pod: &Pod| pod.is_finished() && pod.daemon_set().is_some_and(|set| !served.contains(&set));
     let pods: Vec<&Pod> = pods.iter().filter(|pod| pod.is_live() || is_unreplaced(pod)).collect();
     if options.critical_pods && !pods.iter().any(|pod| pod.is_critical) {
-        out.add(Finding::new(
-            Check::Pod,
-            "critical pods",
-            State::Note,
-            "this node has none",
-        ));
+        out.add(Check::Pod.note("critical pods", "this node has none"));
     }
     for selector in options
         .pods
@@ -31,7 +26,8 @@ pub fn judge(options: &Wait, pods: &[Pod], now: SystemTime, out: &mut Assessment
     {
         let detail = "no pod on this node matches, finished and terminating ones aside";
         out.add(
-            Finding::new(Check::Pod, &selector.text, State::Fail, detail)
+            Check::Pod
+                .fail(&selector.text, detail)
                 .brief(format!("no pod matches {}", selector.text))
                 .next_step(format!(
                     "kubectl get pods -A -o wide -l {}",
@@ -46,10 +42,11 @@ pub fn judge(options: &Wait, pods: &[Pod], now: SystemTime, out: &mut Assessment
     {
         out.fingerprints.push(fingerprint(pod));
         out.add(if pod.is_ready() {
-            Finding::new(Check::Pod, &pod.path(), State::Pass, "Ready")
+            Check::Pod.pass(&pod.path(), "Ready")
         } else {
             let trouble = Trouble::of(pod, now);
-            Finding::new(Check::Pod, &pod.path(), State::Fail, trouble.detail)
+            Check::Pod
+                .fail(&pod.path(), trouble.detail)
                 .brief(format!("pod {} is not Ready{}", pod.path(), trouble.reason))
                 .next_step(describe(pod))
         });

@@ -1,7 +1,7 @@
 //! What it means that no Node has this node's name, or that its Node is going.
 
 use crate::api::{Node, NodeName, Origin};
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
 use crate::fault::Fault;
 use crate::text;
 
@@ -12,7 +12,7 @@ const NOTHING_TO_STOP: &str = "not registered, so stopping it changes nothing";
 
 /// For a command that needs the Node.
 pub fn awaited(name: &NodeName) -> Finding {
-    Finding::new(Check::Registration, "Node", State::Fail, "not registered").next_step(format!(
+    Check::Registration.fail("Node", "not registered").next_step(format!(
         "read the kubelet's log, and look for a pending CSR (kubectl get csr); \
          the name came from {}, so set --node if the kubelet uses another",
         name.origin
@@ -26,31 +26,34 @@ pub fn being_deleted(node: &Node) -> Finding {
          once it is gone, restart the kubelet",
         text::shell_word(&node.name)
     );
-    Finding::new(Check::Registration, "Node", State::Fail, "its Node is being deleted").next_step(step)
+    Check::Registration
+        .fail("Node", "its Node is being deleted")
+        .next_step(step)
 }
 
 /// For a command that has nothing to do without the Node, unless the name is wrong.
 pub fn absent(name: &NodeName, found_name: &NodeOfThisMachine) -> Finding {
-    let finding = |state: State, detail: &str| Finding::new(Check::Registration, "Node", state, detail);
     match found_name {
-        Ok(Some(found)) if *found == name.name => finding(State::Note, NOTHING_TO_STOP),
+        Ok(Some(found)) if *found == name.name => Check::Registration.note("Node", NOTHING_TO_STOP),
         Ok(Some(other)) => {
             let other = text::shell_word(other);
             let detail = format!("the name is wrong: no Node has it, and this machine is {other}");
             let step = format!("look the name up with kubectl get nodes; for this machine, use --node {other}");
-            finding(State::Fail, &detail).next_step(step)
+            Check::Registration.fail("Node", detail).next_step(step)
         }
         // A typed name fails whatever the list of Nodes would have shown.
-        Err(fault) if !(fault.is_denial() && name.is_typed()) => Finding::unseen(Check::Registration, "Node", fault),
+        Err(fault) if !(fault.is_denial() && name.is_typed()) => Check::Registration.unseen("Node", fault),
         _ if name.is_typed() => {
             let detail = format!("no Node has this name, which came from {}", name.origin);
-            finding(State::Fail, &detail).next_step("look the name up with kubectl get nodes")
+            let step = "look the name up with kubectl get nodes";
+            Check::Registration.fail("Node", detail).next_step(step)
         }
-        _ if name.origin == Origin::HostName => finding(
-            State::Note,
-            "not registered, but its name was only guessed from the host name",
-        )
-        .next_step("if the kubelet uses another name, give --node"),
-        _ => finding(State::Note, NOTHING_TO_STOP),
+        _ if name.origin == Origin::HostName => Check::Registration
+            .note(
+                "Node",
+                "not registered, but its name was only guessed from the host name",
+            )
+            .next_step("if the kubelet uses another name, give --node"),
+        _ => Check::Registration.note("Node", NOTHING_TO_STOP),
     }
 }

@@ -47,7 +47,7 @@ pub fn has_lost_a_daemon_set(pass: &LastPass, pods: &[Pod]) -> bool {
 
 pub fn lost_devices(pass: &LastPass, node: &Node) -> Option<String> {
     pass.resources.iter().find_map(|(name, before)| {
-        let after = node.allocatable.get(name).map_or("0", String::as_str);
+        let after = node.allocatable_of(name);
         let [name, shown_after, shown_before] = [name, after, before].map(text::quote);
         (amount(after) < amount(before))
             .then(|| format!("{name} has {shown_after} allocatable, down from {shown_before}"))

@@ -1,7 +1,7 @@
 //! A device that the node has and cannot offer. Only its past can say whether that is a loss, so it is a note.
 
 use crate::api::object::node::{Node, amount, is_extended};
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
 use crate::text;
 
 pub fn judge(node: &Node, out: &mut Vec<Finding>) {
@@ -13,7 +13,7 @@ pub fn judge(node: &Node, out: &mut Vec<Finding>) {
                 .is_none_or(|allocatable| amount(allocatable) == 0.0)
         {
             let detail = format!("the node has {}, and none is allocatable", text::quote(capacity));
-            out.push(Finding::new(Check::Resource, name, State::Note, detail).next_step("check its device plugin"));
+            out.push(Check::Resource.note(name, detail).next_step("check its device plugin"));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A dead container runtime shows in its version about 20 s before Ready turns `False`.
 
 use crate::api::Node;
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
 use crate::text;
 
 pub fn judge(node: &Node, out: &mut Vec<Finding>) {
@@ -11,7 +11,8 @@ pub fn judge(node: &Node, out: &mut Vec<Finding>) {
             text::quote(&node.runtime_version)
         );
         out.push(
-            Finding::new(Check::Runtime, "container runtime", State::Fail, detail)
+            Check::Runtime
+                .fail("container runtime", detail)
                 .brief("the container runtime does not answer")
                 .next_step("check that the runtime is running, and read its log"),
         );

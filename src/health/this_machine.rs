@@ -2,9 +2,10 @@
 
 use super::registration::NodeOfThisMachine;
 use crate::api::{Identity, Node, NodeName, Origin};
-use crate::engine::{Check, Context, Finding, State};
+use crate::engine::Context;
 use crate::fault::Fault;
-use crate::{host, text};
+use crate::host;
+use crate::state::Refusal;
 
 /// The name of the Node that has this machine's bootID. Where none is seen to, the name of this machine's kubelet.
 pub async fn find_by_boot_id(cx: &Context) -> NodeOfThisMachine {
@@ -26,21 +27,8 @@ pub async fn kubelets_name(cx: &Context) -> Result<Option<NodeName>, Fault> {
 }
 
 /// Why nothing may be written to this Node: its name is only a guess, and nothing shows that it is this machine.
-pub fn refusal_to_write(name: &NodeName, node: &Node) -> Option<Finding> {
+pub fn refusal_to_write(name: &NodeName, node: &Node) -> Option<Refusal> {
     let has_our_boot_id = || host::boot_id().is_ok_and(|boot_id| node.has_boot_id(&boot_id));
-    if name.origin != Origin::HostName || has_our_boot_id() || host::has_any(&node.ips()) {
-        return None;
-    }
-    let detail =
-        "its name was guessed from the host name, but it has neither this machine's bootID nor an address of it";
-    let step = format!(
-        "give --node with this machine's name in kubectl get nodes; if that Node is meant, --node {}",
-        text::shell_word(&node.name)
-    );
-    let finding = Finding::new(Check::Registration, "Node", State::Fail, detail);
-    Some(
-        finding
-            .brief("the Node of this host name is another machine's")
-            .next_step(step),
-    )
+    let is_in_doubt = name.origin == Origin::HostName && !has_our_boot_id() && !host::has_any(&node.ips());
+    is_in_doubt.then(|| Refusal::OtherMachine(node.name.clone()))
 }

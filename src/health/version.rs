@@ -1,7 +1,7 @@
 //! `--kubelet-version`: the upgrade really happened.
 
 use crate::api::Node;
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
 use crate::text;
 
 pub fn judge(want: &str, node: &Node) -> Finding {
@@ -10,13 +10,12 @@ pub fn judge(want: &str, node: &Node) -> Finding {
     } else {
         text::quote(&node.kubelet_version)
     };
-    let state = if matches(&node.kubelet_version, want) {
-        State::Pass
-    } else {
-        State::Fail
-    };
     let detail = format!("{found}, want v{want}");
-    Finding::new(Check::Version, "kubelet version", state, &detail).brief(format!("kubelet is {detail}"))
+    if matches(&node.kubelet_version, want) {
+        return Check::Version.pass("kubelet version", detail);
+    }
+    let finding = Check::Version.fail("kubelet version", &detail);
+    finding.brief(format!("kubelet is {detail}"))
 }
 
 fn matches(found: &str, want: &str) -> bool {

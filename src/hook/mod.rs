@@ -2,12 +2,10 @@
 //!
 //! It is no part of the interface. A script and the program that it asks always come from one release.
 
-mod api_answers;
+mod cluster;
 mod defaults_file;
 mod kubelet_unit;
-mod no_relapse;
 mod noted_update;
-mod two_voters;
 
 use crate::engine::options::NodeOptions;
 use crate::engine::supervise;
@@ -62,9 +60,9 @@ pub fn answer(question: &Question, began: Instant) -> Result<u8, String> {
         Question::IsNotedUpdate => exit_code(noted_update::is_unchanged()),
         Question::KubeletUnit => exit_code(kubelet_unit::print()),
         Question::KubeletRuns => exit_code(host::kubelet_runs()),
-        Question::ApiAnswers(options) => supervise(&api_answers::ApiAnswers(options), began),
-        Question::NoRelapse(options) => supervise(&no_relapse::NoRelapse(options), began),
-        Question::TwoVoters(options) => supervise(&two_voters::TwoVoters(options), began),
+        Question::ApiAnswers(options) => supervise(&cluster::ApiAnswers(options), began),
+        Question::NoRelapse(options) => supervise(&cluster::NoRelapse(options), began),
+        Question::TwoVoters(options) => supervise(&cluster::TwoVoters(options), began),
     })
 }
 

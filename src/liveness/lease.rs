@@ -46,7 +46,7 @@ pub fn lapse(check: Check, history: Option<&LeaseHistory>) -> Option<Finding> {
         return None;
     }
     let detail = "its age cannot be told from the API server's reply, so it has to be seen to renew";
-    Some(Finding::new(check, "Lease", State::Pending, detail).brief("Lease not seen to renew"))
+    Some(check.pending("Lease", detail).brief("Lease not seen to renew"))
 }
 
 #[cfg(test)]

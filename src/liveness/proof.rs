@@ -3,7 +3,7 @@
 use super::history::LeaseHistories;
 use super::lease;
 use crate::api::Node;
-use crate::engine::{Assessment, Check, Finding, Fingerprint, Key, State};
+use crate::engine::{Assessment, Check, Finding, Fingerprint, Key};
 use crate::fault::Fault;
 use crate::host::{Host, Kubelet};
 use crate::text;
@@ -33,7 +33,9 @@ pub fn judge(life: &SignsOfLife, node: &Node, now: SystemTime, out: &mut Assessm
         SignsOfLife::Unasked => {}
         SignsOfLife::Lease(histories) => out.add(by_lease(histories, node)),
         SignsOfLife::Local(Err(fault), _) => out.add(
-            Finding::unseen(Check::Proof, "kubelet", fault).next_step("where /proc cannot be read, use --proof lease"),
+            Check::Proof
+                .unseen("kubelet", fault)
+                .next_step("where /proc cannot be read, use --proof lease"),
         ),
         SignsOfLife::Local(Ok(host), histories) => {
             out.add(locally(host, histories, node, now));
@@ -50,7 +52,7 @@ fn by_lease(histories: &Result<LeaseHistories, Fault>, node: &Node) -> Finding {
         .as_ref()
         .map(|histories| lease::judge(Check::Proof, "Lease", histories.get(&node.name)))
     {
-        Err(fault) => Finding::unseen(Check::Proof, "Lease", fault),
+        Err(fault) => Check::Proof.unseen("Lease", fault),
         Ok(finding) if finding.blocks() => finding.next_step(
             "check that the kubelet runs and reaches the API server; a live one takes up to 21s to renew twice",
         ),
@@ -63,12 +65,12 @@ fn lapse(histories: &Result<LeaseHistories, Fault>, node: &Node) -> Option<Findi
     let step = "the kubelet holds its port; read its log for why it does not reach the API server, or restart it";
     match histories {
         Ok(histories) => Some(lease::lapse(Check::Proof, histories.get(&node.name))?.next_step(step)),
-        Err(fault) => Some(Finding::unseen(Check::Proof, "Lease", fault)),
+        Err(fault) => Some(Check::Proof.unseen("Lease", fault)),
     }
 }
 
 fn locally(host: &Host, histories: &Result<LeaseHistories, Fault>, node: &Node, now: SystemTime) -> Finding {
-    let failure = |subject: &str, detail: String| Finding::new(Check::Proof, subject, State::Fail, detail);
+    let failure = |subject: &str, detail: String| Check::Proof.fail(subject, detail);
     let needs_renewals = |why: &str| {
         let lease = by_lease(histories, node);
         Finding {
@@ -118,7 +120,7 @@ fn locally(host: &Host, histories: &Result<LeaseHistories, Fault>, node: &Node, 
             },
         )) if kubelet.has_reported(node, now) => {
             let detail = format!("process {} runs here and has reported", process.pid);
-            lapse(histories, node).unwrap_or_else(|| Finding::new(Check::Proof, "kubelet", State::Pass, detail))
+            lapse(histories, node).unwrap_or_else(|| Check::Proof.pass("kubelet", detail))
         }
         Ok(Some(Kubelet { process: Some(_), .. })) => {
             needs_renewals("Ready's heartbeat does not date from the kubelet that runs now")

@@ -1,7 +1,7 @@
 //! The annotation that a `post-start` which passes leaves on the Node. It is a stored format, as the record is.
 
 use crate::api::{Node, PASSED, timestamp};
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
@@ -69,8 +69,7 @@ impl LastPass {
 
     pub fn note_if_damaged(node: &Node) -> Option<Finding> {
         let detail = "it cannot be read, so the node is not held to it; the next pass replaces it";
-        (node.last_pass.is_some() && Self::of(node).is_none())
-            .then(|| Finding::new(Check::Record, PASSED, State::Note, detail))
+        (node.last_pass.is_some() && Self::of(node).is_none()).then(|| Check::Record.note(PASSED, detail))
     }
 
     pub fn was_recent_at(&self, time: SystemTime) -> bool {

@@ -258,7 +258,10 @@ impl<'a> NextState<'a> {
         let ours = std::mem::replace(&mut self.record, before.readable_record().cloned());
         self.source = before;
         if let Some(ours) = ours.filter(|ours| keeps_baseline && ours.baseline.is_some()) {
-            let record = self.record.get_or_insert_with(|| Record::signed(&ours.run, ours.owner));
+            if self.record.is_none() {
+                self.sign(run);
+            }
+            let record = self.record.get_or_insert_default();
             (record.baseline, record.evicted_dns, record.suspects) = (ours.baseline, ours.evicted_dns, ours.suspects);
         }
         if self.has_unconfirmed_turn() {

@@ -46,7 +46,7 @@ pub enum Answer {
     Lost,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Run {
     pub(super) name: String,
     pub(super) owner: Option<String>,
@@ -67,12 +67,7 @@ impl Run {
         Self {
             name,
             owner,
-            expected: None,
-            is_overtaken: false,
-            unanswered: Vec::new(),
-            before: None,
-            has_lost_hand_back: false,
-            has_handed_back: false,
+            ..Self::default()
         }
     }
 

@@ -4,7 +4,7 @@ use super::lifecycle::{Lifecycle, OwnNode, PARK};
 use crate::api::NodeName;
 use crate::engine::options::NodeOptions;
 use crate::engine::{
-    Assessment, Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, Outcome, Setup, Stage, State,
+    Blocked, CLEAN_UP, Check, Command, Context, Ending, Finding, Outcome, Setup, Stage, State, Waiting, stage,
 };
 use crate::fault::Fault;
 use crate::host;
@@ -24,6 +24,12 @@ pub struct Options {
     pub common: NodeOptions,
 }
 
+enum ParkSnapshot {
+    NoNode(NodeName),
+    /// With whether it is going down: it is not Ready, or its Lease has lapsed, so it will soon count as down.
+    Found(Box<OwnNode>, Step, bool),
+}
+
 pub struct Park<'a> {
     options: &'a Options,
     lifecycle: Lifecycle,
@@ -33,25 +39,62 @@ impl<'a> Park<'a> {
     pub fn new(options: &'a Options) -> Self {
         Self {
             options,
-            lifecycle: if options.dry_run {
-                Lifecycle::for_dry_run(None)
-            } else {
-                Lifecycle::new(None)
-            },
+            lifecycle: Lifecycle::new(None, options.dry_run),
         }
     }
 
-    async fn dry_run(&self, cx: &Context, stage: MayBeParked<'_>) -> Result<String, Blocked> {
-        let mut waiting = cx.wait_for(stage, Duration::ZERO);
+    /// `downtime` and `leases` follow the node from one reading to the next.
+    async fn read(
+        &self,
+        cx: &Context,
+        downtime: &mut Downtime,
+        leases: &mut LeaseHistories,
+    ) -> Result<ParkSnapshot, Fault> {
+        let Some(own) = self.lifecycle.read(cx).await? else {
+            return Ok(ParkSnapshot::NoNode(cx.name().await?));
+        };
+        let (name, now, mut is_going_down) = (&own.node.name, host::now(), !own.node.is_ready());
+        if !is_going_down && own.state.may_be_stopping() {
+            let leases = leases.follow(cx.sample(cx.cluster.node_leases(&[name])).await)?;
+            is_going_down = leases.get(name).is_some_and(LeaseHistory::has_lapsed);
+        }
+        let step = Step::Park {
+            since: text::time(now),
+            // A dry run does not wait for a node that is going down, as the real run would.
+            is_down: downtime.is_down(&own.node, now, cx.now()) || (self.options.dry_run && is_going_down),
+        };
+        Ok(ParkSnapshot::Found(own.into(), step, is_going_down))
+    }
+
+    fn judge(&self, snapshot: &ParkSnapshot) -> Finding {
+        let (own, step, is_going_down) = match snapshot {
+            ParkSnapshot::Found(own, step, is_going_down) => (own, step, *is_going_down),
+            ParkSnapshot::NoNode(name) => {
+                let detail = format!("no Node has this name, which came from {}", name.origin);
+                let step = "look the name up with kubectl get nodes, and give it with --node";
+                return Check::Registration.fail("Node", detail).next_step(step);
+            }
+        };
+        match own.objection.clone().or_else(|| self.lifecycle.refusal(own, step)) {
+            Some(Refusal::MayBeStopping) if is_going_down => {
+                let limit = text::span(DOWN_AFTER);
+                let detail = format!("it holds a turn, so it is parked only once it has not been Ready for {limit}");
+                let step = "allow a longer --timeout: that comes about 80s after a machine dies";
+                Check::Turn.pending("turn", detail).next_step(step)
+            }
+            Some(refusal) => own.refusal_finding(&refusal),
+            None => Check::Registration.pass("Node", "read"),
+        }
+    }
+
+    async fn dry_run(&self, mut waiting: Waiting<'_, impl Stage<Snapshot = ParkSnapshot>>) -> Result<String, Blocked> {
         let reading = waiting.decided().await?;
-        let (ParkSnapshot::Found(found), true) = (&reading.snapshot, reading.has_passed()) else {
+        let (ParkSnapshot::Found(own, step, _), true) = (&reading.snapshot, reading.has_passed()) else {
             return Err(Blocked);
         };
-        if let Some(refusal) = self.lifecycle.try_out(cx, &found.own, &found.step).await {
-            waiting.add_finding(Finding {
-                state: State::Unknown,
-                ..refusal
-            });
+        if let Some(mut refusal) = self.lifecycle.try_out(waiting.context(), own, step).await {
+            refusal.state = State::Unknown;
+            waiting.add_finding(refusal);
             return Err(Blocked);
         }
         Ok("could be parked (dry run: nothing was changed)".into())
@@ -67,24 +110,19 @@ impl Command for Park<'_> {
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
-        let stage = MayBeParked {
-            lifecycle: &self.lifecycle,
-            downtime: Downtime::default(),
-            leases: LeaseHistories::default(),
-            is_dry_run: self.options.dry_run,
-        };
+        let (mut downtime, mut leases) = Default::default();
+        let read = async || self.read(cx, &mut downtime, &mut leases).await;
+        let mut waiting = cx.wait_for(stage("Node", read, |it, out| out.add(self.judge(it))), Duration::ZERO);
         if self.options.dry_run {
-            return self.dry_run(cx, stage).await;
+            return self.dry_run(waiting).await;
         }
-        let mut waiting = cx.wait_for(stage, Duration::ZERO);
         loop {
             let reading = self.lifecycle.next(&mut waiting).await?;
-            let ParkSnapshot::Found(found) = &reading.snapshot else {
+            let ParkSnapshot::Found(own, step, is_going_down) = &reading.snapshot else {
                 return Err(Blocked);
             };
-            let (own, step) = (&found.own, &found.step);
             if !reading.has_passed() {
-                if !found.is_going_down || own.state.record.is_err() {
+                if !is_going_down || own.state.record.is_err() {
                     return Err(Blocked);
                 }
             } else if own.state.phase() == Phase::Leaving {
@@ -105,76 +143,5 @@ impl Command for Park<'_> {
             let announce = self.lifecycle.announce(cx, "Park", ending, summary);
             cx.finish(CLEAN_UP, async {}, announce).await;
         }
-    }
-}
-
-struct MayBeParked<'a> {
-    lifecycle: &'a Lifecycle,
-    downtime: Downtime,
-    leases: LeaseHistories,
-    /// A dry run does not wait for a node that is going down, as the real run would.
-    is_dry_run: bool,
-}
-
-struct NodeToPark {
-    own: OwnNode,
-    step: Step,
-    /// It is not Ready, or its Lease has lapsed. So it will soon count as down, if it does not yet.
-    is_going_down: bool,
-}
-
-enum ParkSnapshot {
-    NoNode(NodeName),
-    Found(Box<NodeToPark>),
-}
-
-impl Stage for MayBeParked<'_> {
-    type Snapshot = ParkSnapshot;
-    type Plan = ();
-
-    async fn read(&mut self, cx: &Context) -> Result<ParkSnapshot, Fault> {
-        let Some(own) = self.lifecycle.read(cx).await? else {
-            return Ok(ParkSnapshot::NoNode(cx.name().await?));
-        };
-        let now = host::now();
-        let mut is_going_down = !own.node.is_ready();
-        if !is_going_down && own.state.may_be_stopping() {
-            let name = &own.node.name;
-            let leases = self.leases.follow(cx.sample(cx.cluster.node_leases(&[name])).await)?;
-            is_going_down = leases.get(name).is_some_and(LeaseHistory::has_lapsed);
-        }
-        let step = Step::Park {
-            since: text::time(now),
-            is_down: self.downtime.is_down(&own.node, now, cx.now()) || (self.is_dry_run && is_going_down),
-        };
-        Ok(ParkSnapshot::Found(Box::new(NodeToPark {
-            own,
-            step,
-            is_going_down,
-        })))
-    }
-
-    fn judge(&self, snapshot: &ParkSnapshot, out: &mut Assessment) {
-        let finding = |state: State, detail: &str| Finding::new(Check::Registration, "Node", state, detail);
-        out.add(match snapshot {
-            ParkSnapshot::NoNode(name) => finding(
-                State::Fail,
-                &format!("no Node has this name, which came from {}", name.origin),
-            )
-            .next_step("look the name up with kubectl get nodes, and give it with --node"),
-            ParkSnapshot::Found(found) => match (&found.own.objection, self.lifecycle.refusal(&found.own, &found.step))
-            {
-                (Some(objection), _) => objection.finding(),
-                (None, Some(Refusal::MayBeStopping)) if found.is_going_down => {
-                    let limit = text::span(DOWN_AFTER);
-                    let detail =
-                        format!("it holds a turn, so it is parked only once it has not been Ready for {limit}");
-                    Finding::new(Check::Turn, "turn", State::Pending, detail)
-                        .next_step("allow a longer --timeout: that comes about 80s after a machine dies")
-                }
-                (None, Some(refusal)) => found.own.refusal_finding(&refusal),
-                (None, None) => finding(State::Pass, "read"),
-            },
-        })
     }
 }

@@ -1,11 +1,9 @@
 //! `reset`: hands the node back with no checks.
 
-use super::lifecycle::{HAND_BACK, Lifecycle, Objection, OwnNode};
+use super::lifecycle::{HAND_BACK, Lifecycle, OwnNode};
 use super::surge::{self, Replacements};
-use crate::api::Pod;
 use crate::engine::options::NodeOptions;
-use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Outcome, Setup, Stage, State};
-use crate::fault::Fault;
+use crate::engine::{Assessment, Blocked, Check, Command, Context, Outcome, Setup, stage};
 use crate::state::{CordonOwner, Refusal, Step};
 use std::time::Duration;
 
@@ -19,8 +17,8 @@ impl Command for Reset<'_> {
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
-        let lifecycle = Lifecycle::new(None);
-        let mut waiting = cx.wait_for(NodeIsRead(&lifecycle), Duration::ZERO);
+        let lifecycle = Lifecycle::new(None, false);
+        let mut waiting = cx.wait_for(stage("Node", async || lifecycle.read(cx).await, judge), Duration::ZERO);
         let is_judged_by_copy = loop {
             let reading = lifecycle.next(&mut waiting).await?;
             match &reading.snapshot {
@@ -35,7 +33,7 @@ impl Command for Reset<'_> {
         if let Err(fault) = lifecycle.remove_copy(cx).await
             && is_judged_by_copy
         {
-            let finding = Finding::new(Check::Record, "copy", State::Fail, fault.cause);
+            let finding = Check::Record.fail("copy", fault.cause);
             waiting.add_finding(
                 finding.next_step("the node is still judged by that file, so remove it as root, or mend its disk"),
             );
@@ -55,7 +53,12 @@ impl Command for Reset<'_> {
 
 /// After the hand-back, since that ends any drain which is still at work.
 async fn end_surges(cx: &Context) -> Result<(), Blocked> {
-    let mut waiting = cx.wait_for(PodsAreListed, Duration::ZERO);
+    let read = async || match cx.cluster.pods_on(&cx.name().await?.name).await {
+        // Such a credential has drained nothing.
+        Err(fault) if fault.is_lasting_denial() => Ok(Vec::new()),
+        pods => pods,
+    };
+    let mut waiting = cx.wait_for(stage("pods", read, |_, _| ()), Duration::ZERO);
     loop {
         let reading = waiting.passed().await?;
         match cx.in_time(surge::settle(cx, &reading, Replacements::Trusted)).await? {
@@ -65,58 +68,20 @@ async fn end_surges(cx: &Context) -> Result<(), Blocked> {
     }
 }
 
-struct PodsAreListed;
-
-impl Stage for PodsAreListed {
-    type Snapshot = Vec<Pod>;
-    type Plan = ();
-
-    const SUBJECT: &'static str = "pods";
-
-    async fn read(&mut self, cx: &Context) -> Result<Vec<Pod>, Fault> {
-        match cx.cluster.pods_on(&cx.name().await?.name).await {
-            // Such a credential has drained nothing.
-            Err(fault) if fault.is_lasting_denial() => Ok(Vec::new()),
-            pods => pods,
+/// It is enough that this node's Node has been read, or is known to be absent.
+fn judge(own: &Option<OwnNode>, out: &mut Assessment) {
+    let Some(OwnNode { state, objection, .. }) = own else {
+        let note = Check::Registration.note("Node", "not registered");
+        return out.add(note.next_step("if the kubelet uses another name, give --node"));
+    };
+    out.add(match (state.cordon, &state.record) {
+        _ if let Some(refusal @ Refusal::OtherMachine(_)) = objection => refusal.finding(),
+        (Some(_), Err(why)) => {
+            let unreadable = Refusal::Unreadable(*why).finding().detail;
+            let detail = format!("{unreadable}, so nothing says whose the cordon is, and it stays");
+            Check::Cordon.note("cordon", detail)
         }
-    }
-
-    fn judge(&self, _: &Vec<Pod>, out: &mut Assessment) {
-        out.add(Finding::new(Check::Drain, "pods", State::Pass, "listed"));
-    }
-}
-
-/// This node's Node has been read, or is known to be absent.
-struct NodeIsRead<'a>(&'a Lifecycle);
-
-impl Stage for NodeIsRead<'_> {
-    type Snapshot = Option<OwnNode>;
-    type Plan = ();
-
-    async fn read(&mut self, cx: &Context) -> Result<Option<OwnNode>, Fault> {
-        self.0.read(cx).await
-    }
-
-    fn judge(&self, own: &Option<OwnNode>, out: &mut Assessment) {
-        let finding = |state: State, detail: &str| Finding::new(Check::Registration, "Node", state, detail);
-        let Some(OwnNode { state, objection, .. }) = own else {
-            return out.add(
-                finding(State::Note, "not registered").next_step("if the kubelet uses another name, give --node"),
-            );
-        };
-        if let Some(Objection::OtherMachine(finding)) = objection {
-            return out.add(finding.clone());
-        }
-        let stays = |detail: &str| Finding::new(Check::Cordon, "cordon", State::Note, detail);
-        out.add(match (state.cordon, &state.record) {
-            (Some(_), Err(why)) => {
-                let unreadable = Refusal::Unreadable(*why).finding().detail;
-                stays(&format!(
-                    "{unreadable}, so nothing says whose the cordon is, and it stays"
-                ))
-            }
-            (Some(CordonOwner::SomebodyElse), _) => stays("it is not ours, so it stays"),
-            _ => finding(State::Pass, "read"),
-        })
-    }
+        (Some(CordonOwner::SomebodyElse), _) => Check::Cordon.note("cordon", "it is not ours, so it stays"),
+        _ => Check::Registration.pass("Node", "read"),
+    })
 }

@@ -98,6 +98,10 @@ impl Node {
             .any(|label| self.labels.contains_key(*label))
     }
 
+    pub fn allocatable_of(&self, resource: &str) -> &str {
+        self.allocatable.get(resource).map_or("0", String::as_str)
+    }
+
     pub fn has_boot_id(&self, boot_id: &str) -> bool {
         !boot_id.is_empty() && self.boot_id == boot_id
     }

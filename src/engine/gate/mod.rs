@@ -1,6 +1,7 @@
 //! The hold and the deadline. Time is an argument: the time since the process began.
 
 use super::{Assessment, Check, Finding, Fingerprint, Key, State};
+use crate::fault::Fault;
 use crate::text;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -18,14 +19,11 @@ pub struct Timing {
 }
 
 /// What was under way when the wait was ended.
-#[derive(Clone, Copy, Debug)]
-pub struct Interruption<'a> {
+pub struct Interruption {
     /// How long the reading had taken.
     pub open: Duration,
-    pub waiting_for: &'a str,
+    pub waiting_for: String,
     pub is_signal: bool,
-    /// False if the node has held once already, so that a later hold which was cut short says nothing against it.
-    pub needs_hold: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,16 +180,16 @@ impl Gate {
     }
 
     /// The findings to report. Unless the gate has opened, at least one of them blocks.
-    pub fn conclude(mut self, interruption: Interruption<'_>) -> Vec<Finding> {
+    ///
+    /// `needs_hold` is false if the node has held once already, so that a later hold says nothing against it.
+    pub fn conclude(mut self, interruption: Interruption, needs_hold: bool) -> Vec<Finding> {
         let is_silent = self
             .last
             .is_none_or(|last| interruption.open > SHORTEST_SILENCE.max((last.ended - last.started) * 2));
         if is_silent && !self.has_passed && !self.findings.iter().any(Finding::restarts_hold) {
             return vec![interruption.finding()];
         }
-        let hold = self
-            .hold_finding(interruption.is_signal)
-            .filter(|_| interruption.needs_hold);
+        let hold = self.hold_finding(interruption.is_signal).filter(|_| needs_hold);
         let dated = |(at, fault): (Duration, Finding)| Finding {
             detail: format!("{} (last seen at {})", fault.detail, text::span(at)),
             ..fault
@@ -224,7 +222,7 @@ impl Gate {
     }
 }
 
-impl Interruption<'_> {
+impl Interruption {
     pub fn finding(self) -> Finding {
         let detail = format!("still waiting for {}", self.waiting_for);
         let since = if self.open.is_zero() {
@@ -232,10 +230,8 @@ impl Interruption<'_> {
         } else {
             format!(" after {}", text::span(self.open))
         };
-        Finding {
-            unanswered: true,
-            ..Finding::new(Check::Api, "reading", State::Unknown, format!("{detail}{since}")).brief(detail)
-        }
+        let silence = Fault::new(format!("{detail}{since}"));
+        Check::Api.unseen("reading", &silence).brief(detail)
     }
 }
 

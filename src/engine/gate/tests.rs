@@ -52,12 +52,11 @@ fn opens(hold: u64, trace: &str) -> Option<u64> {
     play(hold, 100, trace.chars().map(reading)).0
 }
 
-fn interruption(open: Duration) -> Interruption<'static> {
+fn interruption(open: Duration) -> Interruption {
     Interruption {
         open,
-        waiting_for: "the server",
+        waiting_for: "the server".into(),
         is_signal: false,
-        needs_hold: true,
     }
 }
 
@@ -65,7 +64,7 @@ fn verdict(hold: u64, trace: &str, open: Duration) -> Verdict {
     Verdict::of(
         &play(hold, 100, trace.chars().map(reading))
             .1
-            .conclude(interruption(open)),
+            .conclude(interruption(open), true),
     )
 }
 
@@ -132,10 +131,10 @@ fn a_request_cut_short_keeps_a_failure_but_silence_is_unknown() {
 fn a_fault_stands_until_a_reading_clears_it() {
     assert_eq!(verdict(9, "x???", Duration::ZERO), Verdict::Fail);
     assert_eq!(verdict(9, "x?.?", Duration::ZERO), Verdict::Unknown);
-    let blind_to = |check| Assessment::of(Finding::unseen(check, "it", &crate::fault::Fault::new("blind")));
+    let blind_to = |check: Check| Assessment::of(check.unseen("it", &crate::fault::Fault::new("blind")));
     for (check, want) in [(Check::Condition, Verdict::Fail), (Check::Pod, Verdict::Unknown)] {
         let (_, gate) = play(9, 100, [reading('x'), blind_to(check)]);
-        assert_eq!(Verdict::of(&gate.conclude(interruption(Duration::ZERO))), want);
+        assert_eq!(Verdict::of(&gate.conclude(interruption(Duration::ZERO), true)), want);
     }
 }
 
@@ -195,6 +194,6 @@ proptest! {
         let mut taken = 0;
         let (opened, gate) = play(hold, timeout, trace.chars().cycle().map(reading).inspect(|_| taken += 1));
         prop_assert!(taken <= timeout + 2 && opened.is_none_or(|second| second <= timeout));
-        prop_assert_eq!(Verdict::of(&gate.conclude(interruption(seconds(open)))) == Verdict::Pass, opened.is_some());
+        prop_assert_eq!(Verdict::of(&gate.conclude(interruption(seconds(open)), true)) == Verdict::Pass, opened.is_some());
     }
 }

@@ -41,7 +41,7 @@ impl Stage for Healthy {
     }
 
     fn judge(&self, _: &u64, out: &mut Assessment) {
-        out.add(Finding::new(Check::Condition, "it", State::Pass, "fine"))
+        out.add(Check::Condition.pass("it", "fine"))
     }
 }
 

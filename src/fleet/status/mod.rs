@@ -3,11 +3,9 @@
 mod row;
 mod table;
 
-use super::park_advice::ParkCommands;
 use super::relapses::Relapses;
 use crate::engine::options::{Live, parse_duration};
-use crate::engine::report::Listing;
-use crate::engine::{Assessment, Blocked, Check, Command, Context, Finding, Setup, Stage, State};
+use crate::engine::{Assessment, Blocked, Check, Command, Context, Setup, stage};
 use crate::fault::Fault;
 use crate::health::rules::Rules;
 use crate::host;
@@ -15,7 +13,6 @@ use crate::state::Phase;
 use crate::text;
 use clap::Args;
 use row::Row;
-use std::cell::Cell;
 use std::time::Duration;
 
 #[derive(Args)]
@@ -25,50 +22,25 @@ pub struct Options {
     /// Exit 1 if a node has been updating for longer than this
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_duration)]
     pub stuck_after: Duration,
-    #[arg(skip = ParkCommands::from_environment())]
-    pub park_commands: ParkCommands,
     #[command(flatten)]
     pub live: Live,
 }
 
-pub struct Status<'a> {
-    options: &'a Options,
-    listing: Cell<Option<Listing>>,
-}
-
-impl<'a> Status<'a> {
-    pub fn new(options: &'a Options) -> Self {
-        Self {
-            options,
-            listing: Cell::default(),
-        }
-    }
-}
-
-impl Command for Status<'_> {
+impl Command for &Options {
     fn setup(&self) -> Setup {
-        Setup::new("status", "needs attention", &self.options.live).without_waiting()
+        Setup::new("status", "needs attention", &self.live).without_waiting()
     }
 
     async fn steps(&self, cx: &Context) -> Result<String, Blocked> {
-        let mut waiting = cx.wait_for(NodesAreListed(self.options), Duration::ZERO);
+        let read = async || StatusSnapshot::read(cx, self).await;
+        let mut waiting = cx.wait_for(stage("Nodes", read, StatusSnapshot::judge), Duration::ZERO);
         loop {
             let Some(reading) = waiting.next().await? else { continue };
-            self.listing.set(Some(table::listing(&reading.rows)));
-            return if reading.has_passed() {
-                Ok(reading.summary())
-            } else {
-                Err(Blocked)
-            };
+            cx.listing.set(Some(table::listing(&reading.rows)));
+            return reading.has_passed().then(|| reading.summary()).ok_or(Blocked);
         }
     }
-
-    fn take_listing(&self) -> Option<Listing> {
-        self.listing.take()
-    }
 }
-
-struct NodesAreListed<'a>(&'a Options);
 
 struct StatusSnapshot {
     node_count: usize,
@@ -91,31 +63,23 @@ impl StatusSnapshot {
         }
         format!("has {}: {}", text::count(self.node_count, "node"), counts.join(", "))
     }
-}
-
-impl Stage for NodesAreListed<'_> {
-    type Snapshot = StatusSnapshot;
-    type Plan = ();
-
-    const SUBJECT: &'static str = "Nodes";
-
-    async fn read(&mut self, cx: &Context) -> Result<StatusSnapshot, Fault> {
+    async fn read(cx: &Context, options: &Options) -> Result<Self, Fault> {
         let (mut rows, now) = (Vec::new(), host::now());
         let rules = Rules::default();
         let mut relapses = Relapses::new(&rules, now);
         let listed = cx.cluster.nodes(None, |node| {
             relapses.see(&node, node.has_only_ready_true());
-            rows.extend(Row::of(&node, self.0, now));
+            rows.extend(Row::of(&node, options.stuck_after, now));
         });
         let node_count = listed.await?.len();
         for (name, relapse) in relapses.finish(&cx.cluster).await? {
-            rows.push(Row::of_relapse(&name, &relapse, self.0));
+            rows.push(Row::of_relapse(&name, &relapse));
         }
-        Ok(StatusSnapshot { node_count, rows })
+        Ok(Self { node_count, rows })
     }
 
-    fn judge(&self, snapshot: &StatusSnapshot, out: &mut Assessment) {
-        out.add(Finding::new(Check::Api, "Nodes", State::Pass, "listed"));
-        out.findings.extend(snapshot.rows.iter().filter_map(Row::alarm));
+    fn judge(&self, out: &mut Assessment) {
+        out.add(Check::Api.pass("Nodes", "listed"));
+        out.findings.extend(self.rows.iter().filter_map(Row::alarm));
     }
 }

@@ -1,8 +1,8 @@
 //! What `status` says of one node.
 
-use super::Options;
 use crate::api::{Node, timestamp};
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
+use crate::fleet::park_advice::park_advice;
 use crate::state::{CordonOwner, NodeState, Phase, Refusal, Suspect, halt_time_and_reason};
 use crate::text;
 use std::time::{Duration, SystemTime};
@@ -25,7 +25,7 @@ pub struct Row {
 
 impl Row {
     /// `None` for a node that is idle.
-    pub fn of(node: &Node, options: &Options, now: SystemTime) -> Option<Self> {
+    pub fn of(node: &Node, stuck_after: Duration, now: SystemTime) -> Option<Self> {
         let state = NodeState::of(node);
         let (phase, record) = (state.phase(), state.readable_record());
         let halt = node.halt.as_deref().map(halt_time_and_reason);
@@ -46,9 +46,9 @@ impl Row {
             .filter(|time| *time <= now + CLOCK_SLACK)
             .map(|time| (text::time(time), age(time)));
         // An update of unknown age cannot be shown to be recent.
-        let is_stuck = phase == Phase::Updating && since.as_ref().is_none_or(|(_, age)| *age > options.stuck_after);
+        let is_stuck = phase == Phase::Updating && since.as_ref().is_none_or(|(_, age)| *age > stuck_after);
         let name = text::shell_word(&node.name);
-        let park = |is_halted: bool| options.park_commands.advice(&node.name, is_halted, node.is_silent());
+        let park = |is_halted: bool| park_advice(&node.name, is_halted, node.is_silent());
         let judge_again = if state.is_halted_by_drain() {
             format!("mend the node that this names, and repeat pre-stop on {name}")
         } else if node.is_silent() {
@@ -116,7 +116,7 @@ impl Row {
         })
     }
 
-    pub fn of_relapse(name: &str, relapse: &Finding, options: &Options) -> Self {
+    pub fn of_relapse(name: &str, relapse: &Finding) -> Self {
         Self {
             name: text::quote(name),
             phase: Phase::Halted,
@@ -125,10 +125,7 @@ impl Row {
             holds_turn: Some(false),
             cordon: None,
             reason: format!("relapsed: {}", relapse.detail),
-            next_step: text::clean(&format!(
-                "mend it; or, {}",
-                options.park_commands.advice(name, true, false)
-            )),
+            next_step: text::clean(&format!("mend it; or, {}", park_advice(name, true, false))),
         }
     }
 
@@ -140,7 +137,7 @@ impl Row {
             Phase::Updating if self.is_stuck => (Check::Record, "updating for longer than --stuck-after"),
             _ => return None,
         };
-        let finding = Finding::new(check, self.phase.word(), State::Fail, &self.reason);
+        let finding = check.fail(self.phase.word(), &self.reason);
         Some(finding.brief(brief).next_step(&self.next_step).on(&self.name))
     }
 }

@@ -1,7 +1,7 @@
 //! `--accept-loss`: the losses that are only a note.
 
 use crate::api::object::node::parse_quantity;
-use crate::engine::{Check, Finding, State};
+use crate::engine::{Check, Finding};
 use crate::health::rules::{Glob, covers};
 use crate::text;
 use crate::update::workloads::split_name;
@@ -61,15 +61,13 @@ impl AcceptedLosses {
     pub fn fall(&self, check: Check, name: &str, left: &str, detail: &str, repair: &str) -> Finding {
         let amount = parse_quantity(left).unwrap_or(0.0);
         if self.accepts_fall_to(name, amount) {
-            return Finding::new(check, name, State::Note, format!("{detail}; accepted"));
+            return check.note(name, format!("{detail}; accepted"));
         }
         let mut flag = text::shell_word(name);
         // Without its number, a workload's name would let a later drain take it down altogether.
         if amount > 0.0 || is_workload(name) {
             flag = format!("{flag}={}", text::shell_word(left));
         }
-        Finding::new(check, name, State::Fail, detail)
-            .next_step(repair)
-            .accepted_by(flag)
+        check.fail(name, detail).next_step(repair).accepted_by(flag)
     }
 }

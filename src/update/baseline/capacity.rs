@@ -4,7 +4,7 @@ use super::{Baseline, Comparison, NodeSnapshot};
 use crate::api::Node;
 use crate::api::object::ResourceSlice;
 use crate::api::object::node::{amount, is_extended};
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check};
 use crate::fault::Fault;
 use crate::text;
 use std::collections::BTreeSet;
@@ -18,8 +18,8 @@ pub fn take(baseline: &mut Baseline, present: &NodeSnapshot<'_>) {
     let (node, survey) = (present.node, present.survey);
     for (name, quantity) in &node.allocatable {
         let is_recorded = is_extended(name) || name.starts_with("hugepages-") || VARYING.contains(&&**name);
-        if is_recorded && amount(quantity) > baseline.resources.get(name).map_or(0.0, |known| amount(known)) {
-            baseline.resources.insert(name.clone(), quantity.clone());
+        if is_recorded {
+            raise_resource(baseline, name, quantity);
         }
     }
 
@@ -29,10 +29,7 @@ pub fn take(baseline: &mut Baseline, present: &NodeSnapshot<'_>) {
 
     let slices = survey.slices.seen().and_then(Option::as_deref).unwrap_or_default();
     for driver in BTreeSet::from_iter(slices.iter().map(|slice| &slice.driver)) {
-        let devices = count_devices(slices, driver);
-        if devices > baseline.devices.get(driver).copied().unwrap_or(0) {
-            baseline.devices.insert(driver.clone(), devices);
-        }
+        raise_devices(baseline, driver, count_devices(slices, driver));
     }
 
     // The entry with no name only repeats the default handler.
@@ -41,6 +38,18 @@ pub fn take(baseline: &mut Baseline, present: &NodeSnapshot<'_>) {
     baseline
         .csi_drivers
         .extend(survey.drivers.seen().into_iter().flatten().cloned());
+}
+
+pub fn raise_resource(baseline: &mut Baseline, name: &str, quantity: &str) {
+    if amount(quantity) > baseline.resources.get(name).map_or(0.0, |known| amount(known)) {
+        baseline.resources.insert(name.to_owned(), quantity.to_owned());
+    }
+}
+
+pub fn raise_devices(baseline: &mut Baseline, driver: &str, count: usize) {
+    if count > baseline.devices.get(driver).copied().unwrap_or(0) {
+        baseline.devices.insert(driver.to_owned(), count);
+    }
 }
 
 pub fn compare(baseline: &Baseline, comparison: &Comparison<'_>, out: &mut Assessment) {
@@ -63,12 +72,7 @@ pub fn compare(baseline: &Baseline, comparison: &Comparison<'_>, out: &mut Asses
 }
 
 fn compare_resource(comparison: &Comparison<'_>, name: &str, before: &str, out: &mut Assessment) {
-    let after = comparison
-        .present
-        .node
-        .allocatable
-        .get(name)
-        .map_or("0", String::as_str);
+    let after = comparison.present.node.allocatable_of(name);
     if amount(after) >= amount(before) {
         return;
     }
@@ -78,14 +82,13 @@ fn compare_resource(comparison: &Comparison<'_>, name: &str, before: &str, out: 
     } else if amount(after) * 10.0 < amount(before) * 9.0 {
         "check the machine's size, and what the kubelet reserves"
     } else {
-        return out.add(Finding::new(Check::Loss, name, State::Note, detail));
+        return out.add(Check::Loss.note(name, detail));
     };
-    let loss = comparison.accepted.fall(Check::Loss, name, after, &detail, repair);
-    out.add(loss.brief(format!("{} has {detail}", text::quote(name))));
+    out.add(comparison.fall(name, after, &detail, repair));
 }
 
 fn room_for_pods(node: &Node) -> usize {
-    node.allocatable.get(PODS).map_or(0, |pods| amount(pods) as usize)
+    amount(node.allocatable_of(PODS)) as usize
 }
 
 /// The node may lose room that it did not use.
@@ -94,9 +97,7 @@ fn compare_room(comparison: &Comparison<'_>, pods_before: usize, out: &mut Asses
     if room < pods_before {
         let detail = format!("room for {}, and it ran {pods_before}", text::count(room, "pod"));
         let repair = "check the kubelet's maxPods and podsPerCore";
-        let loss = comparison
-            .accepted
-            .fall(Check::Loss, PODS, &room.to_string(), &detail, repair);
+        let loss = comparison.fall(PODS, &room.to_string(), &detail, repair);
         out.add(loss.brief(format!("allocatable pods is {room}, and it ran {pods_before}")));
     }
 }
@@ -131,10 +132,7 @@ fn compare_devices(comparison: &Comparison<'_>, driver: &str, before: usize, out
             text::count(after, "device")
         );
         let repair = "check the driver's pod on this node, and the hardware";
-        let loss = comparison
-            .accepted
-            .fall(Check::Loss, driver, &after.to_string(), &detail, repair);
-        out.add(loss.brief(format!("{} has {detail}", text::quote(driver))));
+        out.add(comparison.fall(driver, &after.to_string(), &detail, repair));
     }
 }
 
@@ -143,7 +141,7 @@ fn compare_runtime_handlers(baseline: &Baseline, comparison: &Comparison<'_>, ou
     // A runtime that reports handlers at all reports the default one.
     if present.is_empty() && !baseline.runtime_handlers.is_empty() {
         let detail = "not compared, since this runtime or kubelet reports none, as containerd before 2.0 does";
-        return out.add(Finding::new(Check::Loss, "runtime handlers", State::Note, detail));
+        return out.add(Check::Loss.note("runtime handlers", detail));
     }
     for handler in baseline
         .runtime_handlers

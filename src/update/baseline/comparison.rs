@@ -2,7 +2,7 @@
 
 use super::accepted::AcceptedLosses;
 use crate::api::{Node, Pod};
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check, Finding};
 use crate::fault::Fault;
 use crate::health::pods::{self, Trouble};
 use crate::health::rules::Rules;
@@ -56,26 +56,33 @@ impl Comparison<'_> {
         self.accepted.loss(Check::Loss, name, detail, repair)
     }
 
+    /// The loss of a part of `name`. `detail` says what is `left` of it, and what there was.
+    pub fn fall(&self, name: &str, left: &str, detail: &str, repair: &str) -> Finding {
+        let loss = self.accepted.fall(Check::Loss, name, left, detail, repair);
+        loss.brief(format!("{} has {detail}", text::quote(name)))
+    }
+
     /// The evidence that the thing of this name is still there. To be without it blocks, unless its loss is accepted.
     pub fn require<'e, T>(&self, evidence: &'e OptionalRead<T>, name: &str, out: &mut Assessment) -> Option<&'e T> {
         match evidence {
             OptionalRead::Seen(it) => return Some(it),
             OptionalRead::Unasked => out.add(self.not_read_yet(name)),
-            OptionalRead::Denied(fault) | OptionalRead::Failed(fault) => out.add(self.unseen(name, fault)),
+            OptionalRead::Failed(fault) => out.add(self.unseen(name, fault)),
         }
         None
     }
 
     pub fn not_read_yet(&self, name: &str) -> Finding {
-        Finding::new(Check::Loss, name, State::Pending, "not read yet")
+        Check::Loss
+            .pending(name, "not read yet")
             .brief(format!("{} is not read yet", text::quote(name)))
     }
 
     pub fn unseen(&self, name: &str, fault: &Fault) -> Finding {
         if self.accepted.accepts(name) {
-            return Finding::new(Check::Loss, name, State::Note, "it cannot be read; accepted");
+            return Check::Loss.note(name, "it cannot be read; accepted");
         }
-        Finding::unseen(Check::Loss, name, fault)
+        Check::Loss.unseen(name, fault)
     }
 
     /// Reports a loss unless `pod` is Ready.
@@ -83,10 +90,16 @@ impl Comparison<'_> {
         match pod {
             Some(pod) if pod.is_ready() => {
                 self.hold_steady(name, pod, out);
-                out.add(Finding::new(Check::Loss, name, State::Pass, "Ready"));
+                out.add(Check::Loss.pass(name, "Ready"));
             }
             pod => out.add(self.not_ready(Check::Loss, name, &text::quote(name), pod)),
         }
+    }
+
+    /// For what can be seen only on the node itself, from anywhere else.
+    pub fn unseen_from_here(&self, name: &str, cause: &str) -> Finding {
+        let step = format!("run post-start on the node, or add --accept-loss {name}");
+        self.unseen(name, &Fault::new(cause).next_step(step))
     }
 
     /// A restart of this pod starts the hold again, unless what it stands for may be lost.

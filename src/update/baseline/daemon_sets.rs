@@ -2,7 +2,7 @@
 
 use super::{Baseline, Comparison, Names, NodeSnapshot, best_pod};
 use crate::api::{Owner, Pod};
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check};
 use crate::text;
 use std::collections::BTreeMap;
 
@@ -80,7 +80,7 @@ pub fn compare(baseline: &Baseline, comparison: &Comparison<'_>, out: &mut Asses
         if comparison.require(&comparison.present.pods, &name, out).is_none() {
             continue;
         }
-        let note = |detail: &str| Finding::new(Check::Loss, &name, State::Note, detail);
+        let note = |detail: &str| Check::Loss.note(&name, detail);
         if let Some(pod) = successors.get(set) {
             let successor = text::quote(&format!("daemonset/{}", pod.daemon_set().unwrap_or_default()));
             if pod.is_ready() {

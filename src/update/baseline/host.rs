@@ -1,8 +1,7 @@
 //! What the machine does for its pods, its clock, and its place in load balancers.
 
 use super::{Comparison, NodeSnapshot};
-use crate::engine::Assessment;
-use crate::fault::Fault;
+use crate::engine::{Assessment, Finding};
 use crate::text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -60,78 +59,61 @@ impl HostBaseline {
 
     pub fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) {
         self.compare_services(comparison, out);
-        let lose = |name: &str, detail: &str, repair: &str| {
-            comparison.loss(name, detail, repair).brief(format!("{name}: {detail}"))
-        };
         if self.in_load_balancers && comparison.present.node.labels.contains_key(EXCLUDED) {
-            out.add(lose(
-                EXCLUDED,
-                "this label is new, and takes the node out of load balancers",
-                "find out what set it",
-            ));
+            let detail = "this label is new, and takes the node out of load balancers";
+            out.add(loss(comparison, EXCLUDED, detail, "find out what set it"));
         }
-        match self
-            .clock
-            .then(|| comparison.require(&comparison.present.survey.clock_error, "clock", out))
-            .flatten()
-        {
-            Some(Some((error, is_behind))) if *error > CLOCK_TOLERANCE => {
-                // Whole minutes, so that the cause does not change with every renewal.
-                let minutes = text::span(Duration::from_secs((error.as_secs() + 30) / 60 * 60));
-                let side = if *is_behind { "behind" } else { "ahead of" };
-                out.add(lose(
-                    "clock",
-                    &format!("it is {minutes} {side} the API server's"),
-                    "check timedatectl, or chronyc tracking",
-                ));
-            }
-            Some(None) => out.add(comparison.not_read_yet("clock")),
-            _ => {}
+        if self.clock {
+            compare_clock(comparison, out);
         }
     }
 
     fn compare_services(&self, comparison: &Comparison<'_>, out: &mut Assessment) {
         let Some(has) = &comparison.present.survey.host else {
-            for (name, _) in self.services().filter(|(_, had)| *had) {
-                let fault = Fault::new("more of the host is recorded, and can be read only on the node itself");
-                let fault = fault.next_step(format!("run post-start on the node, or add --accept-loss {name}"));
-                out.add(comparison.unseen(name, &fault));
-            }
-            return;
+            let cause = "more of the host is recorded, and can be read only on the node itself";
+            let recorded = self.services().filter(|(_, had)| *had);
+            return recorded.for_each(|(name, _)| out.add(comparison.unseen_from_here(name, cause)));
         };
-        let losses = [
-            (
-                "kube-proxy",
-                self.kube_proxy && !has.kube_proxy_answers,
-                "its health port, 10256, no longer answers",
-                "read kube-proxy's log",
-            ),
-            (
-                "kubelet-tls",
-                self.kubelet_tls && !has.kubelet_completes_tls,
-                "the kubelet's port completes no TLS handshake, so kubectl logs fails",
-                "look for a pending certificate with kubectl get csr",
-            ),
-            (
-                "ip-forwarding",
-                (self.forwards_ipv4 && !has.forwards_ipv4) || (self.forwards_ipv6 && !has.forwards_ipv6),
-                "it was on, and is off",
-                "check net.ipv4.ip_forward and net.ipv6.conf.all.forwarding with sysctl",
-            ),
-        ];
-        for (name, _, detail, repair) in losses.into_iter().filter(|(_, is_lost, ..)| *is_lost) {
-            out.add(comparison.loss(name, detail, repair).brief(format!("{name}: {detail}")));
+        if self.kube_proxy && !has.kube_proxy_answers {
+            let detail = "its health port, 10256, no longer answers";
+            out.add(loss(comparison, "kube-proxy", detail, "read kube-proxy's log"));
+        }
+        if self.kubelet_tls && !has.kubelet_completes_tls {
+            let detail = "the kubelet's port completes no TLS handshake, so kubectl logs fails";
+            let repair = "look for a pending certificate with kubectl get csr";
+            out.add(loss(comparison, "kubelet-tls", detail, repair));
+        }
+        if (self.forwards_ipv4 && !has.forwards_ipv4) || (self.forwards_ipv6 && !has.forwards_ipv6) {
+            let repair = "check net.ipv4.ip_forward and net.ipv6.conf.all.forwarding with sysctl";
+            out.add(loss(comparison, "ip-forwarding", "it was on, and is off", repair));
         }
         if let Some(mtu) = has.mtu.filter(|mtu| *mtu < self.mtu) {
             let detail = format!("{mtu}, down from {}", self.mtu);
-            let loss = comparison.accepted.fall(
-                crate::engine::Check::Loss,
-                "mtu",
-                &mtu.to_string(),
-                &detail,
-                "see the interface with ip link",
-            );
+            let loss = comparison.fall("mtu", &mtu.to_string(), &detail, "see the interface with ip link");
             out.add(loss.brief(format!("mtu is {detail}")));
         }
+    }
+}
+
+fn loss(comparison: &Comparison<'_>, name: &str, detail: &str, repair: &str) -> Finding {
+    comparison.loss(name, detail, repair).brief(format!("{name}: {detail}"))
+}
+
+fn compare_clock(comparison: &Comparison<'_>, out: &mut Assessment) {
+    match comparison.require(&comparison.present.survey.clock_error, "clock", out) {
+        Some(Some((error, is_behind))) if *error > CLOCK_TOLERANCE => {
+            // Whole minutes, so that the cause does not change with every renewal.
+            let minutes = text::span(Duration::from_secs((error.as_secs() + 30) / 60 * 60));
+            let side = if *is_behind { "behind" } else { "ahead of" };
+            let detail = format!("it is {minutes} {side} the API server's");
+            out.add(loss(
+                comparison,
+                "clock",
+                &detail,
+                "check timedatectl, or chronyc tracking",
+            ));
+        }
+        Some(None) => out.add(comparison.not_read_yet("clock")),
+        _ => {}
     }
 }

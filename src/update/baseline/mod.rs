@@ -17,7 +17,7 @@ pub use comparison::{Comparison, Names, NodeSnapshot, best_pod};
 
 use crate::api::object::node::{amount, is_extended};
 use crate::api::{Node, Pod, ago};
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check, Finding};
 use crate::health::relapse;
 use crate::state::{LastPass, Record, Unreadable};
 use crate::text;
@@ -98,7 +98,7 @@ impl Baseline {
             return Ok(None);
         };
         match serde_json::from_str::<Self>(stored.json()) {
-            Ok(baseline) if baseline.is_valid() => Ok(Some(baseline)),
+            Ok(baseline) if baseline.is_valid() && !stored.repeats_a_key() => Ok(Some(baseline)),
             _ => Err(Unreadable::Damaged),
         }
     }
@@ -165,14 +165,11 @@ impl Baseline {
         {
             return;
         }
-        for (name, quantity) in pass.resources {
-            if amount(&quantity) > self.resources.get(&name).map_or(0.0, |known| amount(known)) {
-                self.resources.insert(name, quantity);
-            }
+        for (name, quantity) in &pass.resources {
+            capacity::raise_resource(self, name, quantity);
         }
-        for (driver, count) in pass.devices.into_iter().filter(|(_, count)| *count > 0) {
-            let known = self.devices.entry(driver).or_default();
-            *known = count.max(*known);
+        for (driver, count) in &pass.devices {
+            capacity::raise_devices(self, driver, *count);
         }
     }
 
@@ -231,7 +228,7 @@ impl Baseline {
     pub fn compare(&self, comparison: &Comparison<'_>, out: &mut Assessment) -> bool {
         let age = ago(&self.taken, comparison.present.now);
         let detail = format!("compared with what the node had{age}: {}", self.describe());
-        out.add(Finding::new(Check::Record, "baseline", State::Note, detail));
+        out.add(Check::Record.note("baseline", detail));
         daemon_sets::compare(self, comparison, out);
         pods::compare(self, comparison, out);
         self.workloads.compare(comparison, out);
@@ -275,7 +272,7 @@ impl Baseline {
     pub fn kept_note(&self, now: SystemTime) -> Finding {
         let age = ago(&self.taken, now);
         let detail = format!("the one taken{age} is kept, since no post-start has passed since");
-        Finding::new(Check::Record, "baseline", State::Note, detail)
+        Check::Record.note("baseline", detail)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The probes of the cluster's network. Each has to be answered after the update if it was before.
 
 use super::{Baseline, Comparison, NodeSnapshot};
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check, Finding};
 use crate::fault::Fault;
 use crate::update::survey::{OptionalRead, PerProbe, ProbeResult};
 
@@ -83,7 +83,7 @@ pub fn report_left_out(present: &NodeSnapshot<'_>, out: &mut Assessment) {
     }
     if !present.is_on_the_node {
         let detail = "the Service network, DNS and the pod network are left out, since this is not the node itself";
-        out.add(Finding::new(Check::Loss, "probes", State::Note, detail));
+        out.add(Check::Loss.note("probes", detail));
     }
 }
 
@@ -105,7 +105,7 @@ pub fn compare(baseline: &Baseline, comparison: &Comparison<'_>, out: &mut Asses
 
 impl Probe {
     fn note(&self, detail: &str) -> Finding {
-        Finding::new(Check::Loss, self.name, State::Note, detail)
+        Check::Loss.note(self.name, detail)
     }
 
     fn not_checked(&self, why: &str) -> Finding {
@@ -117,15 +117,14 @@ impl Probe {
         if !comparison.present.is_on_the_node {
             let cause =
                 format!("{what} is recorded, and can be probed only from the node itself, by its bootID and address");
-            let step = format!("run post-start on the node, or add --accept-loss {name}");
-            return out.add(comparison.unseen(name, &Fault::new(cause).next_step(step)));
+            return out.add(comparison.unseen_from_here(name, &cause));
         }
         let Some(result) = comparison.require(result, name, out) else {
             return;
         };
         let is_dns_excused = comparison.present.survey.shows_dns_down() && !comparison.dns_must_answer;
         out.add(match result {
-            ProbeResult::Works => Finding::new(Check::Loss, name, State::Pass, "answers"),
+            ProbeResult::Works => Check::Loss.pass(name, "answers"),
             ProbeResult::Fails(..) if name == DNS && is_dns_excused => {
                 self.note("DNS has no ready endpoint, so its silence says nothing of this node")
             }

@@ -297,8 +297,8 @@ proptest! {
     fn what_is_recorded_and_cannot_be_read_never_passes(before in things()) {
         let machine = Machine::having(&before);
         let denied = crate::fault::Fault::new("denied");
-        let survey = Survey { drivers: OptionalRead::Denied(denied.clone()), ..Survey::default() };
-        let blind = NodeSnapshot { pods: OptionalRead::Denied(denied), survey: &survey, ..machine.present() };
+        let survey = Survey { drivers: OptionalRead::Failed(denied.clone()), ..Survey::default() };
+        let blind = NodeSnapshot { pods: OptionalRead::Failed(denied), survey: &survey, ..machine.present() };
         let is_on_the_node_object = |thing: &&str|
             ["a.test/gpu", "hugepages-2Mi", "ExternalIP", "taint", "disk", "pods", "runtime-handler/nvidia"].contains(thing);
         prop_assert_eq!(losses(&machine.baseline(), &blind, "").is_empty(), before.iter().all(is_on_the_node_object));
@@ -312,4 +312,13 @@ proptest! {
         let want: Names = first.into_iter().chain(gained).filter(|thing| !after.contains(thing)).map(String::from).collect();
         prop_assert_eq!(Names::from_iter(losses(&baseline, &Machine::having(&after).present(), "")), want);
     }
+}
+
+#[test]
+fn a_baseline_that_repeats_a_key_is_damaged() {
+    let text = crate::testing::fixture("records/version-1.json");
+    let baseline = |text: &str| Baseline::of(Some(&crate::state::Record::parse(text).unwrap()));
+    assert!(baseline(&text).is_ok());
+    let repeated = text.replace(r#""cpu":"4""#, r#""cpu":"4","cpu":"1""#);
+    assert_eq!(baseline(&repeated), Err(crate::state::Unreadable::Damaged));
 }

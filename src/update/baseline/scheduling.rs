@@ -1,7 +1,7 @@
 //! What decides which pods and traffic come to the node: its labels, addresses, taints and cordon.
 
 use super::{Baseline, Comparison, Names, NodeSnapshot};
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check};
 use crate::health::{cordon, taints};
 use crate::text;
 use crate::update::workloads::Workload;
@@ -63,7 +63,7 @@ fn compare_addresses(baseline: &Baseline, comparison: &Comparison<'_>, out: &mut
             Some(after) if after == before => {}
             Some(after) => {
                 let detail = format!("changed from {} to {}", listed(before), listed(after));
-                out.add(Finding::new(Check::Loss, kind, State::Note, detail));
+                out.add(Check::Loss.note(kind, detail));
             }
             None => {
                 let detail = format!("no address of this type; it was {}", listed(before));
@@ -83,7 +83,7 @@ fn compare_taints(baseline: &Baseline, comparison: &Comparison<'_>, out: &mut As
         .filter(|key| !present.iter().any(|taint| taint.key == **key))
     {
         let detail = "this taint is gone, so pods that it kept off can come";
-        out.add(Finding::new(Check::Loss, key, State::Note, detail));
+        out.add(Check::Loss.note(key, detail));
     }
     for taint in present {
         match taints::note_if_allowed(comparison.rules, taint) {

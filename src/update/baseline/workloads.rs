@@ -2,7 +2,7 @@
 
 use super::{Comparison, NodeSnapshot};
 use crate::api::{Pod, timestamp};
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check, Finding};
 use crate::health::pods;
 use crate::text;
 use crate::update::workloads::{Counts, Members, WorkloadPods, by_workload, split_name};
@@ -88,24 +88,9 @@ impl Workloads {
     }
 }
 
-/// Has a restart of one of these pods start the hold again.
-fn watch<'a>(
-    comparison: &Comparison<'_>,
-    name: &str,
-    counts: &Counts,
-    pods: impl Iterator<Item = &'a Pod>,
-    out: &mut Assessment,
-) {
-    if !comparison.accepted.accepts(name) {
-        out.fingerprints.extend(
-            pods.filter(|pod| pod.is_ready() && counts.should_work(pod))
-                .map(pods::fingerprint),
-        );
-    }
-}
-
 fn compare_here(comparison: &Comparison<'_>, name: &str, counts: &Counts, here: &[&Pod], out: &mut Assessment) {
-    watch(comparison, name, counts, here.iter().copied(), out);
+    let working = here.iter().filter(|pod| pod.is_ready() && counts.should_work(pod));
+    working.for_each(|pod| comparison.hold_steady(name, pod, out));
     let Some(pod) = failing_here(counts, here) else { return };
     let members = comparison
         .present
@@ -130,7 +115,7 @@ fn compare_here(comparison: &Comparison<'_>, name: &str, counts: &Counts, here: 
                 text::quote(&pod.name),
                 text::quote(&leader.name)
             );
-            out.add(Finding::new(Check::Loss, name, State::Note, detail));
+            out.add(Check::Loss.note(name, detail));
         }
         None => out.add(fall(
             comparison,
@@ -154,28 +139,28 @@ fn compare_waiting(comparison: &Comparison<'_>, name: &str, counts: &Counts, out
     let in_own_list = |pod: &Pod| comparison.present.all_pods().iter().find(|own| own.uid == pod.uid);
     let pods: Vec<&Pod> = members.pods.iter().map(|pod| in_own_list(pod).unwrap_or(pod)).collect();
     let here = || pods.iter().copied().filter(|pod| pod.node == node.name);
-    watch(comparison, name, counts, here(), out);
+    let working = here().filter(|pod| pod.is_ready() && counts.should_work(pod));
+    working.for_each(|pod| comparison.hold_steady(name, pod, out));
     let (ready, wanted) = (ready(pods.iter().copied()), counts.wanted(members.spec.replicas));
     let is_missing = |pod: &&Pod| !pod.is_ready() && counts.should_work(pod);
     let missing_elsewhere = pods.iter().copied().find(is_missing);
     let note = |but: &str| {
         let detail = format!("{ready} of its {wanted} pods are Ready, but {but}");
-        Finding::new(Check::Loss, name, State::Note, detail)
+        Check::Loss.note(name, detail)
     };
     let is_new_release = |pod: &&Pod| !pod.is_ready() && !counts.should_work(pod) && !counts.was_broken(pod);
     out.add(match here().filter(is_missing).nth(counts.broken_here as usize) {
         Some(pod) => fall(comparison, name, ready, wanted, Some(pod)),
-        None if ready >= wanted => Finding::new(Check::Loss, name, State::Pass, "its pods are back"),
+        None if ready >= wanted => Check::Loss.pass(name, "its pods are back"),
         None if comparison.accepted.accepts_fall_to(name, ready.into()) => note("that is accepted"),
         None if missing_elsewhere.is_none() && pods.iter().any(is_new_release) => {
             note("a new release of it is under way")
         }
         None if node.is_cordoned => note("they may be waiting for a cordon that is not ours"),
         None if ready == 0 => fall(comparison, name, ready, wanted, missing_elsewhere),
-        None if lacks_a_node(counts, members) && !comparison.has_been_open_to_pods => {
-            Finding::new(Check::Loss, name, State::Pending, "a pod of it has yet to be scheduled")
-                .brief(format!("{} has a pod that is not scheduled yet", text::quote(name)))
-        }
+        None if lacks_a_node(counts, members) && !comparison.has_been_open_to_pods => Check::Loss
+            .pending(name, "a pod of it has yet to be scheduled")
+            .brief(format!("{} has a pod that is not scheduled yet", text::quote(name))),
         None if lacks_a_node(counts, members) => note("the scheduler has put none of the rest on this node"),
         None => note("the rest are on other nodes, or did not work before"),
     });
@@ -192,8 +177,6 @@ fn fall(comparison: &Comparison<'_>, name: &str, ready: u32, wanted: u32, pod: O
         detail += &format!("; {}: {}", pods::name_and_node(pod), trouble.detail);
         (brief, repair) = (format!("is not Ready{}", trouble.reason), pods::describe(pod));
     }
-    let loss = comparison
-        .accepted
-        .fall(Check::Loss, name, &ready.to_string(), &detail, &repair);
+    let loss = comparison.fall(name, &ready.to_string(), &detail, &repair);
     loss.brief(format!("{} {brief}", text::quote(name)))
 }

@@ -2,7 +2,7 @@
 
 use super::replacement::Canaries;
 use crate::api::{PREPARE, Pod};
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check, Finding};
 use crate::health::pods;
 use crate::text;
 use crate::update::baseline::{Baseline, Comparison, Names, best_pod};
@@ -17,12 +17,7 @@ pub struct CanaryCheck<'a> {
 }
 
 fn untested(why: &str) -> Finding {
-    Finding::new(
-        Check::Canary,
-        "canary",
-        State::Note,
-        format!("starting a pod was not tested: {why}"),
-    )
+    Check::Canary.note("canary", format!("starting a pod was not tested: {why}"))
 }
 
 impl CanaryCheck<'_> {
@@ -30,8 +25,8 @@ impl CanaryCheck<'_> {
     pub fn judge(&self, out: &mut Assessment) -> Names {
         let pods = match &self.comparison.present.pods {
             OptionalRead::Seen(pods) => *pods,
-            OptionalRead::Failed(fault) => {
-                out.add(Finding::unseen(Check::Canary, "pods", fault));
+            OptionalRead::Failed(fault) if !fault.is_lasting_denial() => {
+                out.add(Check::Canary.unseen("pods", fault));
                 return Names::new();
             }
             _ => {
@@ -86,15 +81,15 @@ impl CanaryCheck<'_> {
         let is_running = |pod: &Pod| pod.is_live() && pod.starts().next().is_some() && pod.stuck().is_none();
         let finding = match (fresh, own().next()) {
             (Some(pod), _) if pod.is_ready() => {
-                if !was_broken && !accepted.accepts(&name) {
-                    out.fingerprints.push(pods::fingerprint(pod));
+                if !was_broken {
+                    self.comparison.hold_steady(&name, pod, out);
                 }
-                Finding::new(Check::Canary, &name, State::Pass, "a new pod was started, and is Ready")
+                Check::Canary.pass(&name, "a new pod was started, and is Ready")
             }
             _ if was_broken => untested(&format!("{what} was not Ready before the update")),
             (Some(pod), _) if is_running(pod) && self.cannot_resolve(pods) => {
                 let detail = "a new pod runs, and cannot become Ready while DNS has no ready endpoint";
-                Finding::new(Check::Canary, &name, State::Note, detail)
+                Check::Canary.note(&name, detail)
             }
             (None, Some(old)) => {
                 let detail = format!("pod {} has yet to end and be replaced", text::quote(&old.name));

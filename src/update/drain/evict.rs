@@ -1,97 +1,83 @@
 //! Carries out what a plan has for each pod: an eviction, a surge, or the end of one.
 
-use super::memory::Memory;
-use super::options::Drain;
+use super::Drainer;
 use super::order::OLDEST_COUNT;
 use super::plan::Action;
 use super::snapshot::{LeavingPod, Snapshot};
 use super::surges::NoSurge;
-use crate::api::{Cluster, Pod};
-use crate::engine::{Context, Reading, Stage};
+use crate::api::Pod;
+use crate::engine::{Context, Reading, Stage, only_if};
 use crate::fault::{Fault, Kind, or_absent};
-use crate::update::surge::{self, AT_ONCE, EVICTION, PUT_BACK, PatchAccess, SURGE};
+use crate::update::surge::{self, AT_ONCE, EVICTION, PUT_BACK, SURGE};
 use futures_util::{StreamExt, stream};
 
 enum ActionResult {
     Eviction(Result<(), Fault>),
-    /// The pod is evicted with no surge from now on.
-    SurgeForbidden(NoSurge),
-    PutBack(NoSurge),
-    /// The next reading shows what became of it.
+    /// To a surge, or to the end of one. The next reading shows what became of it.
     Patch(Result<(), Fault>),
 }
 
-pub async fn carry_out(
-    cx: &Context,
-    reading: &Reading<impl Stage<Snapshot = Snapshot>>,
-    options: &Drain,
-    actions: &[(&LeavingPod, Action)],
-    access: &mut PatchAccess,
-    memory: &mut Memory,
-) {
-    let (began, patcher) = (cx.now(), access.cluster(cx));
-    let act = async |(leaving, action): &(&LeavingPod, Action)| {
-        let (pod, path) = (&leaving.pod, leaving.pod.path());
-        let counted = leaving.workload.as_ref().and_then(|name| reading.members(name));
-        // The evictions before it may have been slow.
-        if counted.is_some_and(|members| cx.now() > members.read_at + OLDEST_COUNT) {
-            return None;
-        }
-        let answer = match action {
-            Action::Evict => {
-                let eviction = cx.cluster.evict(pod, options.grace_period, false);
-                ActionResult::Eviction(or_absent(cx.act(reading, EVICTION, &path, eviction).await).map(drop))
-            }
-            Action::Surge => start_surge(cx, reading, patcher?, pod).await?,
-            Action::PutBack(why) => {
-                let patch = surge::put_back(patcher?, pod, pod.surged.as_ref()?);
-                match cx.act(reading, PUT_BACK, &path, patch).await {
-                    Ok(()) => ActionResult::PutBack(NoSurge::because(why)),
-                    failure => ActionResult::Patch(failure),
+impl Drainer<'_> {
+    pub(super) async fn carry_out(
+        &mut self,
+        cx: &Context,
+        reading: &Reading<impl Stage<Snapshot = Snapshot>>,
+        actions: &[(&LeavingPod, Action)],
+    ) {
+        let (began, patcher, options) = (cx.now(), self.patch_access.cluster(cx), self.request.options);
+        let send = async |pod: &Pod, action: Action| {
+            Some(match action {
+                Action::Evict => {
+                    let eviction = cx.cluster.evict(pod, options.grace_period, false);
+                    ActionResult::Eviction(or_absent(cx.act(reading, EVICTION, &pod.path(), eviction).await).map(drop))
                 }
-            }
+                Action::Surge => {
+                    let patch = surge::take_out(patcher?, pod, reading.surges.get(&pod.uid)?.as_ref().ok()?, false);
+                    match lasting_refusal(cx, pod).await {
+                        Some(refusal) => ActionResult::Eviction(Err(refusal)),
+                        None => ActionResult::Patch(cx.act(reading, SURGE, &pod.path(), patch).await),
+                    }
+                }
+                Action::PutBack(_) => {
+                    let patch = surge::put_back(patcher?, pod, pod.surged.as_ref()?);
+                    ActionResult::Patch(cx.act(reading, PUT_BACK, &pod.path(), patch).await)
+                }
+            })
         };
-        Some((pod.uid.clone(), path, answer))
-    };
-    let (mut answers, mut is_refused) = (stream::iter(actions).map(act).buffer_unordered(AT_ONCE), false);
-    while let Some(sent) = answers.next().await {
-        match sent {
-            Some((uid, path, ActionResult::Eviction(answer))) => memory.evictions.note(uid, path, began, answer),
-            Some((uid, _, ActionResult::SurgeForbidden(reason))) => _ = memory.ruled_out.insert(uid, reason),
-            Some((uid, _, ActionResult::PutBack(reason))) => {
-                memory.put_back.insert(uid.clone());
-                memory.ruled_out.insert(uid, reason);
+        let answers = stream::iter(actions).map(async |(leaving, action)| {
+            let counted = leaving.workload.as_ref().and_then(|name| reading.members(name));
+            // The evictions before it may have been slow.
+            let is_in_time = counted.is_none_or(|members| cx.now() <= members.read_at + OLDEST_COUNT);
+            Some((
+                &leaving.pod,
+                *action,
+                only_if(is_in_time, send(&leaving.pod, *action)).await??,
+            ))
+        });
+        let (mut answers, memory, mut is_refused) = (answers.buffer_unordered(AT_ONCE), &mut self.memory, false);
+        while let Some(sent) = answers.next().await {
+            let Some((pod, action, answer)) = sent else { continue };
+            match (action, answer) {
+                (_, ActionResult::Eviction(answer)) => memory.evictions.note(pod, began, answer),
+                (Action::PutBack(why), ActionResult::Patch(Ok(()))) => {
+                    memory.put_back.insert(pod.uid.clone());
+                    memory.ruled_out.insert(pod.uid.clone(), NoSurge::because(why));
+                }
+                (_, ActionResult::Patch(Ok(()))) => memory.evictions.forget_refusal(&pod.uid),
+                (Action::Surge, ActionResult::Patch(Err(ref fault)))
+                    if let Kind::Webhook { name, .. } = &fault.kind =>
+                {
+                    let why = format!("{name} forbids a change to its pod");
+                    memory.ruled_out.insert(pod.uid.clone(), NoSurge::Because(why));
+                }
+                (_, ActionResult::Patch(Err(fault))) => is_refused |= fault.kind == Kind::Refused || fault.is_denial(),
             }
-            Some((.., ActionResult::Patch(Err(fault)))) => {
-                is_refused |= fault.kind == Kind::Refused || fault.is_denial()
-            }
-            Some((uid, _, ActionResult::Patch(Ok(())))) => memory.evictions.forget_refusal(&uid),
-            None => {}
+        }
+        drop(answers);
+        if is_refused {
+            self.patch_access.doubt();
         }
     }
-    drop(answers);
-    if is_refused {
-        access.doubt();
-    }
-}
-
-async fn start_surge(
-    cx: &Context,
-    reading: &Reading<impl Stage<Snapshot = Snapshot>>,
-    patcher: &Cluster,
-    pod: &Pod,
-) -> Option<ActionResult> {
-    if let Some(refusal) = lasting_refusal(cx, pod).await {
-        return Some(ActionResult::Eviction(Err(refusal)));
-    }
-    let patch = surge::take_out(patcher, pod, reading.surges.get(&pod.uid)?.as_ref().ok()?, false);
-    Some(match cx.act(reading, SURGE, &pod.path(), patch).await {
-        Err(Fault {
-            kind: Kind::Webhook { name, .. },
-            ..
-        }) => ActionResult::SurgeForbidden(NoSurge::Because(format!("{name} forbids a change to its pod"))),
-        answer => ActionResult::Patch(answer),
-    })
 }
 
 /// The answer that the pod's eviction would get even with a second pod running. Nothing is evicted.

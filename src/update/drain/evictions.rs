@@ -1,5 +1,6 @@
 //! How far a drain has come with each pod.
 
+use super::snapshot::LeavingPod;
 use crate::api::{Owner, Pod, Taint};
 use crate::fault::{Fault, Kind};
 use std::collections::{BTreeMap, HashMap};
@@ -64,52 +65,42 @@ pub struct Evictions {
     by_uid: HashMap<String, Eviction>,
     /// For each controller, how many readings since the cordon have shown new pods of it.
     arrivals: HashMap<String, u32>,
-    /// The pods that left although their eviction was refused, by their paths, with that refusal.
-    pub left_otherwise: BTreeMap<String, Fault>,
 }
 
 impl Evictions {
-    /// Takes in the pods that are to leave, and returns each with how its eviction stands.
-    pub fn follow(&mut self, pods: Vec<Pod>, is_cordoned: bool) -> Vec<(Pod, Eviction)> {
+    /// Gives each pod how its eviction stands. Those that have gone though it was refused are added to `left_otherwise`.
+    pub fn follow(
+        &mut self,
+        leaving: &mut [LeavingPod],
+        is_cordoned: bool,
+        left_otherwise: &mut BTreeMap<String, Fault>,
+    ) {
         // Any pod may come while the cordon is off.
         if !is_cordoned {
             self.arrivals.clear();
         }
-        let earlier_arrivals = self.arrivals.clone();
-        let mut eviction_of = |pod: &Pod| match (self.by_uid.get(&pod.uid), &pod.owner) {
-            (Some(known), _) => known.clone(),
-            (None, Owner::Controller(owner)) if is_cordoned => {
+        let (mut known, earlier_arrivals) = (std::mem::take(&mut self.by_uid), self.arrivals.clone());
+        for LeavingPod { pod, eviction, .. } in leaving {
+            if let Some(known) = known.remove(&pod.uid) {
+                *eviction = known;
+            } else if let (Owner::Controller(owner), true) = (&pod.owner, is_cordoned) {
                 let earlier = earlier_arrivals.get(&owner.uid).copied().unwrap_or(0);
                 self.arrivals.insert(owner.uid.clone(), earlier + 1);
                 // The scheduler may place one just as the cordon is set. One more means that it is pinned to this node.
-                let arrivals_to_evict = if pod.placement.tolerates(&Taint::no_schedule(Taint::CORDON)) {
-                    1
-                } else {
-                    2
-                };
-                if earlier >= arrivals_to_evict {
-                    Eviction::Returned
-                } else {
-                    Eviction::Untried
+                let tolerates_cordon = pod.placement.tolerates(&Taint::no_schedule(Taint::CORDON));
+                if earlier >= if tolerates_cordon { 1 } else { 2 } {
+                    *eviction = Eviction::Returned;
                 }
             }
-            _ => Eviction::Untried,
-        };
-        let eviction: Vec<Eviction> = pods.iter().map(&mut eviction_of).collect();
-        let pods: Vec<(Pod, Eviction)> = pods.into_iter().zip(eviction).collect();
-        for (uid, eviction) in &self.by_uid {
-            if let Eviction::Refused(refusal) = eviction
+            self.by_uid.insert(pod.uid.clone(), eviction.clone());
+        }
+        for gone in known.into_values() {
+            if let Eviction::Refused(refusal) = gone
                 && matches!(refusal.fault.kind, Kind::Webhook { .. } | Kind::Budget(_))
-                && !pods.iter().any(|(pod, _)| pod.uid == *uid)
             {
-                self.left_otherwise.insert(refusal.pod.clone(), refusal.fault.clone());
+                left_otherwise.insert(refusal.pod, refusal.fault);
             }
         }
-        self.by_uid = pods
-            .iter()
-            .map(|(pod, eviction)| (pod.uid.clone(), eviction.clone()))
-            .collect();
-        pods
     }
 
     /// Whether the pod was to leave at an earlier reading.
@@ -136,23 +127,14 @@ impl Evictions {
         self.by_uid.insert(uid.to_owned(), Eviction::Untried);
     }
 
-    pub fn note(&mut self, uid: String, path: String, at: Duration, answer: Result<(), Fault>) {
-        let tries = if let Some(Eviction::Refused(earlier)) = self.by_uid.get(&uid) {
-            earlier.tries + 1
-        } else {
-            1
+    pub fn note(&mut self, pod: &Pod, at: Duration, answer: Result<(), Fault>) {
+        let tries = match self.by_uid.get(&pod.uid) {
+            Some(Eviction::Refused(earlier)) => earlier.tries + 1,
+            _ => 1,
         };
-        let eviction = answer.map_or_else(
-            |fault| {
-                Eviction::Refused(RefusedEviction {
-                    at,
-                    pod: path,
-                    fault,
-                    tries,
-                })
-            },
-            |()| Eviction::Evicted,
-        );
-        self.by_uid.insert(uid, eviction);
+        let (uid, pod) = (pod.uid.clone(), pod.path());
+        let refused = |fault| Eviction::Refused(RefusedEviction { at, pod, fault, tries });
+        self.by_uid
+            .insert(uid, answer.map_or_else(refused, |()| Eviction::Evicted));
     }
 }

@@ -4,7 +4,7 @@ use super::consent::Treatment;
 use super::evictions::{Eviction, Evictions};
 use super::moves::{Standing, Symptom, is_failing};
 use super::plan::Plan;
-use super::snapshot::{LeavingPod, Snapshot};
+use super::snapshot::{Departures, LeavingPod, Snapshot};
 use super::surges::NoSurge;
 use super::ties::Mobility;
 use crate::api::{Pod, Service, timestamp};
@@ -35,10 +35,9 @@ pub struct Memory {
     pub ruled_out: BTreeMap<String, NoSurge>,
     /// The uids of the pods that have been given back to their ReplicaSets.
     pub put_back: BTreeSet<String>,
-    pub not_surged: BTreeMap<String, NoSurge>,
+    pub departures: Departures,
     /// The surged workloads that have no replacement, and since when they have been the same.
     not_made: (BTreeSet<String>, Duration),
-    pub preemptions: BTreeMap<String, String>,
     /// Those that have nothing under way, and nothing to evict next.
     at_rest: BTreeSet<String>,
     /// Since when the plan has waited for nothing but one more look at every workload.
@@ -259,7 +258,8 @@ impl Memory {
             };
             counts.waits |= standing.waiting > 0;
             if let Some((Symptom::Preempting, Some(pod))) = &standing.gravest {
-                self.preemptions.insert(name.clone(), pod.nominated_node.clone());
+                let node = pod.nominated_node.clone();
+                self.departures.preemptions.insert(name.clone(), node);
             }
             self.been_back.extend(standing.back.iter().map(|pod| pod.uid.clone()));
             if !has_passed && !plan.finishes_moves {
@@ -316,8 +316,8 @@ impl Memory {
         {
             let reason = snapshot.surges.get(&leaving.pod.uid).and_then(|it| it.clone().err());
             let reason = reason.unwrap_or(NoSurge::because("its loss is accepted"));
-            self.not_surged
-                .extend(leaving.workload.clone().map(|name| (name, reason)));
+            let entry = leaving.workload.clone().map(|name| (name, reason));
+            self.departures.not_surged.extend(entry);
         }
     }
 

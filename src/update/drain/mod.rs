@@ -30,9 +30,9 @@ mod vendors;
 mod volumes;
 
 pub use options::{Drain, Request};
+pub use reader::Drainer;
 
 use super::baseline::Baseline;
-use super::lifecycle::Lifecycle;
 use super::surge;
 use crate::api::ReadLimit;
 use crate::engine::{Assessment, Blocked, Context, POLL, Reading, Stage, Waiting};
@@ -40,7 +40,6 @@ use crate::fault::Fault;
 use crate::state::{Recording, Step, StoredBaseline};
 use crate::{host, text};
 use plan::Plan;
-use reader::Reader;
 use snapshot::Snapshot;
 use std::cell::Cell;
 use std::time::Duration;
@@ -58,24 +57,10 @@ pub enum Shortfall {
     ReplacementsFail,
 }
 
-pub struct Drainer<'a> {
-    request: Request<'a>,
-    lifecycle: &'a Lifecycle,
-    reader: Reader<'a>,
-}
-
-impl<'a> Drainer<'a> {
-    pub fn new(request: Request<'a>, lifecycle: &'a Lifecycle) -> Self {
-        Self {
-            request,
-            lifecycle,
-            reader: Reader::new(request, lifecycle),
-        }
-    }
-
+impl Drainer<'_> {
     /// Waits until a drain could begin, and changes nothing. What waiting cannot mend ends it at once.
     pub async fn look_ahead(&mut self, cx: &Context, baseline: Baseline) -> Result<(), Blocked> {
-        self.reader.begin(baseline);
+        self.begin(baseline);
         let lifecycle = self.lifecycle;
         let mut waiting = cx.wait_for(Drainable(self), Duration::ZERO);
         loop {
@@ -98,13 +83,13 @@ impl<'a> Drainer<'a> {
         baseline: Baseline,
         shortfall: &Cell<Shortfall>,
     ) -> Result<&'static str, Blocked> {
-        self.reader.begin(baseline);
+        self.begin(baseline);
         cx.note_progress();
         let (request, lifecycle) = (self.request, self.lifecycle);
         let mut waiting = cx.wait_for(Drained(self), Duration::ZERO);
         loop {
             let reading = lifecycle.next(&mut waiting).await?;
-            let (plan, memory) = (&reading.plan, &mut waiting.stage.0.reader.memory);
+            let (plan, memory) = (&reading.plan, &mut waiting.stage.0.memory);
             shortfall.set(plan.shortfall(&reading, shortfall.get()));
             if memory.take_in(&reading, plan, reading.has_passed()) {
                 cx.note_progress();
@@ -176,19 +161,12 @@ async fn act_on_pods<'d, 'a>(
         })
     };
     away_if(awaited.clone().next().is_some());
-    let Reader {
-        memory, patch_access, ..
-    } = &mut drainer.reader;
-    cx.in_time(evict::carry_out(
-        cx,
-        reading,
-        drainer.request.options,
-        &due,
-        patch_access,
-        memory,
-    ))
-    .await?;
-    away_if(awaited.clone().any(|it| memory.evictions.may_be_evicted(&it.pod)));
+    cx.in_time(drainer.carry_out(cx, reading, &due)).await?;
+    away_if(
+        awaited
+            .clone()
+            .any(|it| drainer.memory.evictions.may_be_evicted(&it.pod)),
+    );
     Ok(())
 }
 
@@ -205,16 +183,19 @@ impl Stage for Drainable<'_, '_> {
     /// Whether it is certain that waiting cannot help.
     type Plan = bool;
 
-    const SUBJECT: &'static str = "drain";
+    fn subject(&self) -> &'static str {
+        "drain"
+    }
+
     const READ_LIMIT: Option<ReadLimit> = READ_LIMIT;
 
     async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
-        self.0.reader.read_everything(cx).await
+        self.0.read_everything(cx).await
     }
 
     fn judge(&self, snapshot: &Snapshot, out: &mut Assessment) -> bool {
-        let (request, plan) = (self.0.request, Plan::new(self.0.request, snapshot));
-        report::obstacles(request, snapshot, &plan, out);
+        let plan = Plan::new(self.0.request, snapshot);
+        report::obstacles(self.0.request, snapshot, &plan, out);
         self.0.judge_record_size(snapshot, out) || plan.is_hopeless(snapshot)
     }
 }
@@ -222,7 +203,7 @@ impl Stage for Drainable<'_, '_> {
 impl Drainer<'_> {
     /// Returns whether the record would pass its limit, with the most that the drain could add to it.
     fn judge_record_size(&self, snapshot: &Snapshot, out: &mut Assessment) -> bool {
-        let mut largest = self.reader.memory.baseline.clone();
+        let mut largest = self.memory.baseline.clone();
         largest.workloads.0.values_mut().for_each(|counts| counts.waits = true);
         let step = Step::Record(recording(self.request, &largest, snapshot));
         let refusal = self.lifecycle.refusal(&snapshot.own, &step);
@@ -240,7 +221,7 @@ impl Stage for Drained<'_, '_> {
     const READ_LIMIT: Option<ReadLimit> = READ_LIMIT;
 
     async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
-        self.0.reader.read(cx).await
+        self.0.read(cx).await
     }
 
     fn judge(&self, snapshot: &Snapshot, out: &mut Assessment) -> Plan {
@@ -249,11 +230,11 @@ impl Stage for Drained<'_, '_> {
             out.add(objection.finding());
             return plan;
         }
-        if let Some((check, peers)) = self.0.reader.can_stop_check.as_ref().zip(snapshot.peers.as_ref()) {
+        if let Some((check, peers)) = self.0.can_stop_check.as_ref().zip(snapshot.peers.as_ref()) {
             super::turn::judge(check, peers, Some(&snapshot.own), out);
         }
         report::drain(self.0.request, snapshot, &plan, out);
-        let (left, most) = (snapshot.leaving.len(), self.0.reader.memory.most_leaving);
+        let (left, most) = (snapshot.leaving.len(), self.0.memory.most_leaving);
         out.headline = Some(format!(
             "draining: {} of {} moved",
             most.saturating_sub(left),

@@ -224,7 +224,7 @@ fn excuse_dependants(snapshot: &Snapshot, standings: &mut Standings) {
         // One that is Ready has shown that it needs nothing.
         let may_be_stuck = |pod: &Pod| !pod.is_critical && !pod.node.is_empty() && !pod.is_ready();
         let is_excusable = matches!(&standing.gravest, Some((_, Some(pod))) if may_be_stuck(pod))
-            && snapshot.suspects.iter().all(|suspect| suspect.workload != *name);
+            && snapshot.suspects().iter().all(|suspect| suspect.workload != *name);
         if let Some(needed) = waiting
             .iter()
             .find(|other| is_excusable && namespace_of(other) == namespace_of(name))

@@ -3,6 +3,7 @@
 use super::floors::{is_stateful_set, lower_ordinals_are_up, quarter};
 use super::moves::Standing;
 use super::planner::Planner;
+use super::surges::may_surge;
 use super::ties::Mobility;
 use crate::api::Pod;
 use crate::update::workloads::Members;
@@ -46,9 +47,8 @@ impl Planner<'_> {
         let (hoped_for, floor) = (self.ready_after_moves(name, standing), self.floor(name, standing));
         let left = hoped_for.saturating_sub(away_at_once);
 
-        let can_surge = |pod: &Pod| {
-            standing.is_surged || (standing.ready == 1 && standing.waiting == 0 && self.may_surge(pod, name))
-        };
+        let is_alone = standing.ready == 1 && standing.waiting == 0;
+        let can_surge = |pod: &Pod| standing.is_surged || (is_alone && may_surge(self.request, snapshot, pod, name));
         let held = snapshot
             .to_evict(name)
             .find(|pod| pod.is_ready() && !self.is_exempt(pod, name, left) && !can_surge(pod))?;

@@ -3,7 +3,7 @@
 use super::Shortfall;
 use super::consent::Treatment;
 use super::evictions::Eviction;
-use super::moves::{Standing, Standings};
+use super::moves::{self, Standing, Standings};
 use super::obstacles::Obstacle;
 use super::options::Request;
 use super::order::Order;
@@ -50,11 +50,7 @@ fn has_asked_for_all(planner: &Planner<'_>) -> bool {
     leaving.all(|it| !it.needs_eviction() || it.eviction.is_refused() || !planner.allow(it, &BTreeSet::new()))
 }
 
-fn has_nothing_left(
-    Planner {
-        snapshot, standings, ..
-    }: &Planner<'_>,
-) -> bool {
+fn has_nothing_left(snapshot: &Snapshot, standings: &Standings) -> bool {
     let are_detached = |staying: &Vec<_>| volumes::left_behind(&snapshot.own.node, staying).0.is_empty();
     snapshot.leaving.iter().all(|it| it.eviction == Eviction::Returned)
         && !snapshot.treated_as(|it| *it == Treatment::Awaited)
@@ -64,8 +60,13 @@ fn has_nothing_left(
 
 impl Plan {
     pub fn new(request: Request<'_>, snapshot: &Snapshot) -> Self {
-        let planner = Planner::new(request, snapshot);
-        let standings = &planner.standings;
+        let all_standings = moves::standings(request, snapshot);
+        let standings = &all_standings;
+        let planner = Planner {
+            request,
+            snapshot,
+            standings,
+        };
         let (obstacles, suspects) = (planner.obstacles(), suspects::follow(snapshot, standings));
         let has_failure = !snapshot.is_down && standings.values().any(|it| it.is_awaited() && !it.failing.is_empty());
         // A drain that is not going to end should take down no more than it has.
@@ -79,7 +80,7 @@ impl Plan {
             && if snapshot.is_down {
                 has_asked_for_all(&planner)
             } else {
-                !is_held && has_nothing_left(&planner)
+                !is_held && has_nothing_left(snapshot, standings)
             };
         let is_bound = |it: &LeavingPod| order.actions.contains_key(&it.pod.uid) && !snapshot.is_free(&it.pod);
         Self {
@@ -91,10 +92,20 @@ impl Plan {
                 .collect(),
             wants_last_look: order.wants_last_look || (is_over && !snapshot.is_last_look),
             is_over,
-            standings: planner.standings,
+            standings: all_standings,
             obstacles,
             suspects,
             actions: order.actions,
+        }
+    }
+
+    /// For asking its rules about pods whose time has not come.
+    pub fn planner<'a>(&'a self, request: Request<'a>, snapshot: &'a Snapshot) -> Planner<'a> {
+        let standings = &self.standings;
+        Planner {
+            request,
+            snapshot,
+            standings,
         }
     }
 

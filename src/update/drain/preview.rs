@@ -4,8 +4,9 @@ use super::order::Group;
 use super::plan::Plan;
 use super::planner::Planner;
 use super::snapshot::{LeavingPod, Snapshot};
+use super::surges::may_surge;
 use super::{Drainer, evict, report};
-use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
+use crate::engine::{Assessment, Check, Context, Stage};
 use crate::fault::{Fault, Kind, or_absent};
 use crate::text;
 use crate::update::baseline::Baseline;
@@ -17,8 +18,8 @@ use std::time::Duration;
 impl Drainer<'_> {
     /// Returns whether nothing would hold the drain now. Whether the replacements would start cannot be known.
     pub async fn preview(&mut self, cx: &Context, baseline: Baseline) -> bool {
-        self.reader.begin(baseline);
-        self.reader.is_preview = true;
+        self.begin(baseline);
+        self.is_preview = true;
         let mut waiting = cx.wait_for(Preview(self), Duration::ZERO);
         waiting.decided().await.is_ok_and(|reading| reading.has_passed())
     }
@@ -31,13 +32,19 @@ impl Stage for Preview<'_, '_> {
     type Snapshot = (Snapshot, BTreeMap<String, Fault>);
     type Plan = ();
 
-    const SUBJECT: &'static str = "drain";
+    fn subject(&self) -> &'static str {
+        "drain"
+    }
 
     async fn read(&mut self, cx: &Context) -> Result<Self::Snapshot, Fault> {
-        let snapshot = self.0.reader.read_everything(cx).await?;
-        let planner = Planner::new(self.0.request, &snapshot);
+        let snapshot = self.0.read_everything(cx).await?;
+        let request = self.0.request;
         let try_out = async |LeavingPod { pod, workload, .. }: &LeavingPod| {
-            let refusal = if pod.is_ready() && workload.as_ref().is_some_and(|name| planner.may_surge(pod, name)) {
+            let refusal = if pod.is_ready()
+                && workload
+                    .as_ref()
+                    .is_some_and(|name| may_surge(request, &snapshot, pod, name))
+            {
                 evict::lasting_refusal(cx, pod).await
             } else {
                 or_absent(cx.cluster.evict(pod, None, true).await).err()
@@ -72,7 +79,7 @@ impl Stage for Preview<'_, '_> {
             out.findings
                 .extend(refusal.map(|fault| report::refusal(&leaving.pod, fault, snapshot)));
         }
-        let planner = Planner::new(request, snapshot);
+        let planner = plan.planner(request, snapshot);
         let mut lines = BTreeMap::<(Group, String), Vec<&LeavingPod>>::new();
         for leaving in snapshot.leaving.iter().filter(|it| it.needs_eviction()) {
             let subject = leaving
@@ -85,7 +92,7 @@ impl Stage for Preview<'_, '_> {
                 .push(leaving);
         }
         if lines.is_empty() {
-            out.add(Finding::new(Check::Drain, "pods", State::Note, "none would be evicted"));
+            out.add(Check::Drain.note("pods", "none would be evicted"));
         }
         let singles = snapshot
             .leaving
@@ -103,7 +110,7 @@ impl Stage for Preview<'_, '_> {
                 text::count(pods.len(), "pod"),
                 outlook(&pods, &planner, &plan)
             );
-            out.add(Finding::new(Check::Drain, &subject, State::Note, detail));
+            out.add(Check::Drain.note(&subject, detail));
         }
     }
 }

@@ -85,16 +85,13 @@ fn snapshot(kind: &str, layout: &[(bool, bool, bool)]) -> Snapshot {
         services: Vec::new(),
         surges: [].into(),
         no_pod_made_for: Duration::ZERO,
-        not_surged: [].into(),
-        preemptions: [].into(),
+        departures: Default::default(),
         has_had_a_replacement: false,
         stopping_nodes: [].into(),
-        suspects: Vec::new(),
         troubled_nodes: [].into(),
         is_last_look: true,
         disks_in_use: None,
         peers: None,
-        left_otherwise: [].into(),
         unread: Vec::new(),
     }
 }

@@ -27,12 +27,12 @@ use std::time::{Duration, SystemTime};
 /// The run before this one may have put a pod back just now.
 const TIME_TO_ADOPT: Duration = Duration::from_millis(1500);
 
-pub struct Reader<'a> {
-    request: Request<'a>,
-    lifecycle: &'a Lifecycle,
-    pub memory: Memory,
+pub struct Drainer<'a> {
+    pub(super) request: Request<'a>,
+    pub(super) lifecycle: &'a Lifecycle,
+    pub(super) memory: Memory,
     /// For the second check of the budget and quorum.
-    pub can_stop_check: Option<CanStopCheck<'a>>,
+    pub(super) can_stop_check: Option<CanStopCheck<'a>>,
     downtime: Downtime,
     volumes: Volumes,
     ties: Ties,
@@ -41,12 +41,12 @@ pub struct Reader<'a> {
     services: ServiceReader,
     /// As of any reading of this run, since a parked node loses its mark with its turn.
     awaits_fix: bool,
-    pub patch_access: PatchAccess,
+    pub(super) patch_access: PatchAccess,
     /// No eviction will show which pods a budget holds.
-    pub is_preview: bool,
+    pub(super) is_preview: bool,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Drainer<'a> {
     pub fn new(request: Request<'a>, lifecycle: &'a Lifecycle) -> Self {
         Self {
             request,
@@ -66,19 +66,19 @@ impl<'a> Reader<'a> {
     }
 
     /// Starts from this baseline. The wait for a turn may have been long, so the other nodes are looked at anew.
-    pub fn begin(&mut self, baseline: Baseline) {
+    pub(super) fn begin(&mut self, baseline: Baseline) {
         (self.memory, self.ties) = (Memory::new(baseline), Ties::default());
         self.other_turns = OtherTurns::default();
         self.services.forget_services();
     }
 
     /// For a drain that has not begun. Each reading looks anew at where the pods could go.
-    pub async fn read_everything(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
+    pub(super) async fn read_everything(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
         self.ties = Ties::default();
         self.read(cx).await
     }
 
-    pub async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
+    pub(super) async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
         let (name, started) = (cx.name().await?.name, cx.now());
         let pods = cx.cluster.pods_on(&name).await?;
         self.require_adoption(&pods, started)?;
@@ -120,37 +120,32 @@ impl<'a> Reader<'a> {
                 *treatment = Treatment::CannotEnd;
             }
         }
-        let (leaving, staying): (Vec<_>, Vec<_>) = pods
-            .into_iter()
-            .zip(treatments)
-            .partition(|(_, it)| *it == Treatment::Leaves);
-        let leaving = self
-            .memory
-            .evictions
-            .follow(leaving.into_iter().map(|(pod, _)| pod).collect(), own.node.is_cordoned);
-        let leaving = leaving.into_iter().map(|(pod, eviction)| LeavingPod {
-            workload: Workload::of(&pod)
-                .map(|it| it.name)
-                .filter(|name| followed.contains(name)),
-            pod,
-            eviction,
-        });
+        let (mut leaving, mut staying) = (Vec::new(), Vec::new());
+        for (pod, treatment) in pods.into_iter().zip(treatments) {
+            match treatment {
+                Treatment::Leaves => leaving.push(LeavingPod {
+                    workload: Workload::of(&pod).map(|it| it.name).filter(|it| followed.contains(it)),
+                    eviction: Eviction::Untried,
+                    pod,
+                }),
+                treatment => staying.push((pod, treatment)),
+            }
+        }
+        let Memory {
+            evictions, departures, ..
+        } = &mut self.memory;
+        evictions.follow(&mut leaving, own.node.is_cordoned, &mut departures.left_otherwise);
         let mut counts = self.memory.baseline.workloads.0.clone();
         counts.retain(|name, _| followed.contains(name));
         let mut snapshot = Snapshot {
             is_down: self.downtime.is_down(&own.node, host::now(), cx.now()),
             is_only_node: self.ties.is_only_node,
             stopping_nodes: self.other_turns.stopping(&name, own.state.holds_turn(), cx.now()),
-            suspects: own
-                .state
-                .readable_record()
-                .map(|record| record.suspects.clone())
-                .unwrap_or_default(),
             own,
             now: host::now(),
             elapsed: cx.now(),
             began,
-            leaving: leaving.collect(),
+            leaving,
             staying,
             mobility: self.ties.known.clone(),
             counts,
@@ -160,14 +155,12 @@ impl<'a> Reader<'a> {
             services: self.memory.services_with_floors(&self.services.found, began),
             surges,
             no_pod_made_for: self.memory.no_pod_made_for(cx.now()),
-            not_surged: self.memory.not_surged.clone(),
-            preemptions: self.memory.preemptions.clone(),
+            departures: self.memory.departures.clone(),
             has_had_a_replacement: !self.memory.been_back.is_empty(),
             troubled_nodes: BTreeMap::new(),
             is_last_look,
             disks_in_use: None,
             peers,
-            left_otherwise: self.memory.evictions.left_otherwise.clone(),
             unread: self.unread(),
         };
         snapshot.disks_in_use = self.read_disks(cx, &snapshot).await?;
@@ -338,7 +331,7 @@ impl<'a> Reader<'a> {
 }
 
 async fn read_troubled_nodes(cx: &Context, snapshot: &Snapshot) -> Result<BTreeMap<String, Node>, Fault> {
-    let mut names = BTreeSet::from_iter(snapshot.suspects.iter().map(|suspect| &suspect.node));
+    let mut names = BTreeSet::from_iter(snapshot.suspects().iter().map(|suspect| &suspect.node));
     for name in snapshot.counts.keys() {
         let pods = snapshot.pods_of(name).iter();
         let failing = pods.filter(|pod| snapshot.failing_for.contains_key(&pod.uid) && snapshot.is_new(name, pod));

@@ -34,8 +34,7 @@ pub struct Snapshot {
     pub surges: BTreeMap<String, Result<Surged, NoSurge>>,
     /// How long the same surges have been waiting for their ReplicaSets to make a pod.
     pub no_pod_made_for: Duration,
-    /// The single replicas that were evicted with no surge, and why.
-    pub not_surged: BTreeMap<String, NoSurge>,
+    pub departures: Departures,
 
     /// The workloads that the drain follows.
     pub counts: BTreeMap<String, Counts>,
@@ -47,15 +46,12 @@ pub struct Snapshot {
     pub failing_for: BTreeMap<String, Duration>,
     /// Those that have had two Ready pods or more, each with the workloads of those.
     pub services: Vec<(Service, BTreeSet<String>)>,
-    /// The workloads whose replacements have preempted other pods, and on which node.
-    pub preemptions: BTreeMap<String, String>,
     /// A replacement has come back in this drain, so the other nodes have passed a test.
     pub has_had_a_replacement: bool,
 
     /// The other nodes whose pods cannot be counted on, since they hold turns.
     pub stopping_nodes: BTreeSet<String>,
 
-    pub suspects: Vec<Suspect>,
     /// The suspects' Nodes, and those on which replacements fail. One that is gone is not here.
     pub troubled_nodes: BTreeMap<String, Node>,
 
@@ -65,10 +61,19 @@ pub struct Snapshot {
     pub disks_in_use: Option<Vec<Disk>>,
     /// Read only once the drain itself is over.
     pub peers: Option<Result<Rc<PeersSnapshot>, Fault>>,
-    /// The pods that left although their eviction was refused, by their paths, with that refusal.
-    pub left_otherwise: BTreeMap<String, Fault>,
     /// What the credential may not read, so that the drain takes the careful side.
     pub unread: Vec<&'static str>,
+}
+
+/// What has become of pods that have left, as far as the report has a note on it.
+#[derive(Clone, Default)]
+pub struct Departures {
+    /// The single replicas that were evicted with no surge, and why.
+    pub not_surged: BTreeMap<String, NoSurge>,
+    /// The workloads whose replacements have preempted other pods, and on which node.
+    pub preemptions: BTreeMap<String, String>,
+    /// The pods that left although their eviction was refused, by their paths, with that refusal.
+    pub left_otherwise: BTreeMap<String, Fault>,
 }
 
 pub struct LeavingPod {
@@ -85,6 +90,11 @@ impl LeavingPod {
 }
 
 impl Snapshot {
+    /// Those that the record has.
+    pub fn suspects(&self) -> &[Suspect] {
+        self.own.state.readable_record().map_or(&[], |record| &record.suspects)
+    }
+
     pub fn members(&self, workload: &str) -> Option<&Members> {
         self.workloads.get(workload)?.as_deref().ok()
     }

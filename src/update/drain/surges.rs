@@ -1,8 +1,9 @@
 //! Which pods get their replacement first, and when the old pod then goes.
 
 use super::moves::{Standing, Symptom};
+use super::options::Request;
 use super::planner::Planner;
-use super::snapshot::LeavingPod;
+use super::snapshot::{LeavingPod, Snapshot};
 use crate::api::{Pod, Service, Surged, TEMPLATE_HASH, WorkloadSpec};
 use crate::update::workloads::{Workload, split_name};
 use std::time::Duration;
@@ -62,15 +63,15 @@ pub fn surge_of(pod: &Pod, spec: &WorkloadSpec, services: &[Service]) -> Result<
     }
 }
 
-impl Planner<'_> {
-    /// Whether nothing is known against a surge of this pod.
-    pub fn may_surge(&self, pod: &Pod, workload: &str) -> bool {
-        matches!(self.snapshot.surges.get(&pod.uid), Some(Ok(_)))
-            && self.snapshot.is_free(pod)
-            && !self.snapshot.is_down
-            && !self.request.accepted.accepts(workload)
-    }
+/// Whether nothing is known against a surge of this pod.
+pub fn may_surge(request: Request<'_>, snapshot: &Snapshot, pod: &Pod, workload: &str) -> bool {
+    matches!(snapshot.surges.get(&pod.uid), Some(Ok(_)))
+        && snapshot.is_free(pod)
+        && !snapshot.is_down
+        && !request.accepted.accepts(workload)
+}
 
+impl Planner<'_> {
     /// Whether its eviction would leave no Ready pod, or has been refused by a budget.
     pub fn wants_surge(&self, leaving: &LeavingPod) -> bool {
         let (pod, Some(name)) = (&leaving.pod, &leaving.workload) else {
@@ -81,7 +82,7 @@ impl Planner<'_> {
         };
         pod.is_ready()
             && pod.surged.is_none()
-            && self.may_surge(pod, name)
+            && may_surge(self.request, self.snapshot, pod, name)
             && !standing.is_surged
             && standing.replicas > 0
             && standing.under_way + standing.waiting == 0

@@ -8,7 +8,7 @@ use crate::state::{LastPass, NodeState, Phase, Suspect};
 
 /// Those that still stand, and those that this snapshot shows.
 pub fn follow(snapshot: &Snapshot, standings: &Standings) -> Vec<Suspect> {
-    let mut suspects = snapshot.suspects.clone();
+    let mut suspects = snapshot.suspects().to_vec();
     suspects.retain(|suspect| !snapshot.is_down && !is_cleared(suspect, snapshot, standings));
     for (name, standing) in standings.iter().filter(|(_, it)| it.is_awaited() && !snapshot.is_down) {
         for pod in standing.failing.iter().filter(|pod| blames_its_node(pod, snapshot)) {

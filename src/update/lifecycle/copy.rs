@@ -1,7 +1,7 @@
 //! Keeps the copy of the record in step with the Node, and falls back on it when the Node is a new one.
 
 use crate::api::Node;
-use crate::engine::{Check, Context, Outcome, Write};
+use crate::engine::{Check, Context, Write};
 use crate::fault::Fault;
 use crate::host;
 use crate::host::{CopyFile, RecordCopy};
@@ -94,6 +94,6 @@ impl Copies {
 fn report(cx: &Context, result: &Result<(), Fault>) {
     match result {
         Ok(()) => cx.journal.forget_refusals(COPY),
-        Err(fault) => _ = cx.journal.note(COPY, "", Outcome::Refused, Some(fault)),
+        Err(fault) => cx.journal.note_refusal(COPY, "", fault),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::api::Operation;
 use crate::engine::{Check, Write};
-use crate::engine::{Context, Ending, Outcome};
+use crate::engine::{Context, Ending};
 use crate::fault::Fault;
 use crate::{host, text};
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
@@ -18,7 +18,7 @@ const NAMESPACE: &str = "default";
 
 /// `step` begins the Event's reason: "PreStop". It is tried once, and a failure is only a note.
 pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
-    let unsent = |fault: &Fault| _ = cx.journal.note(EVENT, "", Outcome::Refused, Some(fault));
+    let unsent = |fault: &Fault| cx.journal.note_refusal(EVENT, "", fault);
     cx.cluster.begin_round(None);
     if !cx.cluster.pace.retry_after().is_zero() {
         return unsent(&Fault::new("the server has asked for a rest"));
@@ -60,17 +60,9 @@ pub async fn post(cx: &Context, step: &str, ending: &Ending, summary: &str) {
         ..Event::default()
     };
     let create = async |client| {
-        Api::namespaced(client, NAMESPACE)
-            .create(&PostParams::default(), &event)
-            .await
+        let events = Api::namespaced(client, NAMESPACE);
+        events.create(&PostParams::default(), &event).await
     };
-    let _ = cx
-        .journal
-        .send(
-            EVENT,
-            "",
-            cx.cluster
-                .call(Operation::to::<Event>("create", Some(NAMESPACE), ""), create),
-        )
-        .await;
+    let operation = Operation::to::<Event>("create", Some(NAMESPACE), "");
+    let _ = cx.journal.send(EVENT, "", cx.cluster.call(operation, create)).await;
 }

@@ -7,14 +7,14 @@ mod writes;
 pub use writes::{HAND_BACK, PARK, RECORD, TURN};
 
 use crate::api::{Node, Operation};
-use crate::engine::{Blocked, Context, Ending, Finding, Outcome, Reading, Stage, Waiting, Write};
+use crate::engine::{Blocked, Check, Context, Ending, Finding, Outcome, Reading, Stage, Waiting};
 use crate::fault::{Fault, Kind, Seen};
 use crate::health::this_machine;
 use crate::host;
 use crate::state::{Answer, NodeState, Patch, Refusal, Run, Step, patch_for};
 use copy::Copies;
 use k8s_openapi::api::core::v1 as core;
-use std::cell::{Ref, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::time::Duration;
 
 pub const BETWEEN_TRIES: Duration = Duration::from_millis(200);
@@ -25,7 +25,7 @@ pub struct OwnNode {
     pub node: Node,
     pub state: NodeState,
     /// Why this run may write nothing to it, if it may not.
-    pub objection: Option<Objection>,
+    pub objection: Option<Refusal>,
 }
 
 impl OwnNode {
@@ -37,24 +37,8 @@ impl OwnNode {
         }
         let file = host::shown_path_of_copy(&self.node.name);
         let detail = format!("the Node was registered anew, and the copy of its record, {file}, cannot be read");
-        Finding::new(finding.check, "copy", finding.state, detail)
-            .next_step("run node-gate reset, which removes the copy")
-    }
-}
-
-#[derive(Clone)]
-pub enum Objection {
-    Refusal(Refusal),
-    /// The name was only guessed, and its Node is not this machine's.
-    OtherMachine(Finding),
-}
-
-impl Objection {
-    pub fn finding(&self) -> Finding {
-        match self {
-            Self::Refusal(refusal) => refusal.finding(),
-            Self::OtherMachine(finding) => finding.clone(),
-        }
+        let step = "run node-gate reset, which removes the copy";
+        Check::Record.fail("copy", detail).next_step(step)
     }
 }
 
@@ -64,23 +48,16 @@ pub struct Lifecycle {
     /// It changes nothing, on the Node or on this machine.
     is_dry_run: bool,
     /// As of the latest reading.
-    objection: RefCell<Option<Objection>>,
+    has_objection: Cell<bool>,
 }
 
 impl Lifecycle {
-    pub fn new(owner: Option<String>) -> Self {
+    pub fn new(owner: Option<String>, is_dry_run: bool) -> Self {
         Self {
             run: Run::new(format!("{:016x}", fastrand::u64(..)), owner).into(),
             copies: Copies::default(),
-            is_dry_run: false,
-            objection: RefCell::default(),
-        }
-    }
-
-    pub fn for_dry_run(owner: Option<String>) -> Self {
-        Self {
-            is_dry_run: true,
-            ..Self::new(owner)
+            is_dry_run,
+            has_objection: Cell::new(false),
         }
     }
 
@@ -99,14 +76,11 @@ impl Lifecycle {
     pub async fn observe(&self, cx: &Context, node: Node) -> Result<OwnNode, Fault> {
         let state = self.copies.state_of(&node).await;
         self.run.borrow_mut().observe(&state);
-        let objection = match this_machine::refusal_to_write(&cx.name().await?, &node) {
-            Some(finding) => Some(Objection::OtherMachine(finding)),
-            None => self.run().refusal(&state).map(Objection::Refusal),
-        };
+        let objection = this_machine::refusal_to_write(&cx.name().await?, &node).or_else(|| self.run().refusal(&state));
         if objection.is_none() && !state.is_from_copy && !self.is_dry_run {
             self.copies.follow(cx, &node).await;
         }
-        self.objection.replace(objection.clone());
+        self.has_objection.set(objection.is_some());
         Ok(OwnNode { node, state, objection })
     }
 
@@ -114,15 +88,11 @@ impl Lifecycle {
     pub async fn next<S: Stage>(&self, waiting: &mut Waiting<'_, S>) -> Result<Reading<S>, Blocked> {
         loop {
             match waiting.next().await? {
-                Some(reading) if !reading.has_passed() && self.has_objection() => return Err(Blocked),
+                Some(reading) if !reading.has_passed() && self.has_objection.get() => return Err(Blocked),
                 Some(reading) => return Ok(reading),
                 None => {}
             }
         }
-    }
-
-    fn has_objection(&self) -> bool {
-        self.objection.borrow().is_some()
     }
 
     /// Why this step could not be taken, if it could not.
@@ -162,7 +132,8 @@ impl Lifecycle {
     /// Takes a command's last step, on readings of its own, until it is done or the caller's time is over.
     pub async fn finish_with(&self, cx: &Context, step: &Step) {
         let write = writes::write_of(step);
-        note_failure(cx, write, &Fault::new("there was no answer in time"));
+        cx.journal
+            .note_refusal(write, "", &Fault::new("there was no answer in time"));
         loop {
             cx.cluster.begin_round(None);
             match self.read_and_take(cx, step).await {
@@ -178,17 +149,15 @@ impl Lifecycle {
     /// Returns whether there was anything to write.
     async fn read_and_take(&self, cx: &Context, step: &Step) -> Result<bool, Fault> {
         let write = writes::write_of(step);
-        let own = self
-            .read(cx)
-            .await
-            .inspect_err(|fault| note_failure(cx, write, fault))?;
+        let own = self.read(cx).await;
+        let own = own.inspect_err(|fault| cx.journal.note_refusal(write, "", fault))?;
         let Some(own) = own.filter(|own| own.objection.is_none()) else {
             return Ok(false);
         };
         let planned = patch_for(&own.state, step, &self.run());
         if planned == Ok(None) && matches!(step, Step::Halt(_)) && own.state.is_halted() {
             // The halt that stands is this one word for word, and the report still has to show it.
-            cx.journal.note(write, "", Outcome::Done, None);
+            cx.journal.note(write, Outcome::Done);
         }
         let Ok(Some(patch)) = planned else { return Ok(false) };
         cx.journal.forget_refusals(write);
@@ -235,12 +204,8 @@ impl Lifecycle {
 
     /// Posts the verdict as an Event, unless this run is to write nothing. `command` begins its reason: "PreStop".
     pub async fn announce(&self, cx: &Context, command: &str, ending: &Ending, summary: &str) {
-        if !self.has_objection() {
+        if !self.has_objection.get() {
             event::post(cx, command, ending, summary).await;
         }
     }
-}
-
-fn note_failure(cx: &Context, write: Write, fault: &Fault) {
-    cx.journal.note(write, "", Outcome::Refused, Some(fault));
 }

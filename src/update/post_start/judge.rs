@@ -8,7 +8,7 @@ use crate::health::{halt, healthy, node};
 use crate::state::{CordonOwner, LastPass, Refusal};
 use crate::update::baseline::{Baseline, Comparison, Names, NodeSnapshot};
 use crate::update::canary::{Canaries, CanaryCheck};
-use crate::update::lifecycle::{Objection, OwnNode};
+use crate::update::lifecycle::OwnNode;
 use std::time::Duration;
 
 /// The scheduler tries a pod that it has refused again within 10 s of a change to a Node.
@@ -80,7 +80,7 @@ pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot
         Some(baseline) => baseline.compare(&comparison, out),
         None => {
             let detail = "none, since no pre-stop has recorded one, so nothing is compared";
-            out.add(Finding::new(Check::Record, "baseline", State::Note, detail));
+            out.add(Check::Record.note("baseline", detail));
             true
         }
     };
@@ -90,12 +90,7 @@ pub fn judge(options: &Options, canaries: &Canaries, snapshot: &RestoredSnapshot
         .iter()
         .any(|finding| matches!(finding.check, Check::Loss | Check::Command) && finding.state == State::Fail);
     if has_loss && state.cordon == Some(CordonOwner::Us) && !options.uncordon_early {
-        let note = Finding::new(
-            Check::Cordon,
-            "our cordon",
-            State::Note,
-            "it stands until the node passes",
-        );
+        let note = Check::Cordon.note("our cordon", "it stands until the node passes");
         out.add(note.next_step("if what it waits for cannot come to a cordoned node, add --uncordon-early"));
     }
     let pods_wait_for_node = (expected.evicted_dns && survey.shows_dns_down())
@@ -126,18 +121,18 @@ fn judge_record(own: &OwnNode, snapshot: &RestoredSnapshot, out: &mut Assessment
         out.findings
             .extend(halt::judge(&own.node, snapshot.health.now).map(Finding::into_note));
     }
-    if let Some(Objection::Refusal(refusal)) = &own.objection {
+    if let Some(refusal @ (Refusal::Overtaken | Refusal::OtherOwner(_))) = &own.objection {
         out.add(refusal.finding().into_note());
     }
     let obstacle = match (&own.objection, &snapshot.expected.baseline) {
-        (Some(Objection::Refusal(Refusal::OtherOwner(_))), _) => return false,
-        (Some(Objection::OtherMachine(finding)), _) => finding.clone(),
+        (Some(Refusal::OtherOwner(_)), _) => return false,
+        (Some(refusal @ Refusal::OtherMachine(_)), _) => refusal.finding(),
         (None, _) if own.state.is_halted_by_drain() => Refusal::HaltedByDrain.finding(),
         (_, Err(why)) => own.refusal_finding(&Refusal::Unreadable(*why)),
         (_, Ok(_)) => {
             if own.state.is_from_copy {
                 let detail = "the Node was registered anew, so the copy of its record is used";
-                out.add(Finding::new(Check::Record, "copy", State::Note, detail));
+                out.add(Check::Record.note("copy", detail));
             }
             return true;
         }

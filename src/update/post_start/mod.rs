@@ -31,7 +31,7 @@ impl<'a> PostStart<'a> {
     pub fn new(options: &'a Options) -> Self {
         Self {
             options,
-            lifecycle: Lifecycle::new(options.shared.owner.clone()),
+            lifecycle: Lifecycle::new(options.shared.owner.clone(), false),
             is_open_for_pods: Cell::new(false),
             only_judges: Cell::new(options.recheck),
         }

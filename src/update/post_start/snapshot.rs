@@ -8,7 +8,7 @@ use crate::fault::Fault;
 use crate::health::healthy::{HealthSnapshot, Healthy};
 use crate::host;
 use crate::state::Unreadable;
-use crate::update::baseline::{self, Baseline};
+use crate::update::baseline::{self, Baseline, Names};
 use crate::update::canary::Canaries;
 use crate::update::lifecycle::{Lifecycle, OwnNode};
 use crate::update::survey::{OptionalRead, Survey, SurveyReader};
@@ -61,12 +61,7 @@ pub struct RestoredSnapshot {
 
 impl RestoredSnapshot {
     pub fn pods(&self) -> OptionalRead<&[Pod]> {
-        let listed = self
-            .health
-            .pods
-            .as_ref()
-            .map(|pods| pods.as_deref().map_err(Fault::clone));
-        listed.map_or(OptionalRead::Unasked, OptionalRead::from)
+        OptionalRead::of_list(&self.health.pods)
     }
 }
 
@@ -104,41 +99,27 @@ impl<'a> Restored<'a> {
 
     /// Reads what it takes to hold the node to `expected`, and then the Node.
     async fn read_for(&mut self, cx: &Context, expected: &Expected) -> Result<RestoredSnapshot, Fault> {
-        let before_node = self.healthy.read_before_node(cx).await?;
-        let (name, baseline) = (&before_node.name.name, expected.baseline());
-        let needs = baseline.map(Baseline::needs).unwrap_or_default();
-        let read_survey = self.survey_reader.read(
-            cx,
-            name,
-            self.last_seen.as_ref(),
-            needs.with_probes_only_if(expected.is_on_the_node),
-        );
-        let (pods, mut survey) = cx.cluster.side_by_side(cx.cluster.pods_on(name), read_survey).await;
-
-        let listed = pods.as_deref().unwrap_or_default();
-        let awaits_dns = |pod: &Pod| pod.is_canary() && !self.canaries.is_old(pod) && !pod.is_ready();
-        if expected.evicted_dns || listed.iter().any(awaits_dns) {
-            self.survey_reader.add_dns_endpoints(cx, &mut survey).await;
-        }
-        let has_pod = |set: &&String| {
-            listed
-                .iter()
-                .any(|pod| pod.is_live() && pod.daemon_set().as_ref() == Some(*set))
-        };
-        let recorded = baseline
-            .into_iter()
-            .flat_map(|had| had.daemon_sets.union(&had.canaries));
-        for set in recorded.filter(|set| pods.is_ok() && !has_pod(set)) {
-            // Where it cannot be told, the DaemonSet is taken to be there, and its pod to be lost.
-            if cx.peers().is_daemon_set_gone(set).await == Ok(true) {
-                survey.deleted_daemon_sets.insert(set.clone());
+        let mut survey = Survey::default();
+        let read_pods_and_survey = async |name: &str| {
+            let needs = expected.baseline().map(Baseline::needs).unwrap_or_default();
+            let needs = needs.with_probes_only_if(expected.is_on_the_node);
+            let read_survey = self.survey_reader.read(cx, name, self.last_seen.as_ref(), needs);
+            let pods;
+            (pods, survey) = cx.cluster.side_by_side(cx.cluster.pods_on(name), read_survey).await;
+            let listed = pods.as_deref().unwrap_or_default();
+            let awaits_dns = |pod: &Pod| pod.is_canary() && !self.canaries.is_old(pod) && !pod.is_ready();
+            if expected.evicted_dns || listed.iter().any(awaits_dns) {
+                self.survey_reader.network.add_dns_endpoints(cx, &mut survey).await;
             }
-        }
-        let workloads = baseline.map(|had| had.workloads.to_count(listed)).unwrap_or_default();
-        survey.workloads = self.workload_reader.read(cx, &workloads, &[]).await;
-
+            if let (Some(had), Ok(pods)) = (expected.baseline(), &pods) {
+                survey.deleted_daemon_sets = read_deleted_daemon_sets(cx, had, pods).await;
+            }
+            let workloads = expected.baseline().map(|had| had.workloads.to_count(listed));
+            survey.workloads = self.workload_reader.read(cx, &workloads.unwrap_or_default(), &[]).await;
+            Some(pods)
+        };
         let mut snapshot = RestoredSnapshot {
-            health: self.healthy.read_node(cx, before_node, Some(pods)).await,
+            health: self.healthy.read_with(cx, read_pods_and_survey).await?,
             own: None,
             expected: expected.clone(),
             survey,
@@ -154,6 +135,18 @@ impl<'a> Restored<'a> {
         }
         Ok(snapshot)
     }
+}
+
+/// Where it cannot be told, a DaemonSet is taken to be there, and its pod to be lost.
+async fn read_deleted_daemon_sets(cx: &Context, had: &Baseline, pods: &[Pod]) -> Names {
+    let here = Names::from_iter(pods.iter().filter(|pod| pod.is_live()).filter_map(Pod::daemon_set));
+    let mut deleted = Names::new();
+    for set in had.daemon_sets.union(&had.canaries).filter(|set| !here.contains(*set)) {
+        if cx.peers().is_daemon_set_gone(set).await == Ok(true) {
+            deleted.insert(set.clone());
+        }
+    }
+    deleted
 }
 
 impl Stage for Restored<'_> {

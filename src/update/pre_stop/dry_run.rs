@@ -1,9 +1,9 @@
 //! `pre-stop --dry-run`: judges by the real run's stages, goes on past a refusal, and changes nothing.
 
-use super::checks::ChecksPass;
+use super::checks::checks_pass;
 use super::inventory::{Inventory, InventorySnapshot, Purpose, RecordPlan};
 use super::options::Options;
-use crate::engine::{Blocked, Check, Command, Context, Finding, Setup, State};
+use crate::engine::{Blocked, Check, Command, Context, Setup};
 use crate::update::lifecycle::Lifecycle;
 use crate::update::{drain, turn};
 use std::time::Duration;
@@ -17,7 +17,7 @@ impl<'a> DryRun<'a> {
     pub fn new(options: &'a Options) -> Self {
         Self {
             options,
-            lifecycle: Lifecycle::for_dry_run(options.shared.owner.clone()),
+            lifecycle: Lifecycle::new(options.shared.owner.clone(), true),
         }
     }
 }
@@ -34,7 +34,7 @@ impl Command for DryRun<'_> {
                 .then(|| "could stop now (dry run: nothing was changed)".into())
                 .ok_or(Blocked)
         };
-        let checks = async || cx.decide(ChecksPass::new(&options.commands, lifecycle)).await;
+        let checks = async || cx.decide(checks_pass(cx, &options.commands, lifecycle)).await;
         let mut is_clear = options.commands.check.is_empty() || checks().await?.has_passed();
         is_clear &= !options.take_turn || turn::preview(cx, lifecycle, &options.can_stop).await;
 
@@ -54,7 +54,7 @@ impl Command for DryRun<'_> {
             Some(had) => format!("it would have {}", had.describe()),
             None => "it would mark the node as leaving, and keep nothing to compare with".into(),
         };
-        waiting.add_finding(Finding::new(Check::Record, "record", State::Note, detail));
+        waiting.add_finding(Check::Record.note("record", detail));
 
         if let Some(baseline) = baseline.filter(|_| options.drain.is_wanted) {
             is_clear &= drain::Drainer::new(options.drain_request(), lifecycle)

@@ -2,7 +2,7 @@
 
 use super::options::Options;
 use crate::api::{NodeName, Pod};
-use crate::engine::{Assessment, Check, Context, Finding, Stage, State};
+use crate::engine::{Assessment, Check, Context, Finding, Stage};
 use crate::fault::Fault;
 use crate::health::registration::{self, NodeOfThisMachine};
 use crate::health::{node, this_machine};
@@ -10,7 +10,7 @@ use crate::host;
 use crate::state::{LastPass, Recording, Refusal, Step, StoredBaseline, Unreadable};
 use crate::text;
 use crate::update::baseline::{self, Baseline, NodeSnapshot};
-use crate::update::lifecycle::{Lifecycle, Objection, OwnNode};
+use crate::update::lifecycle::{Lifecycle, OwnNode};
 use crate::update::survey::{Needs, OptionalRead, Survey, SurveyReader};
 use std::time::SystemTime;
 
@@ -53,7 +53,7 @@ pub struct NodeInventory {
     now: SystemTime,
     is_on_the_node: bool,
     ignores_workloads: bool,
-    pods: OptionalRead<Vec<Pod>>,
+    pods: Option<Result<Vec<Pod>, Fault>>,
     survey: Survey,
 }
 
@@ -61,7 +61,7 @@ impl NodeInventory {
     fn present(&self) -> NodeSnapshot<'_> {
         NodeSnapshot {
             node: &self.own.node,
-            pods: self.pods.map(Vec::as_slice),
+            pods: OptionalRead::of_list(&self.pods),
             survey: &self.survey,
             is_on_the_node: self.is_on_the_node,
             ignores_workloads: self.ignores_workloads,
@@ -143,7 +143,9 @@ impl<'a> Inventory<'a> {
         let has_left = state.leaving().is_some() && self.lifecycle.run().has_signed(state);
         if self.options.take_turn && self.purpose == Purpose::Record && !state.holds_turn() && !has_left {
             out.add(
-                Finding::new(Check::Turn, "turn", State::Fail, "its turn was removed meanwhile").next_step("ask again"),
+                Check::Turn
+                    .fail("turn", "its turn was removed meanwhile")
+                    .next_step("ask again"),
             );
         }
         if self.takes_baseline(&found.own) {
@@ -178,7 +180,7 @@ impl<'a> Inventory<'a> {
                 "if it does not matter, give post-start --ignore {}",
                 text::shell_word(&alarm.subject)
             );
-            out.add(Finding::new(Check::Condition, &alarm.subject, State::Note, detail).next_step(step));
+            out.add(Check::Condition.note(&alarm.subject, detail).next_step(step));
         }
     }
 }
@@ -195,7 +197,6 @@ impl Stage for Inventory<'_> {
         };
         let (takes_baseline, is_on_the_node) = (self.takes_baseline(&own), host::is(&own.node));
         let (mut pods, mut survey) = (None, Survey::default());
-        let ignores_workloads = self.options.ignore_workloads;
         if own.objection.is_none() && (takes_baseline || self.drains()) {
             let needs = if takes_baseline { Needs::ALL } else { Needs::default() };
             let read_survey = self.survey_reader.read(
@@ -216,23 +217,14 @@ impl Stage for Inventory<'_> {
                 .await?
                 .ok_or_else(|| Fault::new("its Node was deleted during the reading"))?;
         }
-        let pods = match pods {
-            // A drain cannot do without them.
-            Some(Err(fault)) if self.drains() => OptionalRead::Failed(fault),
-            pods => pods.map_or(OptionalRead::Unasked, OptionalRead::from),
-        };
-        let now = host::now();
-        Ok(InventorySnapshot::Found(
-            NodeInventory {
-                own,
-                now,
-                is_on_the_node,
-                ignores_workloads,
-                pods,
-                survey,
-            }
-            .into(),
-        ))
+        Ok(InventorySnapshot::Found(Box::new(NodeInventory {
+            own,
+            now: host::now(),
+            is_on_the_node,
+            ignores_workloads: self.options.ignore_workloads,
+            pods,
+            survey,
+        })))
     }
 
     fn judge(&self, snapshot: &InventorySnapshot, out: &mut Assessment) -> Option<RecordPlan> {
@@ -245,9 +237,8 @@ impl Stage for Inventory<'_> {
         };
         if let Some(objection) = &found.own.objection {
             // With nothing asked but a record, the node has one, and may stop.
-            let is_harmless = matches!(objection, Objection::Refusal(Refusal::OtherOwner(_)))
-                && !self.options.take_turn
-                && !self.options.drain.is_wanted;
+            let is_harmless =
+                matches!(objection, Refusal::OtherOwner(_)) && !self.options.take_turn && !self.options.drain.is_wanted;
             out.add(if is_harmless {
                 objection.finding().into_note()
             } else {
@@ -255,7 +246,11 @@ impl Stage for Inventory<'_> {
             });
             return None;
         }
-        found.pods.value_or_report(Check::Drain, "pods", out);
+        match &found.pods {
+            // A drain cannot do without them.
+            Some(Err(fault)) if self.drains() => out.add(Check::Drain.unseen("pods", fault)),
+            _ => _ = found.present().pods.value_or_report(Check::Drain, "pods", out),
+        }
         self.warn_of_conditions(found, out);
         out.findings.extend(LastPass::note_if_damaged(&found.own.node));
         let plan = self.judge_record(found, out);

@@ -13,13 +13,12 @@ use super::drain::{self, Shortfall};
 use super::lifecycle::{BETWEEN_TRIES, Lifecycle, RECORD};
 use super::surge::{self, Replacements};
 use super::turn;
-use crate::engine::Outcome;
 use crate::engine::{Blocked, CLEAN_UP, Command, Context, Ending, PATIENT_CLEAN_UP, Setup};
 use crate::fault::Fault;
 use crate::host;
 use crate::state::{Step, halt_text};
 use crate::text;
-use checks::ChecksPass;
+use checks::checks_pass;
 use inventory::{Inventory, InventorySnapshot, Purpose};
 use std::cell::Cell;
 use std::time::Duration;
@@ -138,7 +137,7 @@ impl<'a> PreStop<'a> {
     pub fn new(options: &'a Options) -> Self {
         Self {
             options,
-            lifecycle: Lifecycle::new(options.shared.owner.clone()),
+            lifecycle: Lifecycle::new(options.shared.owner.clone(), false),
             shortfall: Cell::default(),
             is_recorded: Cell::default(),
             has_begun_to_drain: Cell::default(),
@@ -148,7 +147,7 @@ impl<'a> PreStop<'a> {
 
     async fn pass_checks(&self, cx: &Context) -> Result<(), Blocked> {
         if !self.options.commands.check.is_empty() {
-            cx.until(ChecksPass::new(&self.options.commands, &self.lifecycle))
+            cx.until(checks_pass(cx, &self.options.commands, &self.lifecycle))
                 .await?;
         }
         Ok(())
@@ -189,8 +188,7 @@ impl<'a> PreStop<'a> {
         };
         if cx.journal.outcome(surge::SURGE).is_some() {
             let fault = Fault::new("there was no answer in time");
-            cx.journal
-                .note(surge::CLEAN_UP_OF_SURGES, "", Outcome::Refused, Some(&fault));
+            cx.journal.note_refusal(surge::CLEAN_UP_OF_SURGES, "", &fault);
         }
         loop {
             cx.cluster.begin_round(None);
@@ -206,12 +204,8 @@ impl<'a> PreStop<'a> {
 
     /// Gives up at once if the cluster cannot be seen at all, since that may be why the gate is bypassed.
     async fn record_if_possible(&self, cx: &Context) {
-        cx.journal.note(
-            RECORD,
-            "",
-            Outcome::Refused,
-            Some(&Fault::new("the cluster could not be read in time")),
-        );
+        let fault = Fault::new("the cluster could not be read in time");
+        cx.journal.note_refusal(RECORD, "", &fault);
         cx.cluster.begin_round(None);
         let is_seen = tokio::time::timeout(CLEAN_UP, self.lifecycle.read(cx))
             .await

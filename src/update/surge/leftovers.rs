@@ -2,7 +2,7 @@
 
 use super::{AT_ONCE, EVICTION, PUT_BACK, PatchAccess, put_back};
 use crate::api::{PREPARE_FOR_DRAINS, Pod, PodQuery, Surged, TEMPLATE_HASH};
-use crate::engine::{Context, Outcome};
+use crate::engine::Context;
 use crate::fault::{Fault, or_absent};
 use crate::health::readiness::{STEADY_AFTER, is_back, ready_for};
 use crate::host;
@@ -30,11 +30,8 @@ pub async fn settle(cx: &Context, pods: &[Pod], replacements: Replacements) -> R
     let settle_one = async |(pod, surged): &(&Pod, &Surged)| {
         let path = pod.path();
         if is_spare(cx, pod, surged, replacements).await? {
-            match or_absent(
-                cx.journal
-                    .send(EVICTION, &path, cx.cluster.evict(pod, None, false))
-                    .await,
-            ) {
+            let eviction = cx.cluster.evict(pod, None, false);
+            match or_absent(cx.journal.send(EVICTION, &path, eviction).await) {
                 Err(fault) if !fault.is_passing() => {}
                 answer => return answer.map(drop),
             }
@@ -43,7 +40,7 @@ pub async fn settle(cx: &Context, pods: &[Pod], replacements: Replacements) -> R
             let fault = Fault::new(format!(
                 "no credential may change it until this is run: {PREPARE_FOR_DRAINS}"
             ));
-            cx.journal.note(PUT_BACK, &path, Outcome::Refused, Some(&fault));
+            cx.journal.note_refusal(PUT_BACK, &path, &fault);
             return Ok(());
         };
         match cx.journal.send(PUT_BACK, &path, put_back(cluster, pod, surged)).await {

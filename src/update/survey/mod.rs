@@ -9,7 +9,7 @@ pub use optional_read::OptionalRead;
 use super::workloads::WorkloadPods;
 use crate::api::object::ResourceSlice;
 use crate::api::{DnsService, Lease, Node, Pod, SliceReader};
-use crate::engine::Context;
+use crate::engine::{Context, only_if};
 use crate::host;
 use network::Network;
 use std::collections::BTreeSet;
@@ -84,7 +84,7 @@ impl Survey {
 
 #[derive(Default)]
 pub struct SurveyReader {
-    network: Network,
+    pub network: Network,
     slices: SliceReader,
 }
 
@@ -94,19 +94,11 @@ impl SurveyReader {
         // These futures are large, and each caller up the stack would hold copies of them.
         let read_network = Box::pin(self.network.probe(cx, node, needs.probes));
         let read_drivers = Box::pin(async {
-            let (mut drivers, mut slices) = (OptionalRead::Unasked, OptionalRead::Unasked);
-            if needs.drivers {
-                drivers = cx.cluster.csi_drivers(node).await.into();
-            }
-            if needs.slices {
-                slices = self.slices.read(&cx.cluster, node).await.into();
-            }
-            let mut clock_error = OptionalRead::Unasked;
-            if needs.clock {
-                let leases = cx.cluster.node_leases(&[node]).await;
-                clock_error = leases.map(|leases| leases.first().and_then(Lease::clock_error)).into();
-            }
-            (drivers, slices, clock_error)
+            let drivers = only_if(needs.drivers, cx.cluster.csi_drivers(node)).await;
+            let slices = only_if(needs.slices, self.slices.read(&cx.cluster, node)).await;
+            let leases = only_if(needs.clock, cx.cluster.node_leases(&[node])).await;
+            let clock_error = leases.map(|leases| Ok(leases?.first().and_then(Lease::clock_error)));
+            (drivers.into(), slices.into(), clock_error.into())
         });
         let read_host = Box::pin(async {
             let node = last_seen.filter(|_| needs.host)?;
@@ -121,10 +113,5 @@ impl SurveyReader {
             slices,
             ..network
         }
-    }
-
-    /// Adds whether DNS is down, unless the survey has that already.
-    pub async fn add_dns_endpoints(&mut self, cx: &Context, survey: &mut Survey) {
-        self.network.add_dns_endpoints(cx, survey).await;
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{OptionalRead, Survey};
 use crate::api::{DnsEndpoint, DnsService};
-use crate::engine::Context;
+use crate::engine::{Context, only_if};
 use crate::fault::{Fault, Seen};
 use crate::host;
 use kube::api::ListParams;
@@ -45,23 +45,17 @@ impl Network {
     /// Returns a survey that has only the network's parts.
     pub async fn probe(&mut self, cx: &Context, node: &str, wanted: PerProbe<bool>) -> Survey {
         let [wants_api, wants_dns, wants_pods] = wanted;
-        let (mut api, mut service, mut dns, mut pods) = (None, Ok(None), None, None);
-        if wants_api {
-            api = Some(self.api.get(cx, async || api_service(cx).await).await.map(cluster_ip));
-        }
-        if wants_dns || wants_pods {
-            service = self.dns_service(cx).await;
-        }
-        if wants_dns {
-            dns = Some(service.clone().map(|found| cluster_ip(found.map(|it| it.address))));
-        }
+        let api = only_if(wants_api, self.api.get(cx, async || api_service(cx).await)).await;
+        let api = api.map(|found| found.map(cluster_ip));
+        let service = only_if(wants_dns || wants_pods, self.dns_service(cx))
+            .await
+            .unwrap_or(Ok(None));
+        let dns = wants_dns.then(|| Ok(cluster_ip(service.clone()?.map(|it| it.address))));
         let earlier_pods = self.pods.take().filter(|_| wants_pods);
-        if let Some(earlier) = &earlier_pods {
-            pods = Some(Ok(Ok(earlier.clone())));
-        } else if wants_pods {
-            pods = Some(dns_pods_elsewhere(cx, &service, node).await);
-        }
-
+        let mut pods = match earlier_pods.clone() {
+            Some(earlier) => Some(Ok(Ok(earlier))),
+            None => only_if(wants_pods, dns_pods_elsewhere(cx, &service, node)).await,
+        };
         let dns_service = service.clone().ok().flatten();
         let dns_ip = dns_service.as_ref().map(|dns| dns.address.ip());
         let answers_dns = async |addresses: &[SocketAddr]| host::answers_dns(addresses, dns_ip).await;
@@ -96,11 +90,12 @@ impl Network {
         survey
     }
 
+    /// Adds whether DNS is down, unless the survey has that already.
     pub async fn add_dns_endpoints(&mut self, cx: &Context, survey: &mut Survey) {
         if let OptionalRead::Unasked = survey.dns_is_down {
             let service = self.dns_service(cx).await;
             let ready = ready_endpoints(cx, &service).await;
-            survey.dns_is_down = ready.map(|ready| ready.is_some_and(|ready| ready.is_empty())).into();
+            survey.dns_is_down = Some(ready.map(|ready| ready.is_some_and(|it| it.is_empty()))).into();
             survey.dns_service = service.ok().flatten();
         }
     }
@@ -183,7 +178,7 @@ async fn run(
 ) -> OptionalRead<ProbeResult> {
     match targets.clone() {
         None => OptionalRead::Unasked,
-        Some(Err(fault)) => Err(fault).into(),
+        Some(Err(fault)) => OptionalRead::Failed(fault),
         Some(Ok(Err(without_target))) => OptionalRead::Seen(without_target),
         Some(Ok(Ok(addresses))) => OptionalRead::Seen(match probe(&addresses).await {
             Ok(()) => ProbeResult::Works,

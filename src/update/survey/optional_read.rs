@@ -1,6 +1,6 @@
 //! A part of a reading that the credential may lack the permission for.
 
-use crate::engine::{Assessment, Check, Finding, State};
+use crate::engine::{Assessment, Check};
 use crate::fault::Fault;
 
 #[derive(Clone, Debug, Default)]
@@ -8,18 +8,18 @@ pub enum OptionalRead<T> {
     #[default]
     Unasked,
     Seen(T),
-    /// The credential may not read it.
-    Denied(Fault),
     Failed(Fault),
 }
 
-impl<T> From<Result<T, Fault>> for OptionalRead<T> {
-    fn from(result: Result<T, Fault>) -> Self {
-        match result {
-            Ok(it) => Self::Seen(it),
-            Err(fault) if fault.is_lasting_denial() => Self::Denied(fault),
-            Err(fault) => Self::Failed(fault),
-        }
+impl<T> From<Option<Result<T, Fault>>> for OptionalRead<T> {
+    fn from(read: Option<Result<T, Fault>>) -> Self {
+        read.map_or(Self::Unasked, |result| result.map_or_else(Self::Failed, Self::Seen))
+    }
+}
+
+impl<'a, T> OptionalRead<&'a [T]> {
+    pub fn of_list(list: &'a Option<Result<Vec<T>, Fault>>) -> Self {
+        list.as_ref().map(|list| list.as_deref().map_err(Fault::clone)).into()
     }
 }
 
@@ -28,21 +28,12 @@ impl<T> OptionalRead<T> {
         if let Self::Seen(it) = self { Some(it) } else { None }
     }
 
-    pub fn map<'a, U>(&'a self, convert: impl FnOnce(&'a T) -> U) -> OptionalRead<U> {
-        match self {
-            Self::Unasked => OptionalRead::Unasked,
-            Self::Seen(it) => OptionalRead::Seen(convert(it)),
-            Self::Denied(fault) => OptionalRead::Denied(fault.clone()),
-            Self::Failed(fault) => OptionalRead::Failed(fault.clone()),
-        }
-    }
-
     /// What was seen. Otherwise it adds a finding that says why nothing was, which for a denial is only a note.
     pub fn value_or_report(&self, check: Check, subject: &str, out: &mut Assessment) -> Option<&T> {
         let left_out = "left out: this credential may not read it";
         match self {
-            Self::Denied(_) => out.add(Finding::new(check, subject, State::Note, left_out)),
-            Self::Failed(fault) => out.add(Finding::unseen(check, subject, fault)),
+            Self::Failed(fault) if fault.is_lasting_denial() => out.add(check.note(subject, left_out)),
+            Self::Failed(fault) => out.add(check.unseen(subject, fault)),
             Self::Unasked | Self::Seen(_) => {}
         }
         self.seen()

@@ -4,7 +4,7 @@
 //! Where nodes have asked at once, those that are first in line keep their turns, and wait for the others to withdraw.
 
 use super::lifecycle::{Lifecycle, OwnNode, TURN};
-use crate::engine::{Assessment, Blocked, Check, Context, Finding, Outcome, Stage, State};
+use crate::engine::{Assessment, Blocked, Check, Context, Outcome, Stage};
 use crate::fault::Fault;
 use crate::fleet::can_stop_check::{CanStopCheck, PeersSnapshot};
 use crate::fleet::options::CanStop;
@@ -46,7 +46,7 @@ pub async fn take(cx: &Context, lifecycle: &Lifecycle, options: &CanStop) -> Res
             }
         }
     }
-    cx.journal.note(TURN, "", Outcome::Already, None);
+    cx.journal.note(TURN, Outcome::Already);
     Ok(())
 }
 
@@ -70,7 +70,7 @@ pub async fn preview(cx: &Context, lifecycle: &Lifecycle, options: &CanStop) -> 
     } else {
         "it would not be given one now"
     };
-    waiting.add_finding(Finding::new(Check::Turn, "turn", State::Note, detail));
+    waiting.add_finding(Check::Turn.note("turn", detail));
     is_given
 }
 
@@ -172,13 +172,13 @@ pub fn judge(
     }
     let peers = match peers {
         Ok(peers) => peers,
-        Err(fault) => return out.add(Finding::unseen(Check::Api, "Nodes", fault)),
+        Err(fault) => return out.add(Check::Api.unseen("Nodes", fault)),
     };
     check.judge(peers, out);
     if peers.this().map(|this| this.turn.is_some()) != own.map(|own| own.state.holds_turn()) {
         let detail = "the list of Nodes does not show this node and its turn as they are";
         let step = "check that --peers-kubeconfig is for the same cluster, and that no cache is in between";
-        out.add(Finding::new(Check::Turn, "turn", State::Unknown, detail).next_step(step));
+        out.add(Check::Turn.unseen("turn", &Fault::new(detail).next_step(step)));
     }
 }
 

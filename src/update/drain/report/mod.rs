@@ -20,16 +20,12 @@ use crate::fault::{Fault, Kind};
 use crate::health::pods::{Trouble, describe};
 use crate::text;
 
-fn note(subject: &str, detail: impl AsRef<str>) -> Finding {
-    Finding::new(Check::Drain, subject, State::Note, detail)
-}
-
 /// On a node that is down pods cannot end, so whatever is left there is a note and the repair goes on.
 fn failure(snapshot: &Snapshot, subject: &str, detail: &str) -> Finding {
     if snapshot.is_down {
-        note(subject, format!("{detail}; left, as the node is down"))
+        Check::Drain.note(subject, format!("{detail}; left, as the node is down"))
     } else {
-        Finding::new(Check::Drain, subject, State::Fail, detail)
+        Check::Drain.fail(subject, detail)
     }
 }
 
@@ -45,12 +41,7 @@ fn loss(workload: &str, left: u32) -> String {
 /// All of a drain that is under way.
 pub fn drain(request: Request<'_>, snapshot: &Snapshot, plan: &Plan, out: &mut Assessment) {
     if !snapshot.own.node.is_cordoned {
-        out.add(Finding::new(
-            Check::Cordon,
-            "cordon",
-            State::Fail,
-            "its cordon was lifted during the drain",
-        ));
+        out.add(Check::Cordon.fail("cordon", "its cordon was lifted during the drain"));
     }
     // The summary has room for only a few, so what says the most comes first.
     moves(snapshot, plan, Standing::halts, out);
@@ -69,7 +60,7 @@ pub fn drain(request: Request<'_>, snapshot: &Snapshot, plan: &Plan, out: &mut A
         moves(snapshot, plan, |standing| !standing.halts(), out);
         endings(snapshot, out);
     }
-    outcomes(snapshot, plan, out);
+    departures(snapshot, plan, out);
 
     let open = Vec::from_iter(
         snapshot
@@ -85,15 +76,10 @@ pub fn drain(request: Request<'_>, snapshot: &Snapshot, plan: &Plan, out: &mut A
     }
     let is_confirmed = snapshot.is_last_look && (snapshot.peers.is_some() || request.budget.is_none());
     out.add(match (plan.is_over && is_confirmed, open.is_empty(), out.is_clear()) {
-        (false, true, true) => Finding::new(
-            Check::Drain,
-            "pods",
-            State::Pending,
-            "every move is being read once more",
-        ),
-        (false, false, true) => Finding::new(Check::Drain, "pods", State::Pending, not_evicted),
-        (_, false, _) => note("pods", not_evicted),
-        (_, true, _) => Finding::new(Check::Drain, "pods", State::Pass, "none is left to evict"),
+        (false, true, true) => Check::Drain.pending("pods", "every move is being read once more"),
+        (false, false, true) => Check::Drain.pending("pods", not_evicted),
+        (_, false, _) => Check::Drain.note("pods", not_evicted),
+        (_, true, _) => Check::Drain.pass("pods", "none is left to evict"),
     });
 }
 
@@ -122,17 +108,17 @@ pub fn staying(snapshot: &Snapshot, out: &mut Assessment) {
             }
             Treatment::GuardsNodes(service) => {
                 let service = text::quote(service);
-                out.add(note(&path, format!("it stays, since no cordon may be lifted without the webhook behind {service}, and no other node can take it")));
+                out.add(Check::Drain.note(&path, format!("it stays, since no cordon may be lifted without the webhook behind {service}, and no other node can take it")));
             }
             Treatment::CannotEnd => {
-                out.add(note(
+                out.add(Check::Drain.note(
                     &path,
                     "it is still there after its grace period, and is left, so that the fix gets through",
                 ));
             }
             _ if !pod.held_by_finalizers.is_empty() => {
                 let finalizers = text::quote(&pod.held_by_finalizers.join(", "));
-                out.add(note(
+                out.add(Check::Drain.note(
                     &path,
                     format!("its containers have ended, and only the finalizer {finalizers} keeps it"),
                 ));
@@ -199,7 +185,7 @@ fn endings(snapshot: &Snapshot, out: &mut Assessment) {
         );
     }
     for name in doubtful {
-        out.add(note(
+        out.add(Check::Drain.note(
             name,
             "not awaited: it is in use, and may be that of a pod which stays and whose volume cannot be told",
         ));
@@ -210,20 +196,24 @@ fn endings(snapshot: &Snapshot, out: &mut Assessment) {
 pub fn unprepared<'a>(mut reasons: impl Iterator<Item = &'a NoSurge>, out: &mut Assessment) {
     if let Some(reason) = reasons.find(|reason| matches!(reason, NoSurge::Unprepared(_))) {
         let detail = format!("no replacement can be started first, since {}", reason.why());
-        out.add(note("single replicas", detail).next_step(PREPARE_FOR_DRAINS));
+        out.add(
+            Check::Drain
+                .note("single replicas", detail)
+                .next_step(PREPARE_FOR_DRAINS),
+        );
     }
 }
 
 /// What has become of the pods that have left, where that is worth a note.
-fn outcomes(snapshot: &Snapshot, plan: &Plan, out: &mut Assessment) {
+fn departures(snapshot: &Snapshot, plan: &Plan, out: &mut Assessment) {
     let held = snapshot.leaving.iter().filter(|it| it.eviction.is_held_by_budget());
     let reasons_of_held = held.filter_map(|it| snapshot.surges.get(&it.pod.uid)?.as_ref().err());
-    unprepared(snapshot.not_surged.values().chain(reasons_of_held), out);
-    for (name, reason) in &snapshot.not_surged {
+    unprepared(snapshot.departures.not_surged.values().chain(reasons_of_held), out);
+    for (name, reason) in &snapshot.departures.not_surged {
         let detail = "it has one replica, so it is down until its replacement is Ready";
         out.add(match reason {
-            NoSurge::Because(why) => note(name, format!("{detail}: {why}")),
-            NoSurge::Unprepared(_) => note(name, detail),
+            NoSurge::Because(why) => Check::Drain.note(name, format!("{detail}: {why}")),
+            NoSurge::Unprepared(_) => Check::Drain.note(name, detail),
         });
     }
     for (name, standing) in &plan.standings {
@@ -242,27 +232,27 @@ fn outcomes(snapshot: &Snapshot, plan: &Plan, out: &mut Assessment) {
                 )),
                 None => None,
             }
-            .map(|detail| note(name, detail)),
+            .map(|detail| Check::Drain.note(name, detail)),
         );
     }
-    for (name, node) in &snapshot.preemptions {
-        out.add(note(
+    for (name, node) in &snapshot.departures.preemptions {
+        out.add(Check::Drain.note(
             name,
             format!("a replacement preempted other pods on {}", text::quote(node)),
         ));
     }
     for leaving in snapshot.leaving.iter().filter(|it| it.eviction == Eviction::Returned) {
-        out.add(note(
+        out.add(Check::Drain.note(
             &leaving.pod.path(),
             "it came back in spite of the cordon, which it tolerates or bypasses, and stays",
         ));
     }
-    for (path, fault) in &snapshot.left_otherwise {
+    for (path, fault) in &snapshot.departures.left_otherwise {
         let who = match &fault.kind {
             Kind::Webhook { name, message } => format!("the webhook {name} ({message})"),
             _ => "its budget".into(),
         };
-        out.add(note(
+        out.add(Check::Drain.note(
             path,
             format!("its eviction was refused by {who}, and something else then removed it"),
         ));

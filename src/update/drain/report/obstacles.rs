@@ -1,6 +1,6 @@
 //! The words for what keeps a drain from beginning: a suspect, missing consent, or a floor.
 
-use super::{failure, loss, note};
+use super::{failure, loss};
 use crate::api::{ALLOW_DOWNTIME, PREPARE_FOR_DRAINS, Pod};
 use crate::engine::{Assessment, Check, Finding};
 use crate::health::pods::{Trouble, describe, name_and_node};
@@ -41,7 +41,7 @@ pub fn obstacles(request: Request<'_>, snapshot: &Snapshot, plan: &Plan, out: &m
         .extend(plan.obstacles.iter().map(|it| obstacle(request, snapshot, plan, it)));
     for name in snapshot.counts.keys() {
         if let Some(Err(fault)) = snapshot.workloads.get(name) {
-            out.add(Finding::unseen(Check::Drain, name, fault));
+            out.add(Check::Drain.unseen(name, fault));
         }
     }
     if !snapshot.unread.is_empty() {
@@ -49,7 +49,7 @@ pub fn obstacles(request: Request<'_>, snapshot: &Snapshot, plan: &Plan, out: &m
             "it may not read {}, so the drain takes the careful side",
             snapshot.unread.join(", or ")
         );
-        out.add(note("credential", detail).next_step(PREPARE_FOR_DRAINS));
+        out.add(Check::Drain.note("credential", detail).next_step(PREPARE_FOR_DRAINS));
     }
 }
 
