@@ -99,7 +99,8 @@ impl<'a> NextState<'a> {
         let record = self.sign(run);
         if record.turn.is_some() {
             record.turn_follows_halt = is_halted;
-            (record.turn_is_confirmed, record.parked, record.leaving) = (true, None, None);
+            record.was_parked |= record.parked.take().is_some();
+            (record.turn_is_confirmed, record.leaving) = (true, None);
         }
     }
 

@@ -75,7 +75,7 @@ impl NodeState {
     pub fn with_copy(node: &Node, mut record: Record) -> Self {
         record.drop_turn();
         record.scale_down_guards.clear();
-        record.parked = None;
+        (record.parked, record.was_parked) = (None, false);
         if let Ok(Some(mut parked)) = Self::of(node).record {
             (parked.baseline, parked.evicted_dns) = (record.baseline, record.evicted_dns);
             record = parked;
@@ -186,7 +186,8 @@ impl NodeState {
 
     /// Whether it is known to be bad, so that what it needs most is its fix.
     pub fn awaits_fix(&self) -> bool {
-        (self.is_halted() && !self.is_halted_by_drain()) || self.phase() == Phase::Parked
+        let has_been_parked = |record: &Record| record.parked.is_some() || record.was_parked;
+        (self.is_halted() && !self.is_halted_by_drain()) || self.readable_record().is_some_and(has_been_parked)
     }
 
     pub fn holds_turn(&self) -> bool {

@@ -42,6 +42,9 @@ pub struct Record {
     pub scale_down_guards: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parked: Option<Parked>,
+    /// It was parked until it took its turn, so the update that is under way is its fix.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_parked: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leaving: Option<Leaving>,
     /// The nodes on which this node's drain has seen replacements fail.

@@ -3,6 +3,7 @@
 use super::process::ProcessId;
 use super::scenario::{Budget, Flaw, Kind, NodeNumber, Volume};
 use super::world::{Container, Cordon, Pod, SECOND, Time, World};
+use crate::api::{HALTED, RECORD};
 
 /// The gate may act on a count that is 5 s old, and its eviction may be slow to arrive.
 const UNSEEN: u64 = 8 * SECOND;
@@ -58,6 +59,17 @@ impl World {
         (spec.kind == Kind::Job && !is_stuck) || spec.annotations.contains_key("karpenter.sh/do-not-disrupt")
     }
 
+    /// It has not run in two minutes, on a node that is known to be bad. So it has no work to lose, and holds up the fix.
+    fn is_idle_job(&self, pod: &Pod) -> bool {
+        let marks = &self.node(pod.node.unwrap()).annotations;
+        let is_parked = marks.get(RECORD).is_some_and(|it| it.to_lowercase().contains("parked"));
+        let has_never_run = pod.container != Container::Running && pod.last_run.is_none();
+        (is_parked || marks.contains_key(HALTED))
+            && self.spec(pod).kind == Kind::Job
+            && has_never_run
+            && self.now >= pod.created + 119 * SECOND
+    }
+
     pub fn note_eviction(&mut self, evictor: ProcessId, index: usize) {
         let (pod, now) = (self.pods[index].clone(), self.now);
         let (name, ready) = (self.pod_name(&pod), self.serving(pod.workload));
@@ -102,7 +114,9 @@ impl World {
         let is_unseen_change = self.workloads[pod.workload].changed + UNSEEN > now;
         let how = match staying.count() {
             _ if has_consent || spec.annotations.contains_key("node-gate/allow-downtime") => return,
-            _ if self.lacks_consent(&pod) || self.is_at_work(&pod) => "without consent".into(),
+            _ if self.lacks_consent(&pod) || (self.is_at_work(&pod) && !self.is_idle_job(&pod)) => {
+                "without consent".into()
+            }
             _ if !pod.is_ready || is_unseen_change || pod.ready_changed + UNSEEN > now => return,
             left if left < floor => format!("and left {left} Ready, below the floor of {floor}"),
             // On a node that is down, a drain keeps the workloads' floors and waits for no replacement.

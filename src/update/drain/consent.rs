@@ -3,6 +3,7 @@
 use super::options::Drain;
 use super::vendors::is_job;
 use crate::api::{Owner, Pod};
+use crate::health::readiness::LONGEST_START;
 use std::path::{Component, Path};
 
 /// What is mounted at or below these is scratch by convention.
@@ -49,6 +50,16 @@ pub fn is_stuck_job(pod: &Pod) -> bool {
             || reason.contains("Never")
     };
     is_job(pod) && pod.error().is_some_and(|cause| is_lasting(&cause.reason)) && pod.starts().next().is_none()
+}
+
+/// A bad node may be unable to start or to end a pod until it has its fix, so that fix waits for neither.
+pub fn before_a_fix(pod: &Pod, usual: Treatment) -> Treatment {
+    let is_overdue = || pod.served.and_then(|now| pod.ready.age(now)) >= Some(LONGEST_START);
+    match usual {
+        Treatment::Leaves if pod.is_stuck_terminating() => Treatment::CannotEnd,
+        Treatment::Awaited if is_job(pod) && pod.has_never_run() && is_overdue() => Treatment::Leaves,
+        usual => usual,
+    }
 }
 
 /// `without_data` has the volumes, by their pods' uids and their names, that were seen to hold none.

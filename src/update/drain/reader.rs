@@ -39,8 +39,6 @@ pub struct Drainer<'a> {
     other_turns: OtherTurns,
     workloads: WorkloadReader,
     services: ServiceReader,
-    /// As of any reading of this run, since a parked node loses its mark with its turn.
-    awaits_fix: bool,
     pub(super) patch_access: PatchAccess,
     /// No eviction will show which pods a budget holds.
     pub(super) is_preview: bool,
@@ -59,7 +57,6 @@ impl<'a> Drainer<'a> {
             other_turns: OtherTurns::default(),
             workloads: WorkloadReader::default(),
             services: ServiceReader::default(),
-            awaits_fix: false,
             patch_access: PatchAccess::default(),
             is_preview: false,
         }
@@ -114,14 +111,11 @@ impl<'a> Drainer<'a> {
 
         let own = self.lifecycle.read(cx).await?;
         let own = own.ok_or_else(|| Fault::new("its Node was deleted during the drain"))?;
-        self.awaits_fix |= own.state.awaits_fix();
-        for (pod, treatment) in pods.iter().zip(&mut treatments) {
-            if self.awaits_fix && *treatment == Treatment::Leaves && pod.is_stuck_terminating() {
-                *treatment = Treatment::CannotEnd;
-            }
-        }
         let (mut leaving, mut staying) = (Vec::new(), Vec::new());
-        for (pod, treatment) in pods.into_iter().zip(treatments) {
+        for (pod, mut treatment) in pods.into_iter().zip(treatments) {
+            if own.state.awaits_fix() {
+                treatment = consent::before_a_fix(&pod, treatment);
+            }
             match treatment {
                 Treatment::Leaves => leaving.push(LeavingPod {
                     workload: Workload::of(&pod).map(|it| it.name).filter(|it| followed.contains(it)),

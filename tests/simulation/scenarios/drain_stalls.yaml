@@ -165,3 +165,24 @@
     - act: {mend: 1}
     - run: {node: 1, command: post-start}
     - fewest-ready: [members, 2]
+
+- name: a node that was parked still gets its fix after the pre-stop that took its turn was killed
+  cluster: {nodes: 3, workloads: [{placed: [1, 2], starts-in: 20}]}
+  steps:
+    - act: {break: [1, ends-no-pods]}
+    - run: {node: 1, command: park}
+    - start: {node: 1, command: pre-stop --take-turn --drain, exits: 137}
+    - sleep: 5
+    - kill
+    - marks: [1, record turn cordon]
+    - run: {node: 1, command: pre-stop --take-turn --drain, within: 60, says: [so that the fix gets through]}
+
+- name: a Job that a bad node cannot start holds up its fix only until the node is parked
+  cluster: {nodes: 3, workloads: [{placed: [2, 3]}]}
+  steps:
+    - act: {break: [1, starts-no-pods]}
+    - act: {add: {name: backup, kind: job, placed: [1], works-for: 600}}
+    - run: {node: 1, command: pre-stop --take-turn --drain --timeout 3m, exits: 1, says: [has yet to finish]}
+    - run: {node: 1, command: park}
+    - run: {node: 1, command: pre-stop --take-turn --drain, within: 10}
+    - evicted: [backup]

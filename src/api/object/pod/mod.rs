@@ -148,6 +148,15 @@ impl Pod {
         times.is_some_and(|(ends, now)| now.duration_since(ends).is_ok_and(|late| late > TIME_TO_KILL))
     }
 
+    /// Whether none of its containers has been started yet, not even an init container.
+    pub fn has_never_run(&self) -> bool {
+        !self.has_restarted()
+            && self
+                .containers
+                .iter()
+                .all(|it| it.state.waiting.is_some() && it.last_state.terminated.is_none())
+    }
+
     pub fn has_restarted(&self) -> bool {
         self.containers.iter().any(|container| container.restart_count > 0)
     }
