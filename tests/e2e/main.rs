@@ -21,7 +21,7 @@ mod api {
     mod wait;
 }
 
-/// The same, and the scheduler and controller manager. Each starts a cluster of its own.
+/// The same, and the scheduler and controller manager. Each has a cluster to itself.
 mod fleet {
     mod can_stop;
     mod cluster;

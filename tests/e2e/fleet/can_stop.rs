@@ -14,7 +14,7 @@ fn can_stop(cluster: &Cluster, node: &str, flags: &str) -> Gate {
 #[test]
 #[ignore = "needs an API server"]
 fn a_voter_is_refused_until_its_peers_prove_a_majority() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     for name in ["a", "b", "c"] {
         cluster.create(labelled(healthy(name), "node-role.kubernetes.io/control-plane", ""));
         cluster.renew(name, 400);
@@ -85,7 +85,7 @@ fn a_voter_is_refused_until_its_peers_prove_a_majority() {
 #[test]
 #[ignore = "needs an API server"]
 fn the_budget_protects_the_pool_but_never_blocks_a_repair() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     for (name, pool) in [("a", "one"), ("b", "one"), ("c", "one"), ("d", "two")] {
         cluster.create(labelled(healthy(name), "pool", pool));
     }
@@ -126,7 +126,7 @@ fn the_budget_protects_the_pool_but_never_blocks_a_repair() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_node_that_never_reported_or_is_being_deleted_blocks_nobody_and_is_named() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.create(healthy("a"));
     cluster.create(labelled(
         with_conditions("bare", &[]),
@@ -155,7 +155,7 @@ fn a_node_that_never_reported_or_is_being_deleted_blocks_nobody_and_is_named() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_403_names_the_missing_permission() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.create(healthy("a"));
     cluster.create(healthy("peer"));
     cluster.renew("a", 1);
@@ -203,7 +203,7 @@ fn a_403_names_the_missing_permission() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_refusal_stands_when_the_api_drops_out_unless_a_reading_cleared_it() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.create(healthy("a"));
     cluster.create(with_conditions("b", &[("Ready", "False")]));
     each_at_once(
@@ -240,7 +240,7 @@ fn a_refusal_stands_when_the_api_drops_out_unless_a_reading_cleared_it() {
 #[test]
 #[ignore = "needs an API server"]
 fn degraded_nodes_can_be_repaired_but_not_beside_one_that_is_down() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     for name in ["a", "b", "c"] {
         cluster.create(with_conditions(name, &[("Ready", "True"), ("Shared", "True")]));
         cluster.renew(name, 400);
@@ -266,7 +266,7 @@ fn degraded_nodes_can_be_repaired_but_not_beside_one_that_is_down() {
 #[test]
 #[ignore = "needs an API server"]
 fn voters_are_counted_as_etcd_counts_them() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let voter = |name| {
         labelled(
             healthy(name),

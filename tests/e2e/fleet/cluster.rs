@@ -24,7 +24,7 @@ fn leader(cluster: &Cluster, program: &str, flags: &[&str]) -> Owned {
 #[test]
 #[ignore = "needs an API server, a scheduler and a controller manager"]
 fn the_control_plane_is_gated_first_and_the_workers_after() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.create(labelled(healthy("server"), CONTROL_PLANE, ""));
     for name in ["w1", "w2", "w3"] {
         cluster.create(healthy(name));
@@ -60,7 +60,7 @@ fn the_control_plane_is_gated_first_and_the_workers_after() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_node_counts_only_while_it_is_alive_and_steady() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     judge(&cluster, BRIEFLY).run().exits(1).says("no Nodes");
     ["steady", "dead", "flapping"]
         .into_iter()
@@ -91,7 +91,7 @@ fn a_node_counts_only_while_it_is_alive_and_steady() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_list_is_read_to_its_last_page() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     (0..600).for_each(|index| cluster.create(healthy(&format!("n{index:03}"))));
     judge(&cluster, AT_ONCE).run().exits(0).says("600 of 600");
     cluster.cordon("n007", true);
@@ -114,7 +114,7 @@ fn a_list_is_read_to_its_last_page() {
 #[test]
 #[ignore = "needs an API server"]
 fn selectors_mean_what_they_mean_to_the_api_server() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     for (index, labels) in [
         json!({}),
         json!({"a": "1"}),

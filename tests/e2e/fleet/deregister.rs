@@ -16,7 +16,7 @@ fn deregister(cluster: &Cluster, node: &str, flags: &str) -> Gate {
 #[test]
 #[ignore = "needs an API server"]
 fn a_node_is_deleted_once_its_lease_has_stood_still_for_its_duration() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.create(healthy("gone"));
     cluster.renew("gone", 3);
     deregister(&cluster, "gone", "--dry-run --timeout 30s")
@@ -36,7 +36,7 @@ fn a_node_is_deleted_once_its_lease_has_stood_still_for_its_duration() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_live_a_control_plane_and_a_re_created_node_are_never_deleted() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let kubelet = listener();
     cluster.create(healthy("renewing"));
     cluster.create(healthy("leaseless"));
@@ -79,7 +79,7 @@ fn a_live_a_control_plane_and_a_re_created_node_are_never_deleted() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_kubelet_that_is_between_two_restarts_keeps_its_node() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     for name in ["restarting", "new"] {
         cluster.create(on_this_machine(healthy(name), &listener()));
     }
@@ -111,7 +111,7 @@ fn a_kubelet_that_is_between_two_restarts_keeps_its_node() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_webhooks_403_is_named_and_no_role_is_offered_for_it() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.create(on_this_machine(healthy("guarded"), &listener()));
     cluster.renew("guarded", 1);
     let webhook = Mock::tls(&cluster.dir, |request, out| {
@@ -143,7 +143,7 @@ fn a_webhooks_403_is_named_and_no_role_is_offered_for_it() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_node_that_a_finalizer_keeps_is_not_called_gone() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let mut node = on_this_machine(healthy("kept"), &listener());
     node["metadata"]["finalizers"] = json!(["a.test/hold"]);
     cluster.create(node);
@@ -159,7 +159,7 @@ fn a_node_that_a_finalizer_keeps_is_not_called_gone() {
 #[test]
 #[ignore = "needs an API server"]
 fn an_outage_in_which_no_kubelet_could_renew_is_not_silence() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.create(healthy("n"));
     cluster.renew("n", 4);
     let relay = Relay::to(cluster.port, Mode::Open);

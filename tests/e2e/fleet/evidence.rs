@@ -13,7 +13,7 @@ const ASKERS: [&str; 2] = ["can-stop", "pre-stop --take-turn"];
 
 /// A cluster whose kubelets may read each other.
 fn with_nodes_role() -> Cluster {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.kubectl(&format!(
         "apply -f {}",
         repository("templates/rbac/nodes.yaml").display()
@@ -174,7 +174,7 @@ fn one_of_two_voters_may_not_stop_and_k3s_servers_without_etcd_are_no_voters() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_typed_name_with_no_node_fails_unless_it_is_the_kubelets_own() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let worker = StandIn::new(&cluster, "worker-1");
     let (admin, unregistered) = (cluster.admin_config(), cluster.kubelet_config("new"));
     let commands = ["can-stop", "pre-stop", "pre-stop --drain", "pre-stop --take-turn"];
@@ -251,7 +251,7 @@ fn cluster_does_not_count_a_node_whose_update_is_unfinished() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_kubelet_is_told_to_apply_the_role_that_lets_it_read_its_peers_and_write_nothing_of_theirs() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let [a, b] = ["a", "b"].map(|name| StandIn::new(&cluster, name));
     each_at_once(["can-stop", "cluster"], |command| {
         let run = a.gate(command).args("--timeout 4s").run();

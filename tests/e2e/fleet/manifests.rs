@@ -32,7 +32,7 @@ fn token_of_canary(cluster: &Cluster, node: &str) -> String {
 #[test]
 #[ignore = "needs an API server"]
 fn the_canarys_token_can_surge_a_pod_of_its_own_node_and_do_nothing_else() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.apply_manifests("--drain");
     let [own, other] = ["own", "other"].map(|name| StandIn::new(&cluster, name));
     for node in [&own, &other] {
@@ -134,7 +134,7 @@ fn the_canarys_token_can_surge_a_pod_of_its_own_node_and_do_nothing_else() {
 #[test]
 #[ignore = "needs an API server"]
 fn turns_need_no_right_to_read_every_pod_and_a_drain_is_told_how_to_get_it() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.apply_manifests("--image registry.test/busybox@sha256:0123");
     let image = cluster.kubectl("get daemonsets -A -o jsonpath={..image}");
     assert_eq!(image, "registry.test/busybox@sha256:0123");

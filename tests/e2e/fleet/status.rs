@@ -7,7 +7,7 @@ use serde_json::json;
 #[test]
 #[ignore = "needs an API server"]
 fn each_state_has_a_row_and_only_what_needs_a_person_is_exit_1() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     grant_nodes_role(&cluster);
     let [node, other, _idle] = ["n-0", "n-1", "n-2"].map(|name| StandIn::new(&cluster, name));
     node.patch(json!({"metadata": {"labels": {"pool": "n"}}}));

@@ -194,7 +194,7 @@ fn without_root_the_lease_stands_in_for_the_process() {
 #[ignore = "needs root"]
 fn the_kubeconfig_and_the_name_are_found_in_the_documented_order() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         ["sandbox", "k3s", "kubeadm"]
             .into_iter()
             .for_each(|name| cluster.create(healthy(name)));
@@ -286,7 +286,7 @@ fn the_kubeconfig_and_the_name_are_found_in_the_documented_order() {
 #[ignore = "needs root"]
 fn deregister_doubts_a_name_that_it_guessed() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let deregister = |config| gate("deregister --timeout 2s").config(config).run();
         deregister(cluster.admin_config())
             .exits(0)

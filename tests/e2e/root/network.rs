@@ -10,7 +10,7 @@ use std::net::{TcpListener, UdpSocket};
 #[ignore = "needs root"]
 fn the_gate_takes_a_proxy_exactly_when_kubectl_does() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.create(healthy("n"));
         let _direct = Relay::on(TcpListener::bind("192.0.2.10:6443").unwrap(), cluster.port, Mode::Open);
         let proxy = Relay::on(TcpListener::bind("127.0.0.1:3128").unwrap(), cluster.port, Mode::Proxy);
@@ -133,7 +133,7 @@ fn deny_every_name(name_server: UdpSocket) {
 #[ignore = "needs root"]
 fn a_name_is_found_in_the_hosts_file_or_the_way_to_write_it_is_given() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.create(healthy("n"));
         for (hosts, host, is_found) in [
             ("127.0.0.1 api.a.test\n", "API.A.test", true),

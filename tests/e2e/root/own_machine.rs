@@ -22,7 +22,7 @@ fn set_machine(node: &StandIn, boot_id: &str, address: &str) {
 #[ignore = "needs root"]
 fn a_node_that_only_has_this_machines_host_name_is_not_written_to() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let node = StandIn::new(&cluster, "sandbox");
         // The admin's credential names no node.
         let guessing = |arguments: &str| gate(arguments).config(cluster.admin_config());
@@ -77,7 +77,7 @@ fn a_node_that_is_registered_anew_is_compared_with_the_copy_on_its_disk() {
         // This is the sandbox's own /var.
         const DEFAULT: &str = "/var/lib/node-gate";
         shell("/", &format!("rm -rf {DEFAULT}"));
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let node = StandIn::new(&cluster, "n");
         register_anew(&node, "8");
         node.pre_stop("").run().exits(0);
@@ -115,7 +115,7 @@ fn a_node_that_is_registered_anew_is_compared_with_the_copy_on_its_disk() {
 #[ignore = "needs root"]
 fn the_copy_is_in_the_state_directory_until_the_update_ends() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let node = StandIn::new(&cluster, "n");
         let endings = [node.post_start(""), node.gate("reset"), node.pre_stop("--leaving")];
         for (index, ending) in endings.into_iter().enumerate() {
@@ -146,7 +146,7 @@ fn the_copy_is_in_the_state_directory_until_the_update_ends() {
 fn a_copy_that_cannot_be_read_matters_only_to_a_node_that_is_registered_anew() {
     in_sandbox(|| {
         const COPY: &str = "/run/state/n.record";
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let (node, other) = (StandIn::new(&cluster, "n"), StandIn::new(&cluster, "other"));
         let run = |command: Gate| command.env("STATE_DIRECTORY", "/run/state").run();
         let on_a_read_only_disk = |making: &str| {
@@ -193,7 +193,7 @@ fn a_copy_that_cannot_be_read_matters_only_to_a_node_that_is_registered_anew() {
 #[ignore = "needs root"]
 fn silent_dns_is_excused_only_by_endpoints_that_show_it_to_be_down() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let node = StandIn::new(&cluster, "n");
         set_machine(&node, &boot_id(), ADDRESS);
         let metadata = json!({"name": "kube-dns", "labels": {"k8s-app": "kube-dns"}});

@@ -5,7 +5,7 @@ use serde_json::json;
 #[ignore = "needs root and scripts/build"]
 fn the_binary_runs_in_an_empty_chroot() {
     in_sandbox(|| {
-        let (cluster, root) = (Cluster::start(), tempfile::tempdir().unwrap());
+        let (cluster, root) = (Cluster::empty(), tempfile::tempdir().unwrap());
         cluster.create(healthy("n"));
         std::fs::copy(repository("dist/node-gate"), root.path().join("node-gate")).unwrap();
         let authority = json!({"certificate-authority-data": shell(&cluster.dir, "base64 ca.crt")});

@@ -23,7 +23,7 @@ fn the_staged_release_runs_pre_stop_and_post_start_outside_the_checkout() {
         render_from(release.path(), properties, Path::new(JOB), false).exits(0);
         drop(release);
 
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.create(healthy("staged"));
         write(K3S_KUBELET_CONFIG, read(cluster.kubelet_config("staged")));
         let marks = || {

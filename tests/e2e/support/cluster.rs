@@ -1,5 +1,6 @@
 //! A real etcd and kube-apiserver, with the Node authorizer on.
 
+use super::lending::{self, Loan};
 use super::{Gate, condition, eventually, gate, now, read, repository, shell, sleep, write};
 use serde_json::{Value, json};
 use std::fs::File;
@@ -28,6 +29,55 @@ pub struct Cluster {
     pub api: Api,
     /// `None` for a cluster that outlives this process.
     keeper: Mutex<Option<Child>>,
+    _loan: Option<Loan>,
+}
+
+/// A server that lasts as long as nextest does, which gives each test a process. The first test to ask for it starts it.
+pub struct ServerOfTheRun {
+    pub folder: PathBuf,
+    /// Keeps other tests out.
+    _lock: File,
+}
+
+impl ServerOfTheRun {
+    /// The file that names its folder. A sandbox can start nothing that outlasts it.
+    fn note(name: &str) -> Option<PathBuf> {
+        let run = std::env::var("NEXTEST_RUN_ID").ok();
+        let run = run.filter(|_| std::env::var_os("NODE_GATE_SANDBOX").is_none())?;
+        Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("cluster-{run}-{name}")))
+    }
+
+    /// One that no other test has.
+    pub fn first_free() -> Option<Self> {
+        for number in 1.. {
+            let note = Self::note(&format!("lent-{number}"))?;
+            let file = File::options().create(true).append(true).open(&note).unwrap();
+            if file.try_lock().is_ok() {
+                return Some(Self::of(&note, file, |_| {}));
+            }
+        }
+        None
+    }
+
+    #[allow(clippy::zombie_processes, reason = "the cluster outlives this process")]
+    fn of(note: &Path, lock: File, prepare: impl FnOnce(&Cluster)) -> Self {
+        if read(note).is_empty() {
+            let mut command = Command::new("sh");
+            command.args(["-c", r#"tail --pid "$1" -f /dev/null | "$0""#]);
+            command
+                .arg(repository("tests/rig/cluster"))
+                .arg(parent_id().to_string());
+            // A sandbox has to see its folder.
+            command.env("TMPDIR", "/tmp").process_group(0).stderr(Stdio::null());
+            let folder = answer(&mut keeper_for(&[], command));
+            prepare(&Cluster::in_folder(folder.clone().into()));
+            write(note, folder);
+        }
+        Self {
+            folder: read(note).into(),
+            _lock: lock,
+        }
+    }
 }
 
 fn keeper_for(nodes: &[&str], mut command: Command) -> Child {
@@ -44,6 +94,16 @@ fn lock(path: &Path) -> File {
 }
 
 impl Cluster {
+    /// For this test alone. It is as a new one would be, but it takes no orders.
+    pub fn empty() -> Self {
+        let Some(loan) = lending::borrow() else {
+            return Self::start();
+        };
+        let mut cluster = Self::in_folder(loan.folder.path().to_owned());
+        cluster._loan = Some(loan);
+        cluster
+    }
+
     pub fn start() -> Self {
         Self::start_with(&[])
     }
@@ -76,34 +136,22 @@ impl Cluster {
         let mut command = Command::new(repository("tests/rig/cluster"));
         command.args(flags);
         let mut keeper = keeper_for(nodes, command);
-        Self::in_folder(answer(&mut keeper).into(), Some(keeper))
+        let mut cluster = Self::in_folder(answer(&mut keeper).into());
+        cluster.keeper = Mutex::new(Some(keeper));
+        cluster
     }
 
-    /// nextest gives each test a process. The first to ask for a cluster starts it, and it lasts as long as nextest does.
-    #[allow(clippy::zombie_processes, reason = "the cluster outlives this process")]
+    /// All tests that give this name have the same cluster, at the same time.
     pub fn shared_as(name: &str, prepare: impl FnOnce(&Self)) -> Self {
-        let (Ok(run), None) = (std::env::var("NEXTEST_RUN_ID"), std::env::var_os("NODE_GATE_SANDBOX")) else {
+        let Some(note) = ServerOfTheRun::note(name) else {
             let cluster = Self::start();
             prepare(&cluster);
             return cluster;
         };
-        let note = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("cluster-{run}-{name}"));
-        let _lock = lock(&note);
-        if read(&note).is_empty() {
-            let mut command = Command::new("sh");
-            command.args(["-c", r#"tail --pid "$1" -f /dev/null | "$0""#]);
-            command
-                .arg(repository("tests/rig/cluster"))
-                .arg(parent_id().to_string());
-            command.process_group(0).stderr(Stdio::null());
-            let dir = answer(&mut keeper_for(&[], command));
-            prepare(&Self::in_folder(dir.clone().into(), None));
-            write(&note, dir);
-        }
-        Self::in_folder(read(&note).into(), None)
+        Self::in_folder(ServerOfTheRun::of(&note, lock(&note), prepare).folder)
     }
 
-    fn in_folder(dir: PathBuf, keeper: Option<Child>) -> Self {
+    pub fn in_folder(dir: PathBuf) -> Self {
         let port = read(dir.join("port")).trim().parse().unwrap();
         let tls = ureq::tls::TlsConfig::builder()
             .disable_verification(true)
@@ -118,7 +166,8 @@ impl Cluster {
             dir,
             port,
             api: Api { agent, port },
-            keeper: Mutex::new(keeper),
+            keeper: Mutex::new(None),
+            _loan: None,
         }
     }
 

@@ -41,7 +41,12 @@ pub fn in_sandbox(test: impl FnOnce()) {
         return test();
     }
     let name = std::thread::current().name().unwrap().to_owned();
-    let again = Gate::new(repository("tests/rig/sandbox")).arg(std::env::current_exe().unwrap());
+    let mut again = Gate::new(repository("tests/rig/sandbox")).arg(std::env::current_exe().unwrap());
+    // The sandbox covers /run and /var, where TMPDIR may be.
+    let folder = tempfile::tempdir_in("/tmp").unwrap();
+    if let Some(door) = super::lending::open_door(folder.path()) {
+        again = again.env(super::lending::DOOR, door);
+    }
     again
         .args("--include-ignored --exact")
         .arg(name)
@@ -59,8 +64,11 @@ pub struct Machine {
 impl Machine {
     /// With containerd running and the kubelet's files in kubeadm's places.
     pub fn prepared() -> Self {
+        Self::prepared_for(Cluster::empty())
+    }
+
+    pub fn prepared_for(cluster: Cluster) -> Self {
         assert!(std::env::var_os("NODE_GATE_SANDBOX").is_some());
-        let cluster = Cluster::start();
         std::fs::copy(cluster.kubelet_config(NODE), "/etc/kubernetes/kubelet.conf").unwrap();
         write("/run/kubelet.yaml", KUBELET_CONFIG);
         write("/run/containerd.toml", CONTAINERD_CONFIG);

@@ -7,6 +7,7 @@ pub mod cluster;
 pub mod deployment;
 pub mod gateway;
 pub mod kubelet;
+pub mod lending;
 pub mod mock;
 pub mod node;
 pub mod peers;

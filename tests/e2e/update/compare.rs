@@ -232,7 +232,7 @@ fn the_shipped_role_is_enough_from_another_machine() {
 #[ignore = "needs an API server"]
 fn with_no_node_there_is_nothing_to_record_or_to_hand_back() {
     // The shared cluster has Nodes with this machine's boot ID, which a kubelet can list before 1.32.
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     for command in ["pre-stop --drain", "reset"] {
         gate(command)
             .args("--timeout 10s")

@@ -67,7 +67,7 @@ fn a_record_that_outlived_its_cordon_does_not_claim_an_admins() {
 
 /// DNS has a Service, and no Endpoints object yet.
 fn cluster_with_dns() -> Cluster {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     grant_nodes_role(&cluster);
     let metadata = json!({"name": "kube-dns", "labels": {"k8s-app": "kube-dns"}});
     let service = json!({"metadata": metadata, "spec": {"ports": [{"port": 53, "protocol": "UDP"}]}});

@@ -60,7 +60,7 @@ fn a_pod_that_comes_back_to_the_node_does_not_free_its_twin() {
 #[test]
 #[ignore = "needs an API server"]
 fn without_the_role_nothing_is_changed() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let [node, _other] = ["n", "other"].map(|name| StandIn::new(&cluster, name));
     let (web, version) = (Deployment::new(&node, "web", 1, 1), node.resource_version());
     // Before Kubernetes 1.32 a kubelet may read all pods, so it is a credential with no role that reads the peers.
@@ -85,7 +85,7 @@ fn without_the_role_nothing_is_changed() {
 #[test]
 #[ignore = "needs an API server"]
 fn the_tied_pod_of_a_webhook_on_nodes_stays_and_the_role_of_0_3_0_still_drains() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     grant_nodes_role(&cluster);
     let [node, other] = ["n", "other"].map(|name| StandIn::new(&cluster, name));
     let tied = json!({"spec": {"nodeSelector": {"kubernetes.io/hostname": "n"}}});

@@ -9,7 +9,7 @@ use serde_json::Value;
 #[test]
 #[ignore = "needs an API server"]
 fn a_halt_is_seen_by_all_until_a_pass_or_reset_clears_it() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let (node, peer) = (StandIn::new(&cluster, "n"), StandIn::new(&cluster, "peer"));
     let as_admin = |arguments: &str| {
         gate(arguments)

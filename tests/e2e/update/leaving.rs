@@ -58,7 +58,7 @@ fn the_mark_is_set_only_if_the_stop_goes_on() {
 #[test]
 #[ignore = "needs an API server"]
 fn of_two_voters_that_leave_at_once_only_one_goes() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     grant_nodes_role(&cluster);
     let voters = ["a", "b", "c"].map(|name| {
         cluster.create(labelled(healthy(name), "node-role.kubernetes.io/etcd", "true"));
@@ -86,7 +86,7 @@ fn of_two_voters_that_leave_at_once_only_one_goes() {
 #[test]
 #[ignore = "needs an API server"]
 fn voters_that_are_left_over_from_a_scale_down_are_named() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     for name in ["a", "b", "c", "d", "e"] {
         cluster.create(labelled(healthy(name), "node-role.kubernetes.io/etcd", "true"));
     }

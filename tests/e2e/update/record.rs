@@ -56,7 +56,7 @@ fn leave_version_1_record(node: &StandIn) {
 #[test]
 #[ignore = "needs an API server"]
 fn an_update_that_version_1_began_is_finished() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     stand_in::grant_nodes_role(&cluster);
     let (node, peer) = (drained_by_version_1(&cluster), StandIn::new(&cluster, "peer"));
     let peer_is_refused = |cause: &str| _ = peer.pre_stop("--take-turn --timeout 4s").run().exits(1).blames(cause);

@@ -15,7 +15,7 @@ fn update(node: &StandIn) {
 #[test]
 #[ignore = "needs an API server"]
 fn a_relapse_in_kube_system_is_seen_with_the_role_for_turns_alone() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     cluster.apply_manifests("");
     let [first, second] = ["first", "second"].map(|name| StandIn::new(&cluster, name));
     let system = StandIn {

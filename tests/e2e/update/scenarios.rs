@@ -26,7 +26,7 @@ const LONG_AGO: &str = "2026-01-01T00:00:00Z";
 fn the_real_controllers_agree_with_the_model() {
     let sample = Vec::from_iter(scenario::all_scenarios().filter(|scenario| scenario.also_real));
     assert!(!sample.is_empty());
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     grant_nodes_role(&cluster);
     let daemon = |program: &str, flags: &str| {
         let mut command = Command::new(program);

@@ -15,7 +15,7 @@ fn ask(node: &StandIn, flags: &str) -> Gate {
 #[test]
 #[ignore = "needs an API server"]
 fn ten_nodes_all_get_through_two_at_a_time() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let nodes: Vec<StandIn> = (0..10)
         .map(|index| StandIn::new(&cluster, &format!("n{index}")))
         .collect();
@@ -37,7 +37,7 @@ fn ten_nodes_all_get_through_two_at_a_time() {
 #[test]
 #[ignore = "needs an API server"]
 fn a_turn_ends_only_with_a_hand_back_or_with_its_node() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let (holder, asker) = (StandIn::new(&cluster, "holder"), StandIn::new(&cluster, "asker"));
     asker
         .pre_stop("--take-turn --timeout 2s")
@@ -141,7 +141,7 @@ fn a_rerun_that_is_refused_keeps_no_turn_that_was_never_confirmed() {
 #[test]
 #[ignore = "needs an API server"]
 fn the_role_for_nodes_is_all_that_a_kubelet_needs_for_a_turn_and_a_drain() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let (node, peer) = (StandIn::new(&cluster, "n"), StandIn::new(&cluster, "peer"));
     node.add_pod("web", "ReplicaSet/web", Value::Null);
     let _kubelet = node.keep_ending_pods();

@@ -12,7 +12,7 @@ use serde_json::json;
 #[ignore = "needs root and Ruby"]
 fn three_stopped_servers_start_but_an_update_that_kills_k3s_still_fails() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let good = Manifest::plain(3, 1).with_property("post_start.timeout", json!(6));
         let mut director = Director::new(&cluster, &good);
         // As after a `bosh stop` that was refused at the second server.

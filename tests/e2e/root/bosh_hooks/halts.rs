@@ -42,14 +42,14 @@ fn halt_and_roll_back(cluster: &Cluster, good: &Manifest, group: &str, aim: &str
 #[test]
 #[ignore = "needs root and Ruby"]
 fn a_halted_server_refuses_the_rollback_until_it_is_parked() {
-    in_sandbox(|| halt_and_roll_back(&Cluster::start(), &Manifest::plain(3, 0), "server", "server/0 "));
+    in_sandbox(|| halt_and_roll_back(&Cluster::empty(), &Manifest::plain(3, 0), "server", "server/0 "));
 }
 
 #[test]
 #[ignore = "needs root and Ruby"]
 fn a_halted_agent_refuses_the_rollback_until_it_is_parked() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.let_nodes_read_each_other();
         halt_and_roll_back(&cluster, &Manifest::with_turns(1, 3), "agent", "server ");
     });
@@ -59,7 +59,7 @@ fn a_halted_agent_refuses_the_rollback_until_it_is_parked() {
 #[ignore = "needs root and Ruby"]
 fn a_server_that_the_update_killed_is_mended_first() {
     in_sandbox(|| {
-        let (cluster, good) = (Cluster::start(), Manifest::plain(3, 0));
+        let (cluster, good) = (Cluster::empty(), Manifest::plain(3, 0));
         let mut director = Director::new(&cluster, &good);
         let bad = good.with_version("server", 2, json!({"server/1": "dies"}));
         director.deploy(&bad).fails_at("server/1 post-start");
@@ -82,7 +82,7 @@ fn a_server_that_the_update_killed_is_mended_first() {
 #[ignore = "needs root and Ruby"]
 fn a_dead_agent_is_parked_from_a_server_even_if_no_property_names_one() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.let_nodes_read_each_other();
         let good = Manifest::with_turns(1, 2).with_property("park_from", json!(null));
         let mut director = Director::new(&cluster, &good);
@@ -111,7 +111,7 @@ fn a_dead_agent_is_parked_from_a_server_even_if_no_property_names_one() {
 #[ignore = "needs root and Ruby"]
 fn an_operator_can_look_before_a_deploy_and_after_a_halt() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.let_nodes_read_each_other();
         let good = Manifest::with_turns(0, 2);
         let mut director = Director::new(&cluster, &good);
@@ -150,7 +150,7 @@ fn an_operator_can_look_before_a_deploy_and_after_a_halt() {
 #[ignore = "needs root and Ruby"]
 fn the_pasted_line_waits_for_a_node_that_has_just_died_and_prints_no_countdown() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.let_nodes_read_each_other();
         let mut director = Director::new(&cluster, &Manifest::with_turns(1, 1));
         director.lose_in_mid_update("agent/0");

@@ -18,7 +18,7 @@ fn since_last_pass(director: &mut Director) -> String {
 #[ignore = "needs root and Ruby"]
 fn it_is_dated_and_never_ends_with_a_pass_from_before_the_stop() {
     in_sandbox(|| {
-        let (cluster, good) = (Cluster::start(), Manifest::plain(0, 1));
+        let (cluster, good) = (Cluster::empty(), Manifest::plain(0, 1));
         let mut director = Director::new(&cluster, &good);
         assert_eq!(since_last_pass(&mut director), "");
         assert_eq!(director.post_start_log("agent/0").matches("is healthy").count(), 1);

@@ -8,7 +8,7 @@ use serde_json::json;
 #[ignore = "needs root and Ruby"]
 fn a_vm_from_the_resurrector_or_from_cck_is_judged_and_then_blocks_nobody() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.let_nodes_read_each_other();
         let good = Manifest::with_turns(3, 1);
         let mut director = Director::new(&cluster, &good);

@@ -11,7 +11,7 @@ use serde_json::json;
 #[ignore = "needs root and Ruby"]
 fn two_servers_are_warned_of_and_take_the_deploy_that_accepts_their_outage() {
     in_sandbox(|| {
-        let (cluster, two) = (Cluster::start(), Manifest::plain(2, 0));
+        let (cluster, two) = (Cluster::empty(), Manifest::plain(2, 0));
         let mut director = Director::new(&cluster, &two);
         let line = |server: &str| {
             format!("bosh -d k3s ssh {server} -c 'sudo /var/vcap/jobs/node-gate/bin/next-stop --voters 2'")

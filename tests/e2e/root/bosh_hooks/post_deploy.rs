@@ -8,7 +8,7 @@ use serde_json::json;
 #[ignore = "needs root and Ruby"]
 fn with_no_property_a_relapse_fails_the_deploy_and_a_node_that_it_never_touched_does_not() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.create(with_conditions("untouched", &[("Ready", "False")]));
         let check = json!(["case \"$NODE_NAME\" in 'blue-'*) ;; *) exit 1 ;; esac"]);
         let mut director = Director::new(
@@ -33,7 +33,7 @@ fn with_no_property_a_relapse_fails_the_deploy_and_a_node_that_it_never_touched_
 #[ignore = "needs root and Ruby"]
 fn every_server_judges_the_cluster_but_for_nodes_that_bosh_has_stopped() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let own = json!({"enabled": true, "timeout": 4, "stable_for": 0, "proof": "none", "selector": "!elsewhere"});
         let manifest = Manifest::plain(3, 2).with_property("post_deploy", own);
         let broken = with_conditions("broken", &[("Ready", "False")]);

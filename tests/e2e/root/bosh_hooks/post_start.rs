@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 #[ignore = "needs root and Ruby"]
 fn it_keeps_an_inline_kubeconfig_secret_and_can_be_softened_or_bypassed() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let kubeconfig = read(cluster.config_for("inline", json!({"token": cluster::NODE_TOKEN})));
         let with = |post_start: Value| install(json!({"kubeconfig": kubeconfig, "post_start": post_start}));
         with(json!({"timeout": 3}));

@@ -11,7 +11,7 @@ use serde_json::json;
 #[ignore = "needs root and Ruby"]
 fn it_refuses_a_harmful_stop_but_never_traps_the_operator() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.create(healthy("worker"));
         cluster.create(with_conditions("broken", &[("Ready", "False")]));
         (0..3).for_each(|index| {

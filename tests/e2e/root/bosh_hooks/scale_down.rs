@@ -8,7 +8,7 @@ use serde_json::json;
 #[ignore = "needs root and Ruby"]
 fn an_agent_that_has_left_blocks_no_later_deploy_and_groups_never_wait_for_each_other() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.let_nodes_read_each_other();
         let four = Manifest::with_turns(1, 4);
         let mut director = Director::new(&cluster, &four);
@@ -40,7 +40,7 @@ fn an_agent_that_has_left_blocks_no_later_deploy_and_groups_never_wait_for_each_
 fn of_two_servers_in_three_that_are_deleted_at_once_only_one_goes() {
     in_sandbox(|| {
         let three = Manifest::plain(3, 0);
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let mut director = Director::new(&cluster, &three);
         for server in ["server/1", "server/2"] {
             director.run_on(server, "next-stop --timeout 15s").exits(0);
@@ -56,7 +56,7 @@ fn of_two_servers_in_three_that_are_deleted_at_once_only_one_goes() {
 #[ignore = "needs root and Ruby"]
 fn servers_that_have_left_count_against_quorum_and_the_refusal_says_to_delete_their_nodes() {
     in_sandbox(|| {
-        let (cluster, five) = (Cluster::start(), Manifest::plain(5, 0));
+        let (cluster, five) = (Cluster::empty(), Manifest::plain(5, 0));
         let mut director = Director::new(&cluster, &five);
         director.deploy(&five.with_instances("server", 4)).passes();
         director.restart("server/0").passes();
@@ -76,7 +76,7 @@ fn servers_that_have_left_count_against_quorum_and_the_refusal_says_to_delete_th
 #[ignore = "needs root and Ruby"]
 fn three_servers_are_scaled_down_to_one_by_following_each_refusal() {
     in_sandbox(|| {
-        let (cluster, three) = (Cluster::start(), Manifest::plain(3, 0));
+        let (cluster, three) = (Cluster::empty(), Manifest::plain(3, 0));
         let mut director = Director::new(&cluster, &three);
         let one = three.with_instances("server", 1);
         let refusal = director.refusal_of("server/2", |director| director.deploy(&one));

@@ -14,7 +14,7 @@ pub struct Vm {
 
 impl Vm {
     pub fn start() -> Self {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         cluster.create(healthy(NODE));
         write(K3S_KUBELET_CONFIG, read(cluster.kubelet_config(NODE)));
         Self { cluster }

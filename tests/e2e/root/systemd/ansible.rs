@@ -49,7 +49,7 @@ fn the_default_update_restarts_the_unit_that_runs_the_kubelet_or_fails_before_th
 #[ignore = "needs root, ansible-playbook and an API server"]
 fn a_dead_machine_is_parked_with_the_kubeconfig_that_kubeadm_left_on_the_control_plane() {
     in_sandbox(|| {
-        let cluster = Cluster::start();
+        let cluster = Cluster::empty();
         let [_control, dead] = ["control", "dead"].map(|name| StandIn::new(&cluster, name));
         cluster.set_ready_long_ago("dead", "Unknown");
         std::fs::copy(cluster.admin_config(), "/etc/kubernetes/admin.conf").unwrap();

@@ -119,7 +119,7 @@ fn the_units_and_a_command_run_by_hand_share_the_copy_of_the_record() {
 #[ignore = "needs root, systemd and a kubelet"]
 fn a_shutdown_waits_for_the_record_and_goes_on_if_it_cannot_be_made() {
     in_sandbox(|| {
-        let machine = Machine::prepared();
+        let machine = Machine::prepared_for(Cluster::start());
         let announce = |unit: &str| format!("[Service]\nExecStop=sh -c 'echo {unit} stops >>{LOG}'\n");
         let stand_in = |unit: &str| announce(unit) + "Type=oneshot\nRemainAfterExit=yes\n";
         write_unit("kubelet.service.d/announce.conf", announce("kubelet"));

@@ -64,7 +64,7 @@ fn own_play(folder: &Path, play: &Value, variables: &Value) -> Run {
 #[test]
 #[ignore = "needs ansible-playbook and an API server"]
 fn it_stops_at_the_bad_host_and_goes_on_after_the_park_command_that_the_refusal_gives() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let (nodes, variables) = nodes(&cluster);
     let marks = || nodes.each_ref().map(StandIn::marks);
     // The command has to quote this.
@@ -112,7 +112,7 @@ fn it_stops_at_the_bad_host_and_goes_on_after_the_park_command_that_the_refusal_
 #[test]
 #[ignore = "needs ansible-playbook and an API server"]
 fn a_dead_machine_is_parked_from_the_control_plane() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let (nodes, mut variables) = nodes(&cluster);
     let folder = &cluster.dir;
     cluster.set_ready_long_ago("w3", "Unknown");
@@ -149,7 +149,7 @@ fn a_dead_machine_is_parked_from_the_control_plane() {
 #[test]
 #[ignore = "needs ansible-playbook and an API server"]
 fn check_mode_previews_every_host_and_changes_nothing_even_before_the_binary_is_installed() {
-    let cluster = Cluster::start();
+    let cluster = Cluster::empty();
     let (nodes, variables) = nodes(&cluster);
     let on_disk = json!({"spec": stand_in::with_data_in_an_empty_dir()});
     nodes[1].add_pod("cache", "StatefulSet/cache", on_disk);

@@ -211,7 +211,7 @@ fn a_check_stays_text_and_fails_the_step() {
 #[test]
 #[ignore = "needs ansible-playbook and an API server"]
 fn the_cluster_is_prepared_in_one_step() {
-    let (cluster, folder) = (Cluster::start(), tempfile::tempdir().unwrap());
+    let (cluster, folder) = (Cluster::empty(), tempfile::tempdir().unwrap());
     let variables = json!({"node_gate_binary": binary(), "node_gate_install_path": folder.path().join("node-gate"),
         "node_gate_cluster_kubeconfig": cluster.admin_config(), "node_gate_drain": true,
         "node_gate_manifests_args": ["--image", "a.test/busybox"]});
