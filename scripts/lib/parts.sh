@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # The parts of scripts/test. A part only lists its steps, so that scripts/test can learn what it needs without running it:
 #   step WHAT NEEDS COMMAND...
-#   e2e NEEDS FILTER   the end-to-end tests that this filter of nextest's matches. They run after all other steps
+#   e2e NEEDS FILTER   the end-to-end tests that this filter of nextest's matches
 
 DEFAULT_PARTS=(unit lint cluster hosts root pods old shipped)
 
@@ -10,6 +10,8 @@ KUBELET="root $API kubelet containerd /usr/lib/cni/loopback ip unshare setpriv"
 PODS="$KUBELET kube-proxy runc ctr /usr/lib/cni/bridge coredns static-busybox nft iptables conntrack nsenter start-stop-daemon dpkg"
 STATIC=$(uname -m)-unknown-linux-musl
 PACKAGES="$STATIC dpkg-deb git ansible-playbook ansible-galaxy"
+
+CLIPPY=(cargo clippy --locked --all-targets -- -D warnings)
 
 part_quick() {
   local binary=debug
@@ -31,7 +33,7 @@ part_lint() {
   step 'the lint and type check of the Ansible module' 'ruff mypy' lint_python
   step 'the lint of the Ansible role' ansible-lint lint_ansible
   step 'the check of licences and duplicate crates' cargo-deny cargo-deny --locked check licenses bans sources
-  step clippy 'gcc clippy' cargo clippy --locked --all-targets -- -D warnings
+  step clippy 'gcc clippy' "${CLIPPY[@]}"
 }
 
 part_cluster() {
@@ -79,6 +81,19 @@ part_vm() {
   step "building the virtual machine's root folder" "$needs" tests/rig/vm/make-root
   step 'building the .deb' "$needs" scripts/dist --deb
   e2e "$needs" 'test(/^vm::/)'
+}
+
+# build_ahead PART...: compiles what their steps will need, in the time that the end-to-end tests leave idle.
+# It hides a failure, which the step itself then shows.
+build_ahead() {
+  local part idle=(chrt --idle 0)
+  for part; do
+    case $part in
+      unit) "${idle[@]}" cargo test --locked --lib --no-run ;;
+      lint) "${idle[@]}" "${CLIPPY[@]}" ;;
+      shipped) "${idle[@]}" cargo build --locked && "${idle[@]}" scripts/build aarch64 ;;
+    esac &>/dev/null || true
+  done
 }
 
 lint_shell() {

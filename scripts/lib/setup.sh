@@ -31,7 +31,7 @@ is_met() {
     rustfmt) cargo fmt --version ;;
     clippy) cargo clippy --version ;;
     static-busybox) command -v busybox && ! ldd "$(command -v busybox)" ;;
-    python-venv) python3 -c 'import ensurepip' ;;
+    python-venv) /usr/bin/python3 -c 'import ensurepip' ;;
     old-ansible) [[ -e $old_ansible/has-ansible-core==$OLD_ANSIBLE_VERSION ]] ;;
     old-kubernetes) [[ -e $old_kubernetes/.complete ]] ;;
     /*) [[ -x $1 ]] ;;
@@ -72,7 +72,10 @@ install_debian_packages() {
 install_python_package() {
   [[ ! -e $1/has-$2 ]] || return 0
   echo "installing $2 into $1" >&2
-  [[ -x $1/bin/pip ]] || python3 -m venv "$1" || return
+  # Ansible takes a quarter less time on a distribution's Python than on one that pyenv has built.
+  local interpreter=/usr/bin/python3
+  "$interpreter" -c 'import ensurepip, sys; assert sys.version_info >= (3, 11)' 2>/dev/null || interpreter=python3
+  [[ -x $1/bin/pip ]] || "$interpreter" -m venv "$1" || return
   "$1/bin/pip" install --quiet --disable-pip-version-check "$2" || return
   rm -f "$1/has-${2%==*}"==*
   touch "$1/has-$2"
