@@ -6,7 +6,7 @@ use super::plan::Action;
 use super::snapshot::{LeavingPod, Snapshot};
 use super::surges::NoSurge;
 use crate::api::Pod;
-use crate::engine::{Context, Reading, Stage, only_if};
+use crate::engine::{Context, Reading, Stage};
 use crate::fault::{Fault, Kind, or_absent};
 use crate::update::surge::{self, AT_ONCE, EVICTION, PUT_BACK, SURGE};
 use futures_util::{StreamExt, stream};
@@ -25,7 +25,12 @@ impl Drainer<'_> {
         actions: &[(&LeavingPod, Action)],
     ) {
         let (began, patcher, options) = (cx.now(), self.patch_access.cluster(cx), self.request.options);
-        let send = async |pod: &Pod, action: Action| {
+        let send = async |LeavingPod { pod, workload, .. }: &LeavingPod, action: Action| {
+            let counted = workload.as_ref().and_then(|name| reading.members(name));
+            // The evictions before it may have been slow.
+            if counted.is_some_and(|members| cx.now() > members.read_at + OLDEST_COUNT) {
+                return None;
+            }
             Some(match action {
                 Action::Evict => {
                     let eviction = cx.cluster.evict(pod, options.grace_period, false);
@@ -44,19 +49,12 @@ impl Drainer<'_> {
                 }
             })
         };
-        let answers = stream::iter(actions).map(async |(leaving, action)| {
-            let counted = leaving.workload.as_ref().and_then(|name| reading.members(name));
-            // The evictions before it may have been slow.
-            let is_in_time = counted.is_none_or(|members| cx.now() <= members.read_at + OLDEST_COUNT);
-            Some((
-                &leaving.pod,
-                *action,
-                only_if(is_in_time, send(&leaving.pod, *action)).await??,
-            ))
-        });
-        let (mut answers, memory, mut is_refused) = (answers.buffer_unordered(AT_ONCE), &mut self.memory, false);
-        while let Some(sent) = answers.next().await {
-            let Some((pod, action, answer)) = sent else { continue };
+        let mut answers = stream::iter(actions)
+            .map(async |&(leaving, action)| (&leaving.pod, action, send(leaving, action).await))
+            .buffer_unordered(AT_ONCE);
+        let (memory, mut is_refused) = (&mut self.memory, false);
+        while let Some((pod, action, answer)) = answers.next().await {
+            let Some(answer) = answer else { continue };
             match (action, answer) {
                 (_, ActionResult::Eviction(answer)) => memory.evictions.note(pod, began, answer),
                 (Action::PutBack(why), ActionResult::Patch(Ok(()))) => {

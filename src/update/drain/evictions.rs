@@ -88,7 +88,8 @@ impl Evictions {
                 self.arrivals.insert(owner.uid.clone(), earlier + 1);
                 // The scheduler may place one just as the cordon is set. One more means that it is pinned to this node.
                 let tolerates_cordon = pod.placement.tolerates(&Taint::no_schedule(Taint::CORDON));
-                if earlier >= if tolerates_cordon { 1 } else { 2 } {
+                let arrivals_to_evict = if tolerates_cordon { 1 } else { 2 };
+                if earlier >= arrivals_to_evict {
                     *eviction = Eviction::Returned;
                 }
             }

@@ -162,11 +162,8 @@ async fn act_on_pods<'d, 'a>(
     };
     away_if(awaited.clone().next().is_some());
     cx.in_time(drainer.carry_out(cx, reading, &due)).await?;
-    away_if(
-        awaited
-            .clone()
-            .any(|it| drainer.memory.evictions.may_be_evicted(&it.pod)),
-    );
+    let evictions = &drainer.memory.evictions;
+    away_if(awaited.clone().any(|it| evictions.may_be_evicted(&it.pod)));
     Ok(())
 }
 
@@ -183,11 +180,11 @@ impl Stage for Drainable<'_, '_> {
     /// Whether it is certain that waiting cannot help.
     type Plan = bool;
 
+    const READ_LIMIT: Option<ReadLimit> = READ_LIMIT;
+
     fn subject(&self) -> &'static str {
         "drain"
     }
-
-    const READ_LIMIT: Option<ReadLimit> = READ_LIMIT;
 
     async fn read(&mut self, cx: &Context) -> Result<Snapshot, Fault> {
         self.0.read_everything(cx).await
