@@ -86,14 +86,14 @@ part_vm() {
 # build_ahead PART...: compiles what their steps will need, in the time that the end-to-end tests leave idle.
 # It hides a failure, which the step itself then shows.
 build_ahead() {
-  local part idle=(chrt --idle 0)
-  for part; do
-    case $part in
-      unit) "${idle[@]}" cargo test --locked --lib --no-run ;;
-      lint) "${idle[@]}" "${CLIPPY[@]}" ;;
-      shipped) "${idle[@]}" cargo build --locked && "${idle[@]}" scripts/build aarch64 ;;
-    esac &>/dev/null || true
-  done
+  local parts=" $* " idle=(chrt --idle 0)
+  {
+    # The others would keep nextest from starting, since they lock the folder that it builds in.
+    [[ $parts != *' shipped '* ]] || "${idle[@]}" scripts/build aarch64
+    [[ $parts != *' unit '* ]] || "${idle[@]}" cargo test --locked --lib --no-run
+    [[ $parts != *' lint '* ]] || "${idle[@]}" "${CLIPPY[@]}"
+    [[ $parts != *' shipped '* ]] || "${idle[@]}" cargo build --locked
+  } &>/dev/null || true
 }
 
 lint_shell() {

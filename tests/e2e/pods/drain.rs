@@ -54,14 +54,19 @@ fn a_budget_that_never_allows_it_is_named_and_our_cordon_is_lifted() {
         let running = worker.gate(DRAIN_BRIEFLY).start();
         eventually("it cordons", || worker.is_cordoned());
         // It stops waiting a little early, to have time to undo.
-        running
+        let run = running
             .finish()
             .exits(1)
             .lasts_at_least(5.0)
             .blames(&web[0].name)
             .blames("never-down");
         assert_eq!(worker.pods(WEB), web);
-        assert_untouched(worker);
+        // The deadline can fall within a try at the eviction. That may yet take effect, so the record then stays.
+        if run.stdout.contains("evictions: sent, and not confirmed") {
+            assert!(!worker.is_cordoned() && worker.annotation(HALTED).is_none());
+        } else {
+            assert_untouched(worker);
+        }
     });
 }
 

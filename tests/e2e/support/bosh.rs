@@ -27,6 +27,7 @@ pub fn render_beside_k3s(instance: &str, properties: &str, into: &Path) -> Run {
 
 fn renderer(instance: &str, release: &Path, into: &Path, is_bootstrap: bool) -> Gate {
     let ruby = Gate::new("ruby")
+        .arg("--disable-gems")
         .arg(repository("tests/rig/render-job.rb"))
         .arg(release.join("jobs/node-gate"));
     ruby.arg(into)
