@@ -2,7 +2,7 @@
 
 use super::operation::NODE_LEASES;
 use super::refusal::not_the_answer;
-use super::request::Take;
+use super::request::{Length, Take};
 use super::{Claim, Cluster, Disk, Lease, Node, Operation, Pod, Service, Volume};
 use crate::fault::{Fault, Kind, Seen};
 use k8s_openapi::api::storage::v1::CSINode;
@@ -31,7 +31,8 @@ impl Cluster {
     /// Stops at the Node for which `take` breaks.
     pub async fn nodes_until(&self, take: Take<'_, Node>) -> Result<(), Fault> {
         let params = ListParams::default().limit(NODES_A_PAGE);
-        self.list(Operation::list::<core::Node>(None), params, take).await
+        self.list(Operation::list::<core::Node>(None), params, Length::UntilBreak, take)
+            .await
     }
 
     /// Another node, by a list, since some roles may list Nodes and not get them.

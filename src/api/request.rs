@@ -28,6 +28,14 @@ const LIST_SIZE_LIMIT: usize = 256 << 20;
 /// Is given each item of a list as its page arrives, and can end the list early.
 pub type Take<'a, T> = &'a mut dyn FnMut(T) -> ControlFlow<()>;
 
+#[derive(PartialEq, Eq)]
+pub enum Length {
+    /// Each page is taken while the server prepares the next.
+    Whole,
+    /// No page is asked for after the one at which the taker breaks.
+    UntilBreak,
+}
+
 /// A request as kube has made it.
 type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
@@ -89,7 +97,7 @@ impl Cluster {
             items.extend(keep(item));
             ControlFlow::Continue(())
         };
-        self.list(operation, params, &mut take).await?;
+        self.list(operation, params, Length::Whole, &mut take).await?;
         Ok(items)
     }
 
@@ -97,19 +105,33 @@ impl Cluster {
         &self,
         operation: Operation<'_>,
         mut params: ListParams,
+        length: Length,
         take: Take<'_, T>,
     ) -> Result<(), Fault> {
         let (link, requests) = (self.link().await?, operation.requests());
         self.pace.admit_read().await;
         params.limit.get_or_insert(PAGE_SIZE);
-        let mut snapshot_date = None;
+        let (mut snapshot_date, mut untaken) = (None, Vec::<Object<T>>::new());
+        let mut take_until_break = |objects: Vec<Object<T>>, date| {
+            objects
+                .into_iter()
+                .any(|object| take(object.into_slim(date)).is_break())
+        };
         let (began, received_before, mut items) = (Instant::now(), link.received(), 0);
         let list = format!("the list of {} from {}", operation.resource, link.label());
         self.waiting_for.replace(format!("an answer from {}", link.label()));
         bounded::scope(async {
             for pages in 1.. {
                 let request = with_date::<ObjectList<Object<T>>>(&link.client, requests.list(&params));
-                let (page, date) = self.send(&link, operation, PAGE_TIME_LIMIT, request).await?;
+                let take_last_page = async {
+                    if let Some(date) = snapshot_date {
+                        // The connection has a task of its own, which has to send the request first.
+                        tokio::time::sleep(Duration::from_millis(1)).await;
+                        take_until_break(std::mem::take(&mut untaken), date);
+                    }
+                };
+                let reply = self.send(&link, operation, PAGE_TIME_LIMIT, request);
+                let (page, date) = tokio::join!(biased; reply, take_last_page).0?;
                 // Every page shows the objects as they were at the first, so a later date would make them look older.
                 let date = *snapshot_date.get_or_insert(date);
                 // kube calls a list that lacks an apiVersion "List". Its items then have to speak for it.
@@ -123,8 +145,9 @@ impl Cluster {
                 if let Some(limit) = limit_passed(pages, items, link.received() - received_before, is_stuck) {
                     return Err(Fault::new(format!("paging through {list} does not end: {limit}")));
                 }
-                let mut objects = page.items.into_iter();
-                if objects.any(|object| take(object.into_slim(date)).is_break()) || next.is_none() {
+                if length == Length::Whole && next.is_some() {
+                    untaken = page.items;
+                } else if take_until_break(page.items, date) || next.is_none() {
                     break;
                 }
                 params.continue_token = next;

@@ -4,7 +4,7 @@ use super::node_name::is_dns_name;
 use super::object::DisruptionBudget;
 use super::object::webhook::Configurations;
 use super::refusal::not_the_answer;
-use super::request::Take;
+use super::request::{Length, Take};
 use super::{Cluster, Operation, Pod, Selector, WorkloadSpec};
 use crate::fault::{Fault, Kind, Seen};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -39,8 +39,13 @@ pub struct PodQuery<'a> {
 impl Cluster {
     pub async fn pods(&self, query: &PodQuery<'_>, take: Take<'_, Pod>) -> Result<(), Fault> {
         let params = ListParams::default().labels(&query.labels).limit(PODS_A_PAGE);
-        self.list(Operation::list::<core::Pod>(query.namespace), params, take)
-            .await
+        self.list(
+            Operation::list::<core::Pod>(query.namespace),
+            params,
+            Length::UntilBreak,
+            take,
+        )
+        .await
     }
 
     /// The whole spec of a Deployment, StatefulSet or DaemonSet. `None` if it is gone.
