@@ -58,7 +58,9 @@ fn empty_server() -> Option<ServerOfTheRun> {
     if saved.exists() {
         restore(etcd.trim(), &serde_json::from_str(&read(saved)).unwrap());
         eventually("the server has forgotten the last test", || {
-            let is_denied = matches!(cluster.send("GET", "/api/v1/nodes", "", Some("any")), Ok((403, _)));
+            // Only a shipped role lets a kubelet list these.
+            let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
+            let is_denied = matches!(cluster.send("GET", leases, "", Some("any")), Ok((403, _)));
             is_denied
                 && cluster
                     .try_call("POST", "/api/v1/nodes?dryRun=All", &healthy("any"))
