@@ -1,5 +1,6 @@
 //! The record on the Node. Every later release has to read what this one writes.
 
+use super::repeated_keys::is_json_with_unique_keys;
 use super::stored_baseline::StoredBaseline;
 use serde::{Deserialize, Serialize};
 
@@ -131,7 +132,7 @@ impl Record {
         if version > VERSION {
             return Err(Unreadable::Later(version));
         }
-        if text.len() > SIZE_LIMIT || !text.trim_start().starts_with('{') {
+        if text.len() > SIZE_LIMIT || !text.trim_start().starts_with('{') || !is_json_with_unique_keys(text) {
             return Err(Unreadable::Damaged);
         }
         let record = match version {
@@ -226,7 +227,7 @@ mod tests {
     #[test]
     fn a_record_that_lacks_a_part_repeats_a_key_or_is_too_long_is_damaged() {
         let padded = version_2() + &" ".repeat(SIZE_LIMIT);
-        let repeated = version_2().replace(r#""owner":"#, r#""turn":null,"owner":"#);
+        let repeated = version_2().replace(r#""cpu":"4""#, r#""cpu":"4","cpu":"1""#);
         let lacking = version_2().replace(r#""turn":"#, r#""tern":"#);
         for text in [
             "",

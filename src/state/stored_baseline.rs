@@ -21,10 +21,6 @@ impl StoredBaseline {
         serde_json::from_str(self.json()).ok().map(|Dated { taken }| taken)
     }
 
-    pub fn repeats_a_key(&self) -> bool {
-        !super::repeated_keys::is_json_with_unique_keys(self.json())
-    }
-
     pub fn json(&self) -> &str {
         self.0.get()
     }

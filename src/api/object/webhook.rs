@@ -1,10 +1,11 @@
 //! Admission webhooks, as far as they can refuse a write to a Node.
 
-use super::api_structs;
+use super::{Field, api_structs};
 
 /// A list of validating or of mutating configurations. A reply without `items` is not one.
 #[derive(serde::Deserialize)]
 pub struct Configurations {
+    #[serde(deserialize_with = "Field::read")]
     items: Vec<Configuration>,
 }
 

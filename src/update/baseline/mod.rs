@@ -98,7 +98,7 @@ impl Baseline {
             return Ok(None);
         };
         match serde_json::from_str::<Self>(stored.json()) {
-            Ok(baseline) if baseline.is_valid() && !stored.repeats_a_key() => Ok(Some(baseline)),
+            Ok(baseline) if baseline.is_valid() => Ok(Some(baseline)),
             _ => Err(Unreadable::Damaged),
         }
     }

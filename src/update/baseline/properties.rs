@@ -313,12 +313,3 @@ proptest! {
         prop_assert_eq!(Names::from_iter(losses(&baseline, &Machine::having(&after).present(), "")), want);
     }
 }
-
-#[test]
-fn a_baseline_that_repeats_a_key_is_damaged() {
-    let text = crate::testing::fixture("records/version-1.json");
-    let baseline = |text: &str| Baseline::of(Some(&crate::state::Record::parse(text).unwrap()));
-    assert!(baseline(&text).is_ok());
-    let repeated = text.replace(r#""cpu":"4""#, r#""cpu":"4","cpu":"1""#);
-    assert_eq!(baseline(&repeated), Err(crate::state::Unreadable::Damaged));
-}
